@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.22)
+project(relaxc VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RELAXC_TESTS "Build the tests" OFF)
+option(RELAXC_PYTHON "Build the Python extension" OFF)
+option(RELAXC_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+# The runtime stands alone: it links neither the compiler nor LLVM.
+relaxc_library(relaxc_runtime support runtime)
+target_link_libraries(relaxc_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+relaxc_library(relaxc_compiler target arith ir ops analysis eval script onnx transform schedule driver)
+target_link_libraries(relaxc_compiler PUBLIC relaxc_runtime)
+
+if(RELAXC_TESTS)
+  add_subdirectory(tests)
+endif()

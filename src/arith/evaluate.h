@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "arith/prim_kind.h"
+#include "support/scalar.h"
+
+namespace relaxc {
+
+/// What an operation means, for constant folding and for the evaluator alike. `b` is ignored by unary operations.
+/// Gives nothing for an integer division by zero. Lane reductions are not scalar operations.
+std::optional<Scalar> evaluate_op(PrimKind kind, const Scalar& a, const Scalar& b = {});
+
+/// The binary operation that a lane reduction repeats.
+PrimKind combiner_of(PrimKind lane_reduction);
+
+}  // namespace relaxc

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace relaxc {
+
+// clang-format off
+enum class PrimKind : uint8_t {
+  // Forms with a payload or a layout of their own; `PrimExprNode` describes them.
+  kConst, kString, kVar, kLoad, kCall, kLet, kRamp, kBroadcast, kCast, kReinterpret, kSelect, kIfThenElse, kCheck,
+  kPrefetch,
+  // `kDiv` and `kMod` truncate on integers.
+  kAdd, kSub, kMul, kDiv, kMod, kFloorDiv, kFloorMod, kMin, kMax, kAbs,
+  kEq, kNe, kLt, kLe, kGt, kGe, kAnd, kOr, kNot,
+  kBitAnd, kBitOr, kBitXor, kBitNot, kShiftLeft, kShiftRight, kPopcount, kClz,
+  // `kRound` sends ties away from zero, `kNearbyint` to even.
+  kFloor, kCeil, kTrunc, kRound, kNearbyint,
+  kExp, kExp2, kExp10, kLog, kLog2, kLog10, kLog1p, kSqrt, kRsqrt, kErf, kSigmoid,
+  kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh, kTanh, kAsinh, kAcosh, kAtanh,
+  kPow, kAtan2, kFmod, kHypot, kCopysign, kNextafter,
+  kIsNan, kIsInf, kIsFinite,
+  // Combine the lanes of a vector, in any order.
+  kReduceAdd, kReduceMul, kReduceMin, kReduceMax,
+};
+// clang-format on
+
+/// What parsers, printers and builders need to know about an operation that is applied to operands alone.
+struct PrimOp {
+  /// The dtypes that the operands, which all have the same one, may have.
+  enum class Domain : uint8_t { kAny, kFloat, kBits, kBool };
+  enum class Result : uint8_t { kSame, kBool, kElement };
+
+  PrimKind kind;
+  /// As a function in a script: `exp` is `T.exp`.
+  std::string_view name;
+  int arity;
+  Domain domain;
+  Result result = Result::kSame;
+  /// The Python operator, if there is one, and how tightly it binds.
+  std::string_view symbol = {};
+  int precedence = 0;
+};
+
+/// The operations from `kAdd` on.
+std::span<const PrimOp> prim_ops();
+constexpr bool is_prim_op(PrimKind kind) { return kind >= PrimKind::kAdd; }
+const PrimOp& prim_op(PrimKind kind);
+
+constexpr bool is_comparison(PrimKind kind) { return kind >= PrimKind::kEq && kind <= PrimKind::kGe; }
+/// Whether the operation costs many times an addition.
+constexpr bool is_transcendental(PrimKind kind) { return kind >= PrimKind::kExp && kind <= PrimKind::kHypot; }
+constexpr bool is_division(PrimKind kind) { return kind >= PrimKind::kDiv && kind <= PrimKind::kFloorMod; }
+constexpr bool is_lane_reduction(PrimKind kind) { return kind >= PrimKind::kReduceAdd; }
+
+}  // namespace relaxc

@@ -1,0 +1,215 @@
+#include "ops/loop_context.h"
+
+#include <limits>
+
+#include "ir/regions.h"
+#include "ir/stmt_traverse.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+PrimExpr identity_of(Reducer reducer, DType dtype) {
+  if (reducer == Reducer::kSum || reducer == Reducer::kProduct)
+    return prim_const(dtype, reducer == Reducer::kSum ? 0 : 1);
+  const bool is_min = reducer == Reducer::kMin;
+  if (dtype.is_float()) return prim_const(dtype, (is_min ? 1 : -1) * std::numeric_limits<double>::infinity());
+  return prim_const(is_min ? Scalar::highest(dtype) : Scalar::lowest(dtype));
+}
+
+PrimKind combiner_of(Reducer reducer) {
+  constexpr PrimKind kCombiners[] = {PrimKind::kAdd, PrimKind::kMul, PrimKind::kMin, PrimKind::kMax};
+  return kCombiners[static_cast<size_t>(reducer)];
+}
+
+std::string short_name(const OpDef& op) { return std::string(op.name.substr(op.name.rfind('.') + 1)); }
+
+}  // namespace
+
+LoopContext::LoopContext(const CallNode& call)
+    : types_(call, TypeContext::Precision::kExact), result_type_(call.op()->infer(types_)) {
+  std::vector<std::string> names;
+  for (const Param& param : call.op()->params) {
+    if (param.is_input()) names.emplace_back(param.name);
+  }
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    const Expr& arg = call.args[i];
+    const std::string& name = names[std::min(i, names.size() - 1)];
+    std::vector<Array>& fields = inputs_.emplace_back();
+    const auto* tuple = arg->type->as<TupleType>();
+    if (!tuple) fields.push_back(add_input(arg, arg->type, name));
+    for (size_t j = 0; tuple && j < tuple->fields.size(); ++j) {
+      const auto* written = arg->as<TupleNode>();
+      const Expr field = written ? written->fields[j] : make_tuple_item(arg, static_cast<int64_t>(j));
+      fields.push_back(add_input(field, tuple->fields[j], name));
+    }
+  }
+  for (const Type& result : flatten_once(result_type_)) {
+    const std::optional<PrimExprs> shape = extents_of(result);
+    const DType dtype = result->to<TensorType>().dtype;
+    if (!shape || dtype.is_void()) {
+      throw types_.error(codes::kUnknownShape, "{} cannot be computed, as its result is only known to be {}",
+                         types_.op_name(), result);
+    }
+    results_.push_back(make_buffer("out", dtype, *shape));
+  }
+  body_ = mapped(types_.requirements(), evaluate);
+}
+
+Array LoopContext::add_input(const Expr& arg, const Type& type, const std::string& name) {
+  if (const auto* prim = type->as<PrimType>(); prim && prim->value) return {prim->value, {}};
+  const auto* tensor = type->as<TensorType>();
+  if (!tensor) return {};
+  const std::optional<PrimExprs> shape = extents_of(type);
+  RELAXC_ASSERT(shape && !tensor->dtype.is_void());
+  if (const auto* constant = arg->as<ConstantNode>(); constant && constant->value.size() == 1) {
+    return {prim_const(constant->value.get(0)), *shape};
+  }
+  input_values_.push_back(arg);
+  return Array(input_buffers_.emplace_back(make_buffer(name, tensor->dtype, *shape)));
+}
+
+PrimExprs LoopContext::broadcast_indices(const PrimExprs& shape, const PrimExprs& target, Indices indices) {
+  PrimExprs result;
+  const size_t skipped = target.size() - shape.size();
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const PrimExpr& index = indices[skipped + i];
+    // An extent that is only perhaps 1 becomes a stride of 0 or 1, so the loop stays linear.
+    const bool is_whole = types_.analyzer().can_prove_equal(shape[i], target[skipped + i]);
+    result.push_back(is_whole ? index : index * select(eq(shape[i], 1), 0, 1));
+  }
+  return result;
+}
+
+PrimExpr LoopContext::broadcast(const Array& array, Indices indices) {
+  return array[broadcast_indices(array.shape(), result_shape(), indices)];
+}
+
+PrimExpr LoopContext::checked_index(const PrimExpr& index, const PrimExpr& extent, size_t arg) {
+  const PrimExpr given = cast(kInt64, index);
+  const PrimExpr lowest = index->dtype.is_signed() ? 0 - extent : PrimExpr(0);
+  return checked(logical_and(given >= lowest, given < extent), select(given < 0, given + extent, given),
+                 codes::kIndexOutOfRange,
+                 strf("{} is given index {{}} in {}, which is out of range for an axis of extent {{}}",
+                      types_.op_name(), types_.arg_name(arg)),
+                 {given, extent});
+}
+
+void LoopContext::add_block(const std::string& name, const PrimExprs& spatial, const PrimExprs& reduced,
+                            FunctionRef<void(BlockStmt&, Indices, Indices)> fill) {
+  BlockStmt block;
+  block.name = name;
+  const auto add_axes = [&](const PrimExprs& extents, AxisKind kind, std::string_view letter) {
+    PrimExprs vars;
+    for (const PrimExpr& extent : extents) {
+      const std::string axis = strf("{}{}", letter, vars.size());
+      vars.push_back(prim_var("v" + axis));
+      block.axes.push_back({vars.back(), kind, {0, extent}, prim_var(axis)});
+    }
+    return vars;
+  };
+  const PrimExprs at = add_axes(spatial, AxisKind::kSpatial, "i");
+  const PrimExprs over = add_axes(reduced, AxisKind::kReduce, "k");
+  fill(block, at, over);
+  Stmt nest = with_inferred_regions(block);
+  for (const BlockAxis& axis : reversed(block.axes)) nest = loop(axis.value, axis.domain.extent, {nest});
+  body_.push_back(nest);
+}
+
+Array LoopContext::compute(const std::string& name, const PrimExprs& shape, FunctionRef<PrimExpr(Indices)> element) {
+  Buffer buffer;
+  emit(name, shape, [&](Indices at) -> Body {
+    const PrimExpr value = element(at);
+    buffer = scratch(name, value->dtype, shape);
+    return {store(buffer, at, value)};
+  });
+  return Array(buffer);
+}
+
+Array LoopContext::reduce(const std::string& name, const PrimExprs& shape, const PrimExprs& extents, Reducer reducer,
+                          FunctionRef<PrimExpr(Indices, Indices)> term) {
+  if (extents.empty()) return compute(name, shape, [&](Indices at) { return term(at, {}); });
+  Buffer buffer;
+  // A block's init runs on the first step of the reduction, and an empty one has none.
+  const bool may_be_empty = !types_.analyzer().can_prove(product(extents) > 0);
+  add_block(name, shape, extents, [&](BlockStmt& block, Indices at, Indices over) {
+    const PrimExpr value = term(at, over);
+    buffer = scratch(name, value->dtype, shape);
+    if (!may_be_empty) block.init = Body{store(buffer, at, identity_of(reducer, value->dtype))};
+    block.body = {store(buffer, at, exact_op(combiner_of(reducer), {load(buffer, at), value}))};
+  });
+  if (may_be_empty) {
+    emit(name + "_init", shape,
+         [&](Indices at) { return Body{store(buffer, at, identity_of(reducer, buffer->dtype))}; });
+    std::swap(body_[body_.size() - 2], body_.back());
+  }
+  return Array(buffer);
+}
+
+void LoopContext::output(FunctionRef<PrimExpr(Indices)> element) {
+  const Buffer buffer = output_buffer();
+  emit(short_name(*types_.call().op()), buffer->shape,
+       [&](Indices at) { return Body{store(buffer, at, element(at))}; });
+}
+
+void LoopContext::output(const Array& array) {
+  const int position = array.buffer() ? index_of(allocations_, array.buffer()) : -1;
+  if (position < 0 || array.dtype() != result_dtype(results_made_))
+    return output([&](Indices at) { return array[at]; });
+  RELAXC_ASSERT(types_.analyzer().can_prove_equal(array.shape(), result_shape(results_made_)));
+  allocations_.erase(allocations_.begin() + position);
+  results_[results_made_++] = array.buffer();
+}
+
+Buffer LoopContext::output_buffer() { return results_.at(results_made_++); }
+
+Buffer LoopContext::scratch(const std::string& name, DType dtype, const PrimExprs& shape) {
+  return allocations_.emplace_back(make_buffer(name, dtype, shape));
+}
+
+void LoopContext::emit(const std::string& name, const PrimExprs& shape, FunctionRef<Body(Indices)> body) {
+  add_block(name, shape, {}, [&](BlockStmt& block, Indices at, Indices) { block.body = body(at); });
+}
+
+LoweredCall lower_call(const CallNode& call) {
+  try {
+    const OpDef& op = *call.op();
+    LoopContext context(call);
+    if (op.element) {
+      context.output([&](Indices at) { return op.element(context, at); });
+    } else {
+      op.loops(context);
+    }
+    RELAXC_ASSERT(context.results_made_ == context.results_.size());
+    Types results = mapped(context.results_, [](const Buffer& b) { return Type(tensor_type(b->shape, b->dtype)); });
+    const Body body = rooted(context.allocations_, context.body_);
+    return {make_kernel(context.input_buffers_, context.results_, body), context.input_values_,
+            context.result_type_->is<TupleType>() ? tuple_type(std::move(results)) : results.front()};
+  } catch (Error& error) {
+    throw error.locate(call.span);
+  }
+}
+
+PrimExprs at_axes(const PrimExprs& all, const std::vector<int>& axes) {
+  return mapped(axes, [&](int axis) { return all[axis]; });
+}
+
+PrimExprs without_axes(const PrimExprs& all, const std::vector<int>& axes) {
+  PrimExprs rest;
+  for (int axis = 0; axis < std::ssize(all); ++axis) {
+    if (!contains(axes, axis)) rest.push_back(all[axis]);
+  }
+  return rest;
+}
+
+PrimExprs merge_axes(const PrimExprs& rest, const PrimExprs& inserted, const std::vector<int>& axes) {
+  PrimExprs all;
+  auto next = rest.begin();
+  for (int axis = 0; axis < std::ssize(rest) + std::ssize(inserted); ++axis) {
+    const int position = index_of(axes, axis);
+    all.push_back(position >= 0 ? inserted[position] : *next++);
+  }
+  return all;
+}
+
+}  // namespace relaxc

@@ -1,0 +1,37 @@
+#include "ops/registry.h"
+
+#include <algorithm>
+
+#include "ops/families.h"
+
+namespace relaxc {
+
+std::span<const OpDef* const> all_ops() {
+  static const std::vector<const OpDef*> ops = [] {
+    std::vector<const OpDef*> sorted;
+    for (const OpFamily family : {
+             binary_ops(),
+             call_ops(),
+             memory_ops(),
+             normalization_ops(),
+         }) {
+      for (const OpDef& op : family) sorted.push_back(&op);
+    }
+    std::ranges::sort(sorted, {}, &OpDef::name);
+    return sorted;
+  }();
+  return ops;
+}
+
+const OpDef* find_op(std::string_view name) {
+  const auto found = std::ranges::lower_bound(all_ops(), name, {}, &OpDef::name);
+  return found != all_ops().end() && (*found)->name == name ? *found : nullptr;
+}
+
+Expr call_op(std::string_view name, Exprs args, Attrs attrs, Types type_args) {
+  const OpDef* op = find_op(name);
+  RELAXC_ASSERT(op);
+  return make_call(make_op(*op), std::move(args), std::move(attrs), std::move(type_args));
+}
+
+}  // namespace relaxc

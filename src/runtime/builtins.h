@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "runtime/value.h"
+
+namespace relaxc {
+
+/// An operator that the runtime implements itself. It is given the call's inputs; it has no attributes.
+using Builtin = Value (*)(Arguments);
+
+/// The implementation of the operator `name`, which the virtual machine and the evaluator share. Null if it has none.
+Builtin find_builtin(std::string_view name);
+
+}  // namespace relaxc

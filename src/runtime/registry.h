@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "runtime/value.h"
+
+namespace relaxc {
+
+/// Makes `function` callable from programs as `name`, in place of any earlier one. An empty `function` removes it.
+void register_function(const std::string& name, Callable function);
+
+/// The function registered as `name`. Raises an `Error` if there is none.
+Callable registered_function(const std::string& name);
+
+}  // namespace relaxc

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+namespace relaxc {
+
+/// A range of memory that keeps its owner alive: an allocation, a mapped file or a foreign tensor.
+/// Copies share the memory.
+class Bytes {
+ public:
+  /// Of what `allocate` returns: a cache line, and the widest vector.
+  static constexpr size_t kAlignment = 64;
+
+  Bytes() = default;
+  Bytes(std::shared_ptr<const void> owner, void* data, size_t size)
+      : owner_(std::move(owner)), data_(static_cast<std::byte*>(data)), size_(size) {}
+
+  /// Uninitialised memory, in huge pages if it is large. Throws `Error` if there is not enough.
+  static Bytes allocate(size_t size);
+  static Bytes copy_of(std::string_view content);
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  std::string_view view() const { return {reinterpret_cast<const char*>(data_), size_}; }
+  Bytes slice(size_t offset, size_t size) const;
+  /// Whether no other `Bytes` shares this owner.
+  bool is_sole_owner() const { return owner_.use_count() == 1; }
+  bool shares_owner_with(const Bytes& other) const { return owner_ == other.owner_; }
+
+ private:
+  std::shared_ptr<const void> owner_;
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+constexpr size_t align_up(size_t size, size_t alignment) { return (size + alignment - 1) / alignment * alignment; }
+
+}  // namespace relaxc
