@@ -15,6 +15,14 @@ void for_each_tensor(const Type& type, FunctionRef<void(const TensorType&)> visi
   }
 }
 
+/// Whether `extent` is `part`, or what broadcasting `part` with others gave.
+bool is_broadcast_of(const PrimExpr& extent, const PrimExpr& part) {
+  if (same_tree(extent, part)) return true;
+  const PrimExprs& sides = extent->operands;
+  return extent->kind == PrimKind::kSelect && same_tree(sides[0], eq(sides[2], 1)) &&
+         (is_broadcast_of(sides[1], part) || is_broadcast_of(sides[2], part));
+}
+
 }  // namespace
 
 TypeContext::TypeContext(const CallNode& call, Precision precision) : call_(call), precision_(precision) {
@@ -89,16 +97,30 @@ const PrimType& TypeContext::prim(size_t i) const {
   return arg(i)->type->to<PrimType>();
 }
 
-std::optional<PrimExprs> TypeContext::prim_tuple(size_t i) const {
+PrimExpr TypeContext::unknown_extent() { return *unknowns_.insert(prim_var("?")).first; }
+
+PrimExprs TypeContext::extents(const TensorType& tensor) {
+  if (tensor.shape) return *tensor.shape;
+  RELAXC_ASSERT(tensor.rank != kUnknownRank);
+  PrimExprs stand_ins(tensor.rank);
+  for (PrimExpr& extent : stand_ins) extent = unknown_extent();
+  return stand_ins;
+}
+
+PrimExpr TypeContext::integer(size_t i) {
+  const PrimType& type = prim(i);
+  if (!type.dtype.is_integer() && !type.dtype.is_bool()) throw wrong_argument(i, codes::kDTypeMismatch, "an integer");
+  return type.value ? cast(kInt64, type.value) : unknown_extent();
+}
+
+PrimExprs TypeContext::integers(size_t i) {
   const auto* tuple = arg(i)->type->as<TupleType>();
   if (!tuple) throw wrong_argument(i, codes::kTypeMismatch, "a tuple of integers");
-  PrimExprs values;
-  for (const Type& field : tuple->fields) {
+  return mapped(tuple->fields, [&](const Type& field) {
     const auto* prim = field->as<PrimType>();
     if (!prim || !prim->dtype.is_integer()) throw wrong_argument(i, codes::kTypeMismatch, "a tuple of integers");
-    if (prim->value) values.push_back(cast(kInt64, prim->value));
-  }
-  return values.size() == tuple->fields.size() ? std::optional(values) : std::nullopt;
+    return prim->value ? cast(kInt64, prim->value) : unknown_extent();
+  });
 }
 
 DType TypeContext::common_dtype(size_t i, size_t j) {
@@ -138,9 +160,8 @@ void TypeContext::require(const PrimExpr& condition, const std::string& message,
   requirements_.push_back(checked(verdict, 0, code, message, details));
 }
 
-std::optional<PrimExprs> TypeContext::broadcast(const PrimExprs& a, const PrimExprs& b) {
+PrimExprs TypeContext::broadcast(const PrimExprs& a, const PrimExprs& b) {
   PrimExprs result = a.size() >= b.size() ? a : b;
-  bool is_known = true;
   for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
     const PrimExpr& x = a[a.size() - back];
     const PrimExpr& y = b[b.size() - back];
@@ -151,10 +172,15 @@ std::optional<PrimExprs> TypeContext::broadcast(const PrimExprs& a, const PrimEx
     }
     require(logical_or(eq(x, y), logical_or(eq(x, 1), eq(y, 1))),
             strf("{} cannot broadcast extents {{}} and {{}} at axis -{}", op_name(), back), {x, y});
-    extent = y.as_int() ? y : select(eq(x, 1), y, x);
-    is_known = false;
+    if (!wants_exact()) {
+      extent = unknown_extent();
+    } else if (y.as_int() || is_broadcast_of(y, x)) {
+      extent = y;
+    } else {
+      extent = is_broadcast_of(x, y) ? x : select(eq(x, 1), y, x);
+    }
   }
-  return is_known || wants_exact() ? std::optional(result) : std::nullopt;
+  return result;
 }
 
 Ref<VDevice> TypeContext::device() const {
@@ -171,7 +197,12 @@ Ref<VDevice> TypeContext::device() const {
 }
 
 Ref<TensorType> TypeContext::result(const PrimExprs& shape, DType dtype) {
-  return tensor_type(analyzer_.simplify(shape), dtype, device());
+  const PrimExprs simple = analyzer_.simplify(shape);
+  const auto is_unknown = [&](const PrimExpr& e) { return unknowns_.contains(e); };
+  if (std::ranges::any_of(simple, [&](const PrimExpr& extent) { return any_node(extent, is_unknown); })) {
+    return result_of_rank(static_cast<int>(shape.size()), dtype);
+  }
+  return tensor_type(simple, dtype, device());
 }
 
 Ref<TensorType> TypeContext::result_of_rank(int rank, DType dtype) {

@@ -48,8 +48,17 @@ class TypeContext {
   std::vector<Ref<TensorType>> tensors(size_t i);
   const ShapeType& shape(size_t i) const;
   const PrimType& prim(size_t i) const;
-  /// The values of a tuple of integer prim values, as int64, if all are known.
-  std::optional<PrimExprs> prim_tuple(size_t i) const;
+
+  // A rule works on extents whether or not they are known: each that is not has a stand-in, and a result whose shape
+  // mentions one keeps only its rank.
+
+  PrimExpr unknown_extent();
+  /// The extents of `tensor`, whose rank is known.
+  PrimExprs extents(const TensorType& tensor);
+  /// The value of an integer prim value, as int64.
+  PrimExpr integer(size_t i);
+  /// The values of a tuple of integer prim values, as int64.
+  PrimExprs integers(size_t i);
 
   /// The dtype that two tensor arguments share; void if either is unknown.
   DType common_dtype(size_t i, size_t j);
@@ -65,8 +74,8 @@ class TypeContext {
   /// The conditions that `require` could not decide, as `checked` expressions.
   const PrimExprs& requirements() const { return requirements_; }
 
-  /// NumPy's broadcast of two shapes. With declared precision it is missing if the extents cannot be compared.
-  std::optional<PrimExprs> broadcast(const PrimExprs& a, const PrimExprs& b);
+  /// NumPy's broadcast of two shapes. With declared precision, extents that cannot be compared give an unknown one.
+  PrimExprs broadcast(const PrimExprs& a, const PrimExprs& b);
 
   // Result types, on the device of the arguments. Extents are simplified.
   Ref<TensorType> result(const PrimExprs& shape, DType dtype);
@@ -92,6 +101,7 @@ class TypeContext {
   Precision precision_;
   Analyzer analyzer_;
   PrimExprs requirements_;
+  PrimVarSet unknowns_;
   /// Keeps alive the types that `tensor` made.
   Types made_;
 };

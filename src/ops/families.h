@@ -10,9 +10,17 @@ namespace relaxc {
 
 using OpFamily = std::span<const OpDef>;
 
+OpFamily attention_ops();
 OpFamily binary_ops();
 OpFamily call_ops();
+OpFamily indexing_ops();
+OpFamily inspection_ops();
+OpFamily linear_algebra_ops();
+OpFamily manipulation_ops();
 OpFamily memory_ops();
 OpFamily normalization_ops();
+OpFamily reduction_ops();
+OpFamily slicing_ops();
+OpFamily unary_ops();
 
 }  // namespace relaxc

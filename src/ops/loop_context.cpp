@@ -46,7 +46,7 @@ LoopContext::LoopContext(const CallNode& call)
   }
   for (const Type& result : flatten_once(result_type_)) {
     const std::optional<PrimExprs> shape = extents_of(result);
-    const DType dtype = result->to<TensorType>().dtype;
+    const DType dtype = result->is<TensorType>() ? result->to<TensorType>().dtype : kVoid;
     if (!shape || dtype.is_void()) {
       throw types_.error(codes::kUnknownShape, "{} cannot be computed, as its result is only known to be {}",
                          types_.op_name(), result);

@@ -1,23 +1,17 @@
 // Operators that rescale a tensor by statistics of its own.
 
+#include "ops/common.h"
 #include "ops/families.h"
-#include "ops/loop_context.h"
 
 namespace relaxc {
 namespace {
 
 const Attr<int64_t> kAxis("axis", -1);
 const Attr<Ints> kAxes("axes");
+const Attr<Ints> kLastAxes("axes", {-1});
 const Attr<double> kEpsilon("epsilon", 1e-5);
 const Attr<bool> kCenter("center", true);
 const Attr<bool> kScale("scale", true);
-
-/// Combines `term` over `axes` of `shape`; the result lacks those axes.
-Array reduce_over(LoopContext& c, const std::string& name, const PrimExprs& shape, const std::vector<int>& axes,
-                  Reducer reducer, FunctionRef<PrimExpr(Indices)> term) {
-  return c.reduce(name, without_axes(shape, axes), at_axes(shape, axes), reducer,
-                  [&](Indices at, Indices over) { return term(merge_axes(at, over, axes)); });
-}
 
 Type infer_softmax(TypeContext& c) {
   const TensorType& x = c.float_tensor(0);
@@ -36,19 +30,23 @@ void softmax_loops(LoopContext& c) {
   c.output([&](Indices i) { return weight[i] / total[without_axes(i, axes)]; });
 }
 
-Type infer_layer_norm(TypeContext& c) {
-  const TensorType& x = c.float_tensor(0);
-  const Ints given = c.attr(kAxes);
-  const std::vector<int> axes = x.rank == kUnknownRank ? std::vector<int>() : c.axes(given, x.rank);
-  for (const size_t arg : {1, 2}) {
+/// Each of `args` has the dtype of the data, and its extents at `given`.
+void require_parameters(TypeContext& c, std::initializer_list<size_t> args, const Ints& given) {
+  const TensorType& x = c.tensor(0);
+  const PrimExprs extents = is_ranked(x) ? at_axes(c.extents(x), c.axes(given, x.rank)) : PrimExprs();
+  for (const size_t arg : args) {
     c.common_dtype(0, arg);
     const TensorType& parameter = c.tensor_of_rank(arg, static_cast<int>(given.size()));
-    for (size_t i = 0; x.shape && parameter.shape && i < axes.size(); ++i) {
-      const PrimExprs extents = {(*x.shape)[axes[i]], (*parameter.shape)[i]};
-      c.require(eq(extents[0], extents[1]),
-                strf("{} normalises an axis of extent {{}}, but its scale or shift has {{}}", c.op_name()), extents);
+    for (size_t i = 0; parameter.shape && i < extents.size(); ++i) {
+      require_equal(c, extents[i], (*parameter.shape)[i],
+                    "normalises an axis of extent {}, but its scale or shift has {}");
     }
   }
+}
+
+Type infer_layer_norm(TypeContext& c) {
+  const TensorType& x = c.float_tensor(0);
+  require_parameters(c, {1, 2}, c.attr(kAxes));
   return &x;
 }
 
@@ -73,6 +71,25 @@ void layer_norm_loops(LoopContext& c) {
   });
 }
 
+Type infer_rms_norm(TypeContext& c) {
+  const TensorType& x = c.float_tensor(0);
+  require_parameters(c, {1}, c.attr(kLastAxes));
+  return &x;
+}
+
+void rms_norm_loops(LoopContext& c) {
+  const Array& x = c.input(0);
+  const std::vector<int> axes = c.types().axes(c.attr(kLastAxes), x.rank());
+  const PrimExpr count = cast(accumulator_dtype(x.dtype()), product(at_axes(x.shape(), axes)));
+  const Array squares = reduce_over(c, "squares", x.shape(), axes, Reducer::kSum,
+                                    [&](Indices i) { return widened(x[i]) * widened(x[i]); });
+  const Array factor = c.compute("factor", squares.shape(), [&](Indices i) {
+    return unary(PrimKind::kRsqrt, squares[i] / count + c.attr(kEpsilon));
+  });
+  c.output(
+      [&](Indices i) { return widened(x[i]) * factor[without_axes(i, axes)] * widened(c.input(1)[at_axes(i, axes)]); });
+}
+
 }  // namespace
 
 OpFamily normalization_ops() {
@@ -87,6 +104,11 @@ OpFamily normalization_ops() {
        .params = {"data", "gamma", "beta", kAxes, kEpsilon, kCenter, kScale},
        .infer = infer_layer_norm,
        .loops = layer_norm_loops},
+      {.name = "nn.rms_norm",
+       .doc = "Divides `data` by its root mean square over `axes`, then multiplies by `weight`.",
+       .params = {"data", "weight", kLastAxes, kEpsilon},
+       .infer = infer_rms_norm,
+       .loops = rms_norm_loops},
   };
   return ops;
 }

@@ -10,10 +10,18 @@ std::span<const OpDef* const> all_ops() {
   static const std::vector<const OpDef*> ops = [] {
     std::vector<const OpDef*> sorted;
     for (const OpFamily family : {
+             attention_ops(),
              binary_ops(),
              call_ops(),
+             indexing_ops(),
+             inspection_ops(),
+             linear_algebra_ops(),
+             manipulation_ops(),
              memory_ops(),
              normalization_ops(),
+             reduction_ops(),
+             slicing_ops(),
+             unary_ops(),
          }) {
       for (const OpDef& op : family) sorted.push_back(&op);
     }

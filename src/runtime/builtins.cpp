@@ -1,6 +1,9 @@
 #include "runtime/builtins.h"
 
+#include <cstdio>
+
 #include "runtime/allocator.h"
+#include "runtime/registry.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -28,6 +31,82 @@ Value invoke_closure(Arguments args) { return args[0].function()(args[1].tuple()
 
 Value call_packed(Arguments args) { return args[0].function()(args.subspan(1)); }
 
+Value shape_to_tensor(Arguments args) {
+  const Extents& shape = args[0].shape();
+  const Tensor result = Tensor::allocate(kInt64, {std::ssize(shape)});
+  for (int64_t i = 0; i < result.size(); ++i) result.set(i, {kInt64, shape[i]});
+  return result;
+}
+
+Value tensor_to_shape(Arguments args) {
+  const Tensor& extents = args[0].tensor();
+  if (extents.shape.size() != 1 || !extents.dtype.is_integer()) {
+    throw Error(codes::kTypeMismatch, {}, "a shape is made from a list of integers, not from {}", describe(args[0]));
+  }
+  Extents shape;
+  for (int64_t i = 0; i < extents.size(); ++i) shape.push_back(extents.get(i).integer);
+  if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; })) {
+    throw Error(codes::kShapeMismatch, {}, "the shape {} has a negative extent", shape);
+  }
+  return shape;
+}
+
+std::string formatted(const std::string& format, Arguments values) {
+  const std::vector<std::string> texts = mapped(values, [](const Value& value) { return to_string(value); });
+  return format.empty() ? join(texts, " ") : fill_placeholders(format, texts);
+}
+
+Value print(Arguments args) {
+  const std::string line = formatted(args.back().string(), args.first(args.size() - 1)) + "\n";
+  std::fwrite(line.data(), 1, line.size(), stdout);
+  std::fflush(stdout);
+  return nothing(args);
+}
+
+Value assert_op(Arguments args) {
+  if (args[0].truth()) return nothing(args);
+  const std::string message = formatted(args[2].string(), args[1].tuple());
+  throw Error(codes::kAssertionFailed, {}, "{}", message.empty() ? "an assertion failed" : message);
+}
+
+/// The runtime has no context to pass, so the function gets the arguments alone.
+Value call_builtin(Arguments args) { return args[0].function()(args[1].tuple()); }
+
+Value call_py_func(Arguments args) { return registered_function(args[0].string())(args[1].tuple()); }
+
+Value identity(Arguments args) { return args[0]; }
+
+/// What is left out of a view is an empty tuple or None, and stays as it is in the tensor.
+Value view(Arguments args) {
+  const Tensor& data = args[0].tensor();
+  const auto* shape = args[1].as<Extents>();
+  const auto* dtype = args[2].as<DType>();
+  const auto* offset = args[3].as<Scalar>();
+  return place_tensor(data.bytes, offset ? offset->integer : 0, shape ? *shape : data.shape,
+                      dtype && !dtype->is_void() ? *dtype : data.dtype);
+}
+
+/// The axis that the second argument names in the first.
+size_t queried_axis(Arguments args) {
+  const int64_t rank = std::ssize(args[0].tensor().shape);
+  const int64_t axis = args[1].scalar().integer;
+  if (axis < 0 || axis >= rank) throw Error(codes::kIndexOutOfRange, {}, "{} has no axis {}", describe(args[0]), axis);
+  return axis;
+}
+
+Value tensor_stride(Arguments args) {
+  const Extents& shape = args[0].tensor().shape;
+  return Scalar{kInt64, Extents(std::span(shape.begin() + queried_axis(args) + 1, shape.end())).volume()};
+}
+
+/// As DLPack numbers the kinds.
+Value tensor_dtype_code(Arguments args) {
+  constexpr int64_t kCodes[] = {3, 6, 0, 1, 2, 4, 3};
+  return Scalar{kUInt8, kCodes[static_cast<size_t>(args[0].tensor().dtype.kind)]};
+}
+
+Value zero_offset(Arguments /*args*/) { return Scalar{kUInt64, 0}; }
+
 struct Entry {
   std::string_view name;
   Builtin function;
@@ -49,6 +128,30 @@ constexpr Entry kBuiltins[] = {
     {"invoke_pure_closure", invoke_closure},
     {"call_pure_packed", call_packed},
     {"call_inplace_packed", call_packed},
+    {"call_builtin_with_ctx", call_builtin},
+    {"call_py_func", call_py_func},
+    {"shape_of", [](Arguments args) -> Value { return args[0].tensor().shape; }},
+    {"size", [](Arguments args) -> Value { return Tensor::scalar({kInt64, args[0].tensor().size()}); }},
+    {"shape_to_tensor", shape_to_tensor},
+    {"tensor_to_shape", tensor_to_shape},
+    {"print", print},
+    {"assert_op", assert_op},
+    {"null_value", [](Arguments /*args*/) { return Value(); }},
+    {"to_vdevice", identity},
+    {"hint_on_device", identity},
+    {"builtin.stop_lift_params", identity},
+    {"memory.ensure_zero_offset", identity},
+    {"memory.view", view},
+    {"inspect.tensor_ndim", [](Arguments args) -> Value { return Scalar{kInt32, std::ssize(args[0].tensor().shape)}; }},
+    {"inspect.tensor_shape_i",
+     [](Arguments args) -> Value { return Scalar{kInt64, args[0].tensor().shape[queried_axis(args)]}; }},
+    {"inspect.tensor_stride_i", tensor_stride},
+    {"inspect.tensor_dtype_code", tensor_dtype_code},
+    {"inspect.tensor_dtype_bits", [](Arguments args) -> Value { return Scalar{kUInt8, args[0].tensor().dtype.bits}; }},
+    {"inspect.tensor_dtype_lanes",
+     [](Arguments args) -> Value { return Scalar{kUInt16, args[0].tensor().dtype.lanes}; }},
+    {"inspect.tensor_byte_offset", zero_offset},
+    {"inspect.tensor_elem_offset", zero_offset},
 };
 
 }  // namespace
