@@ -121,6 +121,13 @@ PrimExprs subrange(const PrimExprs& items, size_t begin, size_t end) {
   return {part.begin(), part.end()};
 }
 
+PrimExpr slice_bound(const PrimExpr& extent, const PrimExpr& bound, const PrimExpr& step) {
+  PrimExpr low = select(step > 0, 0, -1);
+  if ((bound >= kBeyondAnyExtent).is_int(1)) return extent + low;
+  if ((bound <= -kBeyondAnyExtent).is_int(1)) return low;
+  return select(bound < 0, maximum(maximum(bound, -kBeyondAnyExtent) + extent, low), minimum(bound, extent + low));
+}
+
 PrimExpr least_value(DType dtype) {
   return prim_const(dtype.is_float() ? Scalar::of(dtype, -std::numeric_limits<double>::infinity())
                                      : Scalar::lowest(dtype));

@@ -68,6 +68,10 @@ inline PrimExpr clamped(const PrimOperand& value, const PrimOperand& low, const 
 inline PrimExpr is_within(const PrimExpr& index, const PrimExpr& extent) {
   return logical_and(index >= 0, index < extent);
 }
+/// No extent is this large, so such a bound is the end of its axis, and sums of bounds cannot overflow.
+inline constexpr int64_t kBeyondAnyExtent = int64_t{1} << 49;
+/// Where either `bound` of a Python slice with that `step` lies on an axis: from -1 to `extent`.
+PrimExpr slice_bound(const PrimExpr& extent, const PrimExpr& bound, const PrimExpr& step);
 /// What no value of `dtype` is below: minus infinity for a float.
 PrimExpr least_value(DType dtype);
 

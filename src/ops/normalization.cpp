@@ -30,6 +30,17 @@ void softmax_loops(LoopContext& c) {
   c.output([&](Indices i) { return weight[i] / total[without_axes(i, axes)]; });
 }
 
+void log_softmax_loops(LoopContext& c) {
+  const Array& x = c.input(0);
+  const std::vector<int> axes = {c.types().axis(c.attr(kAxis), x.rank())};
+  const Array peak = reduce_over(c, "peak", x.shape(), axes, Reducer::kMax, [&](Indices i) { return widened(x[i]); });
+  const auto shifted = [&](Indices i) { return widened(x[i]) - peak[without_axes(i, axes)]; };
+  const Array total = reduce_over(c, "total", x.shape(), axes, Reducer::kSum,
+                                  [&](Indices i) { return unary(PrimKind::kExp, shifted(i)); });
+  const Array offset = c.compute("offset", total.shape(), [&](Indices i) { return unary(PrimKind::kLog, total[i]); });
+  c.output([&](Indices i) { return shifted(i) - offset[without_axes(i, axes)]; });
+}
+
 /// Each of `args` has the dtype of the data, and its extents at `given`.
 void require_parameters(TypeContext& c, std::initializer_list<size_t> args, const Ints& given) {
   const TensorType& x = c.tensor(0);
@@ -99,6 +110,11 @@ OpFamily normalization_ops() {
        .params = {"data", kAxis},
        .infer = infer_softmax,
        .loops = softmax_loops},
+      {.name = "nn.log_softmax",
+       .doc = "The logarithm of `nn.softmax`, without underflow.",
+       .params = {"data", kAxis},
+       .infer = infer_softmax,
+       .loops = log_softmax_loops},
       {.name = "nn.layer_norm",
        .doc = "Gives `data` mean 0 and variance 1 over `axes`, then multiplies by `gamma` and adds `beta`.",
        .params = {"data", "gamma", "beta", kAxes, kEpsilon, kCenter, kScale},

@@ -25,9 +25,6 @@ struct Slice {
   PrimExpr operator[](const PrimExpr& n) const { return first + n * step; }
 };
 
-/// No extent is this large, so such a bound is the end of its axis, and sums of bounds cannot overflow.
-constexpr int64_t kBeyondAnyExtent = int64_t{1} << 49;
-
 /// How many steps lead from `first` to `end` or past it.
 PrimExpr steps_between(const PrimExpr& first, const PrimExpr& end, const PrimExpr& step) {
   const PrimExpr stride = clamped(unary(PrimKind::kAbs, maximum(step, -kBeyondAnyExtent)), 1, kBeyondAnyExtent);
@@ -36,13 +33,8 @@ PrimExpr steps_between(const PrimExpr& first, const PrimExpr& end, const PrimExp
 
 /// What Python's `[begin:end:step]` takes from an axis.
 Slice python_slice(const PrimExpr& extent, const PrimExpr& begin, const PrimExpr& end, const PrimExpr& step) {
-  const PrimExpr low = select(step > 0, 0, -1);
-  const auto position = [&](const PrimExpr& bound) {
-    if ((bound >= kBeyondAnyExtent).is_int(1)) return extent + low;
-    if ((bound <= -kBeyondAnyExtent).is_int(1)) return low;
-    return select(bound < 0, maximum(maximum(bound, -kBeyondAnyExtent) + extent, low), minimum(bound, extent + low));
-  };
-  return {position(begin), step, maximum(steps_between(position(begin), position(end), step), 0)};
+  const PrimExpr first = slice_bound(extent, begin, step);
+  return {first, step, maximum(steps_between(first, slice_bound(extent, end, step), step), 0)};
 }
 
 /// The bounds are checked, not clamped, and only those that are known to be negative count from the end.

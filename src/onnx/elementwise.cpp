@@ -1,0 +1,187 @@
+// ONNX operators that work element by element.
+
+#include <limits>
+
+#include "onnx/node_context.h"
+
+namespace relaxc::onnx {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// An operator of one input that Relax has as it is.
+Translator unary(std::string_view op_type, int64_t since, std::string_view name) {
+  return {op_type, since, [name](NodeContext& c) -> Exprs { return {c.op(name, {c.input(0)})}; }};
+}
+
+Translator binary(std::string_view op_type, int64_t since, std::string_view name) {
+  return {op_type, since, [name](NodeContext& c) -> Exprs { return {c.elementwise(name, {c.input(0), c.input(1)})}; }};
+}
+
+Expr combine_all(NodeContext& c, std::string_view name) {
+  Expr result;
+  for (const Expr& input : c.inputs()) result = result ? c.elementwise(name, {result, input}) : input;
+  return result;
+}
+
+Translator variadic(std::string_view op_type, std::string_view name) {
+  return {op_type, 6, [name](NodeContext& c) -> Exprs { return {combine_all(c, name)}; }};
+}
+
+/// The operator `name` on `x` and a number.
+Expr with(NodeContext& c, std::string_view name, const Expr& x, double number) {
+  return c.op(name, {x, scalar_like(x, number)});
+}
+
+Exprs mean(NodeContext& c) {
+  return {with(c, "divide", combine_all(c, "add"), static_cast<double>(c.inputs().size()))};
+}
+
+Exprs power(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const DType dtype = dtype_of(c.input(0));
+  const DType working = dtype.is_integer() && dtype_of(c.input(1)).is_float() ? kFloat64 : dtype;
+  return {graph.astype(c.elementwise("power", {graph.astype(c.input(0), working), graph.astype(c.input(1), working)}),
+                       dtype)};
+}
+
+Exprs mod(NodeContext& c) { return {c.elementwise(c.flag("fmod") ? "mod" : "floor_mod", {c.input(0), c.input(1)})}; }
+
+Exprs bit_shift(NodeContext& c) {
+  const auto direction = c.get<std::string>("direction");
+  if (direction != "LEFT" && direction != "RIGHT")
+    throw Error(codes::kInvalidModel, {}, "'{}' is no direction", direction);
+  return {c.elementwise(direction == "LEFT" ? "left_shift" : "right_shift", {c.input(0), c.input(1)})};
+}
+
+Exprs is_inf(NodeContext& c) {
+  const bool negative = c.flag("detect_negative", true);
+  const bool positive = c.flag("detect_positive", true);
+  if (negative && positive) return {c.op("isinf", {c.input(0)})};
+  return {with(c, negative || positive ? "equal" : "greater", c.input(0), negative ? -kInfinity : kInfinity)};
+}
+
+Exprs cast_to(NodeContext& c, DType dtype) {
+  // Both are about 8-bit floats.
+  c.ignore("saturate");
+  c.ignore("round_mode");
+  return {c.graph().astype(c.input(0), dtype)};
+}
+
+Exprs clip_by_attributes(NodeContext& c) {
+  constexpr double kHighest = std::numeric_limits<float>::max();
+  return {with(c, "minimum", with(c, "maximum", c.input(0), c.get("min", -kHighest)), c.get("max", kHighest))};
+}
+
+Exprs clip_by_inputs(NodeContext& c) {
+  Expr x = c.input(0);
+  if (c.has_input(1)) x = c.op("maximum", {x, c.graph().reshape(c.input(1), {})});
+  if (c.has_input(2)) x = c.op("minimum", {x, c.graph().reshape(c.input(2), {})});
+  return {x};
+}
+
+Exprs gelu(NodeContext& c) {
+  const auto form = c.get<std::string>("approximate", "none");
+  if (form != "none" && form != "tanh") throw Error(codes::kInvalidModel, {}, "'{}' is no approximation of Gelu", form);
+  return {c.op(form == "tanh" ? "nn.gelu_tanh" : "nn.gelu", {c.input(0)})};
+}
+
+Expr elu(NodeContext& c, double alpha) {
+  const Expr& x = c.input(0);
+  const Expr below = with(c, "multiply", with(c, "subtract", c.op("exp", {x}), 1), alpha);
+  return c.op("where", {with(c, "greater", x, 0), x, below});
+}
+
+Exprs selu(NodeContext& c) {
+  return {with(c, "multiply", elu(c, c.get("alpha", 1.6732631921768188)), c.get("gamma", 1.0507010221481323))};
+}
+
+Expr hard_sigmoid(NodeContext& c, double alpha, double beta) {
+  return c.op("clip",
+              {with(c, "add", with(c, "multiply", c.input(0), alpha), beta), make_prim_value(0), make_prim_value(1)});
+}
+
+Exprs prelu(NodeContext& c) {
+  const Expr& x = c.input(0);
+  return {c.elementwise("where", {with(c, "less", x, 0), c.elementwise("multiply", {x, c.input(1)}), x})};
+}
+
+Exprs softsign(NodeContext& c) { return {c.op("divide", {c.input(0), with(c, "add", c.op("abs", {c.input(0)}), 1)})}; }
+
+}  // namespace
+
+std::span<const Translator> elementwise_translators() {
+  using C = NodeContext;
+  static const Translator translators[] = {
+      unary("Abs", 6, "abs"),
+      unary("Acos", 7, "acos"),
+      unary("Acosh", 9, "acosh"),
+      unary("Asin", 7, "asin"),
+      unary("Asinh", 9, "asinh"),
+      unary("Atan", 7, "atan"),
+      unary("Atanh", 9, "atanh"),
+      unary("BitwiseNot", 18, "bitwise_not"),
+      unary("Ceil", 6, "ceil"),
+      unary("Cos", 7, "cos"),
+      unary("Cosh", 9, "cosh"),
+      unary("Erf", 9, "erf"),
+      unary("Exp", 6, "exp"),
+      unary("Floor", 6, "floor"),
+      unary("IsNaN", 9, "isnan"),
+      unary("Log", 6, "log"),
+      unary("Neg", 6, "negative"),
+      unary("Not", 1, "logical_not"),
+      unary("Relu", 6, "nn.relu"),
+      unary("Round", 11, "round"),
+      unary("Sigmoid", 6, "sigmoid"),
+      unary("Sign", 9, "sign"),
+      unary("Sin", 7, "sin"),
+      unary("Sinh", 9, "sinh"),
+      unary("Softplus", 1, "nn.softplus"),
+      unary("Sqrt", 6, "sqrt"),
+      unary("Tan", 7, "tan"),
+      unary("Tanh", 6, "tanh"),
+      binary("Add", 7, "add"),
+      binary("And", 7, "logical_and"),
+      binary("BitwiseAnd", 18, "bitwise_and"),
+      binary("BitwiseOr", 18, "bitwise_or"),
+      binary("BitwiseXor", 18, "bitwise_xor"),
+      binary("Div", 7, "divide"),
+      binary("Equal", 7, "equal"),
+      binary("Greater", 7, "greater"),
+      binary("GreaterOrEqual", 12, "greater_equal"),
+      binary("Less", 7, "less"),
+      binary("LessOrEqual", 12, "less_equal"),
+      binary("Mul", 7, "multiply"),
+      binary("Or", 7, "logical_or"),
+      binary("Sub", 7, "subtract"),
+      binary("Xor", 7, "logical_xor"),
+      variadic("Max", "maximum"),
+      variadic("Min", "minimum"),
+      variadic("Sum", "add"),
+      {"Mean", 6, mean},
+      {"Pow", 7, power},
+      {"Mod", 10, mod},
+      {"BitShift", 11, bit_shift},
+      {"IsInf", 10, is_inf},
+      {"Where", 9, [](C& c) -> Exprs { return {c.elementwise("where", {c.input(0), c.input(1), c.input(2)})}; }},
+      {"Identity", 1, [](C& c) -> Exprs { return {c.input(0)}; }},
+      {"Cast", 6, [](C& c) { return cast_to(c, dtype_of(c.get<int64_t>("to"))); }},
+      {"CastLike", 15, [](C& c) { return cast_to(c, dtype_of(c.input(1))); }},
+      {"Clip", 6, clip_by_attributes},
+      {"Clip", 11, clip_by_inputs},
+      {"Reciprocal", 6, [](C& c) -> Exprs { return {c.op("divide", {scalar_like(c.input(0), 1), c.input(0)})}; }},
+      {"Gelu", 20, gelu},
+      {"Elu", 6, [](C& c) -> Exprs { return {elu(c, c.get("alpha", 1.0))}; }},
+      {"Selu", 6, selu},
+      {"HardSigmoid", 6, [](C& c) -> Exprs { return {hard_sigmoid(c, c.get("alpha", 0.2), c.get("beta", 0.5))}; }},
+      {"HardSwish", 14, [](C& c) -> Exprs { return {c.op("multiply", {c.input(0), hard_sigmoid(c, 1.0 / 6, 0.5)})}; }},
+      {"LeakyRelu", 6,
+       [](C& c) -> Exprs { return {c.op("nn.leakyrelu", {c.input(0)}, {{"alpha", c.get("alpha", 0.01)}})}; }},
+      {"PRelu", 7, prelu},
+      {"Softsign", 1, softsign},
+  };
+  return translators;
+}
+
+}  // namespace relaxc::onnx

@@ -1,0 +1,189 @@
+#include "onnx/graph_builder.h"
+
+#include "ir/traverse.h"
+#include "onnx/codes.h"
+#include "onnx/symbolic.h"
+#include "ops/common.h"
+#include "ops/expansion.h"
+
+namespace relaxc::onnx {
+namespace {
+
+/// An extent with more nodes than this gets a name, so that extents do not grow from layer to layer.
+constexpr uint32_t kLargestExtent = 24;
+
+bool is_constant(const PrimExpr& expr) { return expr->kind == PrimKind::kConst; }
+
+Expr constant_of(DType dtype, const Extents& shape, const PrimExprs& elements) {
+  Tensor tensor = Tensor::allocate(dtype, shape);
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, elements[i]->value);
+  return make_constant(std::move(tensor));
+}
+
+/// Casts are kept, as they define symbols and check extents.
+void remove_unused(std::vector<Binding>& bindings) {
+  std::unordered_set<Expr> used;
+  std::vector<Binding> kept;
+  for (const Binding& binding : reversed(bindings)) {
+    if (binding.var->is_dataflow && !binding.cast && !used.contains(binding.var)) continue;
+    walk(binding.value, [&](const Expr& part) { used.insert(part); });
+    kept.push_back(binding);
+  }
+  bindings.assign(kept.rbegin(), kept.rend());
+}
+
+}  // namespace
+
+Expr scalar_like(const Expr& tensor, double value) {
+  return make_constant(Tensor::scalar(Scalar::of(dtype_of(tensor), value)));
+}
+
+GraphBuilder::GraphBuilder(Vars params) : params_(std::move(params)) {
+  for (const Var& param : params_) analyzer_.assume_extents(shape_of(param));
+  builder_.begin_sequence(params_);
+  builder_.begin_dataflow();
+}
+
+void GraphBuilder::set_origin(Span span, std::string name) {
+  builder_.set_span(std::move(span));
+  name_ = std::move(name);
+}
+
+Expr GraphBuilder::op(std::string_view name, Exprs args, Attrs attrs) {
+  const Expr value = builder_.normalize(with_span(call_op(name, std::move(args), std::move(attrs)), builder_.span()));
+  const auto& call = value->to<CallNode>();
+  const std::optional<PrimExprs> elements =
+      symbolic_result(call, [&](const Expr& operand) { return elements_of(operand); }, analyzer_);
+  if (elements && std::ranges::all_of(*elements, is_constant)) {
+    return constant_of(dtype_of(value), *constant_extents(shape_of(value)), *elements);
+  }
+  return follow(with_shape(builder_.emit(value, name_), call), elements);
+}
+
+Expr GraphBuilder::follow(const Expr& value, std::optional<PrimExprs> elements) {
+  // Arithmetic on floats is left to run time, so that none gets into a shape.
+  if (elements && !dtype_of(value).is_float()) elements_[value] = std::move(*elements);
+  return value;
+}
+
+Expr GraphBuilder::with_shape(const Expr& value, const CallNode& call) {
+  if (extents_of(value->type)) return value;
+  TypeContext context(call, TypeContext::Precision::kExact);
+  const Type exact = call.op()->infer(context);
+  const int rank = exact->to<TensorType>().rank;
+  RELAXC_ASSERT(rank != kUnknownRank);
+  PrimExprs shape = extents_of(exact).value_or(PrimExprs(rank));
+  for (PrimExpr& extent : shape) {
+    if (!extent || extent->size > kLargestExtent) analyzer_.assume_extents({extent = prim_var("extent")});
+  }
+  return builder_.match_cast(value, tensor_type(shape, dtype_of(value)), name_);
+}
+
+bool GraphBuilder::must_be_equal(const PrimExpr& a, const PrimExpr& b) {
+  const auto agree_if = [&](const PrimExpr& condition) {
+    const Analyzer::Assumption assumption(analyzer_, condition);
+    return analyzer_.can_prove(logical_and(ne(a, 1), ne(b, 1))) || analyzer_.can_prove(eq(a, b));
+  };
+  PrimExprs symbols;
+  collect_vars(a + b, symbols);
+  if (symbols.size() != 1) return agree_if(prim_bool(true));
+  return agree_if(eq(symbols[0], 0)) && agree_if(eq(symbols[0], 1)) && agree_if(symbols[0] > 1);
+}
+
+Expr GraphBuilder::elementwise(std::string_view name, Exprs args) {
+  for (Expr& arg : args) {
+    PrimExprs shape = shape_of(arg);
+    for (const Expr& other : args) {
+      for (size_t back = 1; back <= std::min(shape.size(), shape_of(other).size()); ++back) {
+        PrimExpr& own = shape[shape.size() - back];
+        const PrimExpr& theirs = shape_of(other)[shape_of(other).size() - back];
+        const bool is_plainer = theirs->size < own->size || (theirs->size == own->size && compare(theirs, own) < 0);
+        if (is_plainer && !own.as_int() && must_be_equal(own, theirs)) own = theirs;
+      }
+    }
+    if (!same_trees(shape, shape_of(arg))) arg = builder_.match_cast(arg, tensor_type(shape, dtype_of(arg)), name_);
+  }
+  return op(name, std::move(args));
+}
+
+Expr GraphBuilder::astype(const Expr& tensor, DType dtype) {
+  return dtype_of(tensor) == dtype ? tensor : op("astype", {tensor}, {{"dtype", dtype}});
+}
+
+Expr GraphBuilder::reshape(const Expr& tensor, const PrimExprs& shape) {
+  const PrimExprs extents = analyzer_.simplify(shape);
+  if (same_trees(extents, shape_of(tensor))) return tensor;
+  if (!product(extents).is_int(0)) return op("reshape", {tensor, make_shape(extents)});
+  // To `R.reshape`, an extent of 0 could mean that of its input.
+  require_equal(product(shape_of(tensor)), 0);
+  return op("broadcast_to", {scalar_like(tensor, 0), make_shape(extents)});
+}
+
+Expr GraphBuilder::vector_of(const PrimExprs& extents) {
+  if (std::ranges::all_of(extents, is_constant)) return constant_of(kInt64, {std::ssize(extents)}, extents);
+  return follow(op("shape_to_tensor", {make_shape(extents)}), extents);
+}
+
+std::optional<PrimExprs> GraphBuilder::elements_of(const Expr& tensor) const {
+  if (const PrimExprs* elements = find_in(elements_, tensor)) return *elements;
+  const auto* constant = tensor->as<ConstantNode>();
+  if (!constant || constant->value.size() > kMostSymbolicElements) return std::nullopt;
+  PrimExprs elements;
+  for (int64_t i = 0; i < constant->value.size(); ++i) elements.push_back(prim_const(constant->value.get(i)));
+  return elements;
+}
+
+PrimExprs GraphBuilder::integers_of(const Expr& tensor) {
+  if (!dtype_of(tensor).is_integer()) {
+    throw Error(codes::kDTypeMismatch, {}, "{} must hold integers, but is {}", describe(tensor), tensor->type);
+  }
+  if (const std::optional<PrimExprs> elements = elements_of(tensor)) {
+    return mapped(*elements, [&](const PrimExpr& element) { return analyzer_.simplify(cast(kInt64, element)); });
+  }
+  const std::optional<int64_t> count = product(shape_of(tensor)).as_int();
+  if (!count || count > kMaxRank) {
+    throw Error(codes::kUnsupported, {}, "{} must have a small, fixed number of elements, but is {}", describe(tensor),
+                tensor->type);
+  }
+  if (count == 0) return {};
+  // A symbol is never negative, so each element is the difference of two.
+  const Expr flat = astype(reshape(tensor, {*count}), kInt64);
+  const auto between = [&](int64_t low, int64_t high) {
+    const Expr part = op("abs", {op("clip", {flat, make_prim_value(low), make_prim_value(high)})});
+    PrimExprs symbols = bind_extents(builder_, part);
+    analyzer_.assume_extents(symbols);
+    return symbols;
+  };
+  PrimExprs values = between(0, kBeyondAnyExtent);
+  const PrimExprs below = between(-kBeyondAnyExtent, 0);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = values[i] - below[i];
+  return values;
+}
+
+PrimExprs GraphBuilder::named(const PrimExprs& extents) {
+  PrimExprs given = analyzer_.simplify(extents);
+  const PrimExprs names = mapped(given, [&](const PrimExpr& extent) {
+    const bool is_plain = extent->size <= kLargestExtent && analyzer_.can_prove(extent >= 0);
+    return is_plain || extent.as_int() ? extent : prim_var("extent");
+  });
+  if (names == given) return given;
+  // Through a tensor, as that refuses a negative extent.
+  builder_.match_cast(call_op("tensor_to_shape", {call_op("shape_to_tensor", {make_shape(given)})}), shape_type(names));
+  analyzer_.assume_extents(names);
+  return names;
+}
+
+void GraphBuilder::require_equal(const PrimExpr& actual, const PrimExpr& expected) {
+  if (analyzer_.can_prove_equal(actual, expected)) return;
+  builder_.match_cast(make_shape({analyzer_.simplify(actual)}), shape_type({expected}), name_);
+}
+
+Function GraphBuilder::finish(const Exprs& results, Attrs attrs) {
+  const Var output = builder_.emit_output(results.size() == 1 ? results[0] : make_tuple(results));
+  const Function function = builder_.end_function(params_, output, {}, true, std::move(attrs), builder_.span());
+  return edit(*function, [&](FunctionNode& node) {
+    node.body = edit(node.sequence(), [](SeqNode& body) { remove_unused(body.blocks.at(0).bindings); });
+  });
+}
+
+}  // namespace relaxc::onnx

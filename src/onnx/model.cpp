@@ -1,0 +1,213 @@
+// The numbers in the cases below are those of the fields in onnx.proto.
+
+#include "onnx/model.h"
+
+#include <protozero/pbf_reader.hpp>
+
+#include "onnx/codes.h"
+
+namespace relaxc::onnx {
+namespace {
+
+using protozero::pbf_reader;
+using Wire = protozero::pbf_wire_type;
+
+constexpr uint32_t varint(uint32_t field) { return protozero::tag_and_type(field, Wire::varint); }
+constexpr uint32_t bytes(uint32_t field) { return protozero::tag_and_type(field, Wire::length_delimited); }
+constexpr uint32_t fixed32(uint32_t field) { return protozero::tag_and_type(field, Wire::fixed32); }
+constexpr uint32_t fixed64(uint32_t field) { return protozero::tag_and_type(field, Wire::fixed64); }
+
+/// Appends a packed field.
+template <class T, class Range>
+void extend(std::vector<T>& items, const Range& packed) {
+  for (const auto item : packed) items.push_back(item);
+}
+
+std::string read_domain(pbf_reader& message) {
+  std::string domain = message.get_string();
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+std::pair<std::string, std::string> read_entry(pbf_reader message) {
+  std::pair<std::string, std::string> entry;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): entry.first = message.get_string(); break;
+      case bytes(2): entry.second = message.get_string(); break;
+      default: message.skip();
+    }
+  }
+  return entry;
+}
+
+StoredTensor read_tensor(pbf_reader message, const Bytes& content) {
+  StoredTensor tensor;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case varint(1): tensor.dims.push_back(message.get_int64()); break;
+      case bytes(1): extend(tensor.dims, message.get_packed_int64()); break;
+      case varint(2): tensor.data_type = message.get_int64(); break;
+      case fixed32(4): tensor.listed_data.push_back(message.get_fixed32()); break;
+      case bytes(4): extend(tensor.listed_data, message.get_packed_fixed32()); break;
+      case varint(5):
+      case varint(7):
+      case varint(11): tensor.listed_data.push_back(message.get_uint64()); break;
+      case bytes(5):
+      case bytes(7):
+      case bytes(11): extend(tensor.listed_data, message.get_packed_uint64()); break;
+      case fixed64(10): tensor.listed_data.push_back(message.get_fixed64()); break;
+      case bytes(10): extend(tensor.listed_data, message.get_packed_fixed64()); break;
+      case bytes(8): tensor.name = message.get_string(); break;
+      case bytes(9): {
+        const protozero::data_view raw = message.get_view();
+        tensor.raw_data = content.slice(raw.data() - content.view().data(), raw.size());
+        break;
+      }
+      case bytes(13): tensor.external_data.insert(read_entry(message.get_message())); break;
+      case varint(14): tensor.is_external = message.get_int64() == 1; break;
+      default: message.skip();
+    }
+  }
+  return tensor;
+}
+
+Attribute read_attribute(pbf_reader message, const Bytes& content) {
+  Attribute attribute;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): attribute.name = message.get_string(); break;
+      case fixed32(2): attribute.real = message.get_float(); break;
+      case varint(3): attribute.integer = message.get_int64(); break;
+      case bytes(4): attribute.text = message.get_string(); break;
+      case bytes(5): attribute.tensor = read_tensor(message.get_message(), content); break;
+      case fixed32(7): attribute.reals.push_back(message.get_float()); break;
+      case bytes(7): extend(attribute.reals, message.get_packed_float()); break;
+      case varint(8): attribute.integers.push_back(message.get_int64()); break;
+      case bytes(8): extend(attribute.integers, message.get_packed_int64()); break;
+      case varint(20): attribute.kind = static_cast<Attribute::Kind>(message.get_enum()); break;
+      default: message.skip();
+    }
+  }
+  return attribute;
+}
+
+Node read_node(pbf_reader message, const Bytes& content) {
+  Node node;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): node.inputs.push_back(message.get_string()); break;
+      case bytes(2): node.outputs.push_back(message.get_string()); break;
+      case bytes(3): node.name = message.get_string(); break;
+      case bytes(4): node.op_type = message.get_string(); break;
+      case bytes(5): node.attributes.push_back(read_attribute(message.get_message(), content)); break;
+      case bytes(7): node.domain = read_domain(message); break;
+      default: message.skip();
+    }
+  }
+  return node;
+}
+
+std::vector<Dimension> read_shape(pbf_reader message) {
+  std::vector<Dimension> shape;
+  while (message.next(1, Wire::length_delimited)) {
+    Dimension& dimension = shape.emplace_back();
+    for (pbf_reader field = message.get_message(); field.next();) {
+      switch (field.tag_and_type()) {
+        case varint(1): dimension.value = field.get_int64(); break;
+        case bytes(2): dimension.name = field.get_string(); break;
+        default: field.skip();
+      }
+    }
+  }
+  return shape;
+}
+
+void read_type(pbf_reader message, ValueInfo& info) {
+  if (!message.next(1, Wire::length_delimited)) return;
+  for (pbf_reader tensor = message.get_message(); tensor.next();) {
+    switch (tensor.tag_and_type()) {
+      case varint(1): info.data_type = tensor.get_int64(); break;
+      case bytes(2): info.shape = read_shape(tensor.get_message()); break;
+      default: tensor.skip();
+    }
+  }
+}
+
+ValueInfo read_value_info(pbf_reader message) {
+  ValueInfo info;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): info.name = message.get_string(); break;
+      case bytes(2): read_type(message.get_message(), info); break;
+      default: message.skip();
+    }
+  }
+  return info;
+}
+
+Graph read_graph(pbf_reader message, const Bytes& content) {
+  Graph graph;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): graph.nodes.push_back(read_node(message.get_message(), content)); break;
+      case bytes(5): graph.initializers.push_back(read_tensor(message.get_message(), content)); break;
+      case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
+      case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
+      case bytes(15): throw Error(codes::kUnsupported, {}, "sparse initializers are not supported");
+      default: message.skip();
+    }
+  }
+  return graph;
+}
+
+std::pair<std::string, int64_t> read_opset(pbf_reader message) {
+  std::pair<std::string, int64_t> opset;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): opset.first = read_domain(message); break;
+      case varint(2): opset.second = message.get_int64(); break;
+      default: message.skip();
+    }
+  }
+  return opset;
+}
+
+Error not_a_model(const Bytes& content) {
+  Error error(codes::kInvalidModel, {}, "this is not an ONNX model{}", content.size() == 0 ? ": it is empty" : "");
+  if (content.view().starts_with("version https://git-lfs")) error.help("it is a Git LFS pointer; run `git lfs pull`");
+  return error;
+}
+
+}  // namespace
+
+Model read_model(const Bytes& content) {
+  Model model;
+  bool has_version = false;
+  bool has_graph = false;
+  try {
+    for (pbf_reader message(content.view().data(), content.size()); message.next();) {
+      switch (message.tag_and_type()) {
+        case varint(1): has_version = message.get_int64() > 0; break;
+        case bytes(7):
+          model.graph = read_graph(message.get_message(), content);
+          has_graph = true;
+          break;
+        case bytes(8): model.opsets.insert(read_opset(message.get_message())); break;
+        default: message.skip();
+      }
+    }
+  } catch (const protozero::exception& fault) {
+    if (!has_version) throw not_a_model(content);
+    const bool ends_early = dynamic_cast<const protozero::end_of_buffer_exception*>(&fault) != nullptr;
+    throw Error(codes::kInvalidModel, {}, "this ONNX model is {}",
+                ends_early ? strf("truncated: its {} bytes end in the middle of a field", content.size()) : "corrupt");
+  }
+  if (!has_version && !has_graph) throw not_a_model(content);
+  if (!has_graph || model.opsets.empty()) {
+    throw Error(codes::kInvalidModel, {}, "this ONNX model is truncated or incomplete: it has no {}",
+                has_graph ? "opset" : "graph");
+  }
+  return model;
+}
+
+}  // namespace relaxc::onnx

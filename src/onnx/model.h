@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/bytes.h"
+#include "support/tensor.h"
+
+// The parts of an ONNX file that the importer uses. Errors raised here have no place.
+
+namespace relaxc::onnx {
+
+/// A TensorProto. Its elements are decoded only when it is used, by a `TensorReader`.
+struct StoredTensor {
+  std::string name;
+  int64_t data_type = 0;
+  std::vector<int64_t> dims;
+  std::optional<Bytes> raw_data;
+  /// The elements that are listed one by one: integers, or the bits of floats.
+  std::vector<uint64_t> listed_data;
+  std::map<std::string, std::string> external_data;
+  bool is_external = false;
+};
+
+struct Attribute {
+  /// Numbered as in the file.
+  enum class Kind : uint8_t { kOther = 0, kFloat = 1, kInt = 2, kString = 3, kTensor = 4, kFloats = 6, kInts = 7 };
+
+  std::string name;
+  Kind kind = Kind::kOther;
+  double real = 0;
+  int64_t integer = 0;
+  std::string text;
+  StoredTensor tensor;
+  std::vector<double> reals;
+  std::vector<int64_t> integers;
+};
+
+struct Node {
+  std::string name;
+  /// Empty for the default domain.
+  std::string domain;
+  std::string op_type;
+  /// An empty name stands for one that is left out.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<Attribute> attributes;
+};
+
+/// An extent, a name for one, or neither.
+struct Dimension {
+  std::optional<int64_t> value;
+  std::string name;
+};
+
+struct ValueInfo {
+  std::string name;
+  /// 0 unless it is a tensor.
+  int64_t data_type = 0;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<StoredTensor> initializers;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
+struct Model {
+  /// The version of each domain that it uses.
+  std::map<std::string, int64_t> opsets;
+  Graph graph;
+};
+
+/// The result shares `content`.
+Model read_model(const Bytes& content);
+
+}  // namespace relaxc::onnx

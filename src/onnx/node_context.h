@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx/codes.h"
+#include "onnx/graph_builder.h"
+#include "onnx/model.h"
+#include "onnx/tensor_reader.h"
+
+namespace relaxc::onnx {
+
+/// What the translation of one node works with. Errors raised during it are placed at the node.
+class NodeContext {
+ public:
+  /// An input that is left out is null.
+  NodeContext(const Node& node, int64_t opset, Exprs inputs, GraphBuilder& graph, TensorReader& tensors)
+      : node_(node), opset_(opset), inputs_(std::move(inputs)), graph_(graph), tensors_(tensors) {}
+
+  GraphBuilder& graph() { return graph_; }
+  Expr op(std::string_view name, Exprs args, Attrs attrs = {}) {
+    return graph_.op(name, std::move(args), std::move(attrs));
+  }
+  Expr elementwise(std::string_view name, Exprs args) { return graph_.elementwise(name, std::move(args)); }
+  /// The version of the node's domain that the model uses.
+  int64_t opset() const { return opset_; }
+
+  /// Raises an `Error` if it is left out.
+  const Expr& input(size_t i) const;
+  bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i]; }
+  /// All of them, of which there must be at least one.
+  Exprs inputs() const;
+  size_t output_count() const { return node_.outputs.size(); }
+  bool wants_output(size_t i) const { return i < output_count() && !node_.outputs[i].empty(); }
+
+  /// The attribute `name`, if the node has it. `T` is int64_t, double, std::string, Ints, std::vector<double> or
+  /// Tensor.
+  template <class T>
+  std::optional<T> find(std::string_view name);
+  template <class T>
+  T get(std::string_view name, const T& fallback) {
+    return find<T>(name).value_or(fallback);
+  }
+  template <class T>
+  T get(std::string_view name) {
+    if (std::optional<T> value = find<T>(name)) return std::move(*value);
+    throw Error(codes::kInvalidModel, {}, "the attribute `{}` is missing", name);
+  }
+  bool flag(std::string_view name, bool fallback = false) { return get<int64_t>(name, fallback ? 1 : 0) != 0; }
+  /// Accepts an attribute that makes no difference to anything that can be imported.
+  void ignore(std::string_view name) { read_.emplace_back(name); }
+  /// Raises an `Error` if the node has an attribute that was neither read nor ignored.
+  void require_attributes_read() const;
+
+  /// A list that was the attribute `name` before `opset`, and is input `i` from then on.
+  std::optional<PrimExprs> moved_integers(std::string_view name, size_t i, int64_t opset);
+  /// As `moved_integers`, for a list that must be known now.
+  std::optional<Ints> moved_constants(std::string_view name, size_t i, int64_t opset);
+
+ private:
+  const Attribute* attribute(std::string_view name, Attribute::Kind kind, std::string_view kind_name);
+
+  const Node& node_;
+  int64_t opset_;
+  Exprs inputs_;
+  GraphBuilder& graph_;
+  TensorReader& tensors_;
+  std::vector<std::string> read_;
+};
+
+/// `axis` counted from the front.
+int axis_of(int64_t axis, int rank);
+
+/// How one operator is translated, from one version of its domain until that of its next entry.
+struct Translator {
+  std::string_view op_type;
+  int64_t since;
+  /// Gives the outputs, of which the last may be missing if the node does not want them.
+  std::function<Exprs(NodeContext&)> translate;
+  std::string_view domain = {};
+};
+
+// Each family is one table, in the file of its name.
+std::span<const Translator> elementwise_translators();
+std::span<const Translator> math_translators();
+std::span<const Translator> shape_translators();
+
+}  // namespace relaxc::onnx

@@ -1,0 +1,220 @@
+// ONNX operators that make constants, ask about shapes, or move elements.
+
+#include "onnx/node_context.h"
+#include "ops/common.h"
+
+namespace relaxc::onnx {
+namespace {
+
+template <class T>
+Expr constant_vector(DType dtype, const std::vector<T>& values) {
+  Tensor tensor = Tensor::allocate(dtype, {std::ssize(values)});
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, Scalar::of(dtype, values[i]));
+  return make_constant(std::move(tensor));
+}
+
+Exprs constant(NodeContext& c) {
+  if (const auto value = c.find<int64_t>("value_int")) return {make_constant(Tensor::scalar({kInt64, *value}))};
+  if (const auto value = c.find<double>("value_float"))
+    return {make_constant(Tensor::scalar(Scalar::of(kFloat32, *value)))};
+  if (const auto values = c.find<Ints>("value_ints")) return {constant_vector(kInt64, *values)};
+  if (const auto values = c.find<std::vector<double>>("value_floats")) return {constant_vector(kFloat32, *values)};
+  c.ignore("value");
+  c.require_attributes_read();
+  return {make_constant(c.get<Tensor>("value"))};
+}
+
+Exprs constant_of_shape(NodeContext& c) {
+  const Tensor value = c.get("value", Tensor::scalar({kFloat32})).reshaped({});
+  return {c.op("broadcast_to", {make_constant(value), make_shape(c.graph().named(c.graph().integers_of(c.input(0))))})};
+}
+
+Exprs shape(NodeContext& c) {
+  const PrimExprs& all = shape_of(c.input(0));
+  const auto bound = [&](std::string_view name, int64_t fallback) {
+    return *slice_bound(all.size(), c.opset() < 15 ? fallback : c.get(name, fallback), 1).as_int();
+  };
+  const int64_t start = bound("start", 0);
+  return {c.graph().vector_of(subrange(all, start, std::max(start, bound("end", std::ssize(all)))))};
+}
+
+Exprs size(NodeContext& c) { return {c.graph().reshape(c.graph().vector_of({product(shape_of(c.input(0)))}), {})}; }
+
+/// `target`, with the extent that is -1 worked out.
+PrimExprs completed(Analyzer& analyzer, const PrimExprs& target, const PrimExpr& volume) {
+  const auto is_free = [&](const PrimExpr& extent) { return analyzer.simplify(eq(extent, -1)); };
+  const PrimExpr given =
+      product(mapped(target, [&](const PrimExpr& extent) { return select(is_free(extent), 1, extent); }));
+  return mapped(target, [&](const PrimExpr& extent) {
+    return analyzer.simplify(if_then_else(is_free(extent), floordiv(volume, given), extent));
+  });
+}
+
+Exprs reshape(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  Analyzer& analyzer = graph.analyzer();
+  const PrimExprs& from = shape_of(c.input(0));
+  const PrimExpr volume = product(from);
+  PrimExprs target = graph.integers_of(c.input(1));
+  if (std::ranges::count(target, -1, &PrimExpr::as_int) > 1)
+    throw Error(codes::kInvalidModel, {}, "the shape has -1 twice");
+  const size_t copyable = c.opset() >= 14 && c.flag("allowzero") ? 0 : std::min(from.size(), target.size());
+  for (size_t i = 0; i < copyable; ++i) {
+    if (target[i].is_int(0)) target[i] = from[i];
+  }
+  if (product(target).is_int(0) && std::ranges::count(target, -1, &PrimExpr::as_int) > 0) {
+    throw Error(codes::kShapeMismatch, {}, "an extent of -1 cannot be worked out beside one of 0");
+  }
+  // A symbol may turn out to be 0, and then copies an extent. If the shape as written always has as many elements as
+  // the input, that can only happen to an input that is empty, so the plain shape is kept.
+  PrimExprs shape = completed(analyzer, target, volume);
+  if (!analyzer.can_prove_equal(product(shape), volume)) {
+    for (size_t i = 0; i < copyable; ++i) target[i] = select(eq(target[i], 0), from[i], target[i]);
+    shape = completed(analyzer, analyzer.simplify(target), volume);
+  }
+  return {graph.reshape(c.input(0), graph.named(shape))};
+}
+
+Exprs flatten(NodeContext& c) {
+  const PrimExprs& from = shape_of(c.input(0));
+  const auto given = c.get<int64_t>("axis", 1);
+  const size_t axis = given == std::ssize(from) ? from.size() : axis_of(given, rank_of(c.input(0)));
+  return {c.graph().reshape(c.input(0), {product(subrange(from, 0, axis)), product(subrange(from, axis))})};
+}
+
+Exprs squeeze(NodeContext& c) {
+  const Expr& x = c.input(0);
+  std::optional<Ints> axes = c.moved_constants("axes", 1, 13);
+  if (axes && axes->empty()) axes.reset();
+  if (!axes && !constant_extents(shape_of(x))) {
+    throw Error(codes::kUnsupported, {}, "with no axes, the rank of the result depends on the extents {}",
+                tuple_text(shape_of(x)));
+  }
+  for (const int64_t axis : axes.value_or(Ints())) {
+    const PrimExpr& extent = shape_of(x)[axis_of(axis, rank_of(x))];
+    if (extent.as_int().value_or(1) != 1)
+      throw Error(codes::kShapeMismatch, {}, "axis {} has extent {}, not 1", axis, extent);
+  }
+  return {c.op("squeeze", {x}, {{"axis", axes}})};
+}
+
+Exprs unsqueeze(NodeContext& c) {
+  const std::optional<Ints> axes = c.moved_constants("axes", 1, 13);
+  if (!axes) throw Error(codes::kInvalidModel, {}, "`axes` is missing");
+  return {c.op("expand_dims", {c.input(0)}, {{"axis", axes}})};
+}
+
+Exprs expand(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const PrimExprs& from = shape_of(c.input(0));
+  const PrimExprs given = graph.named(graph.integers_of(c.input(1)));
+  PrimExprs target = concatenated(PrimExprs(from.size() - std::min(from.size(), given.size()), 1), given);
+  for (size_t back = 1; back <= from.size(); ++back) {
+    const PrimExpr& own = from[from.size() - back];
+    PrimExpr& extent = target[target.size() - back];
+    extent = graph.analyzer().simplify(select(eq(extent, 1), own, extent));
+    if (own.as_int().value_or(1) == 1 || extent.as_int()) continue;
+    graph.require_equal(extent, own);
+    extent = own;
+  }
+  return {c.op("broadcast_to", {c.input(0), make_shape(graph.named(target))})};
+}
+
+Expr tuple_of(const PrimExprs& values) {
+  return make_tuple(mapped(values, [](const PrimExpr& value) { return make_prim_value(value); }));
+}
+
+/// `begin:end:step` along `axis`. Symbolic bounds are clamped here, where more is known about them than in the
+/// operator's type rule.
+Expr slice_axis(NodeContext& c, const Expr& x, int axis, PrimExpr begin, PrimExpr end, const PrimExpr& step) {
+  Analyzer& analyzer = c.graph().analyzer();
+  const PrimExpr& extent = shape_of(x)[axis];
+  const bool is_clamped = step.as_int() > 0 && !(begin.as_int() && end.as_int());
+  if (is_clamped) {
+    begin = analyzer.simplify(slice_bound(extent, begin, step));
+    const PrimExprs bounds = c.graph().named({begin, maximum(slice_bound(extent, end, step), begin)});
+    begin = bounds[0];
+    end = bounds[1];
+  } else if (!begin.is_int(-1)) {
+    // Going backwards from before the start takes the first element, where Python takes none.
+    begin = analyzer.simplify(select(step < 0, maximum(maximum(begin, -kBeyondAnyExtent), 0 - extent), begin));
+  }
+  return c.op("strided_slice", {x, tuple_of({axis}), tuple_of({begin}), tuple_of({end}), tuple_of({step})},
+              {{"assume_inbound", is_clamped}});
+}
+
+Exprs slice(NodeContext& c) {
+  const std::optional<PrimExprs> starts = c.moved_integers("starts", 1, 10);
+  const std::optional<PrimExprs> ends = c.moved_integers("ends", 2, 10);
+  if (!starts || !ends) throw Error(codes::kInvalidModel, {}, "`starts` or `ends` is missing");
+  const std::vector<int> leading = all_axes(static_cast<int>(starts->size()));
+  const Ints axes = c.moved_constants("axes", 3, 10).value_or(Ints(leading.begin(), leading.end()));
+  const PrimExprs steps = c.has_input(4) ? c.graph().integers_of(c.input(4)) : PrimExprs(starts->size(), 1);
+  if (ends->size() != starts->size() || axes.size() != starts->size() || steps.size() != starts->size()) {
+    throw Error(codes::kInvalidModel, {}, "`starts`, `ends`, `axes` and `steps` must have one length");
+  }
+  Expr x = c.input(0);
+  for (size_t i = 0; i < axes.size(); ++i)
+    x = slice_axis(c, x, axis_of(axes[i], rank_of(x)), (*starts)[i], (*ends)[i], steps[i]);
+  return {x};
+}
+
+Exprs split(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const Expr& x = c.input(0);
+  const int axis = axis_of(c.get<int64_t>("axis", 0), rank_of(x));
+  const PrimExpr& extent = shape_of(x)[axis];
+  const auto count = static_cast<int64_t>(c.output_count());
+  std::optional<PrimExprs> sizes = c.moved_integers("split", 1, 13);
+  const std::optional<int64_t> announced = c.opset() >= 18 ? c.find<int64_t>("num_outputs") : std::nullopt;
+  if (count == 0 || announced.value_or(count) != count || (sizes && std::ssize(*sizes) != count)) {
+    throw Error(codes::kInvalidModel, {}, "the number of parts is not that of the outputs, {}", count);
+  }
+  if (!sizes) {
+    sizes = PrimExprs(count, ceildiv(extent, count));
+    if (announced) sizes->back() = extent - sizes->front() * (count - 1);
+  }
+  PrimExprs bounds = {0};
+  for (const PrimExpr& size : graph.named(*sizes)) bounds.push_back(graph.analyzer().simplify(bounds.back() + size));
+  graph.require_equal(bounds.back(), extent);
+  return mapped(all_axes(static_cast<int>(count)), [&](int i) {
+    return c.op("strided_slice", {x, tuple_of({axis}), tuple_of({bounds[i]}), tuple_of({bounds[i + 1]})},
+                {{"assume_inbound", true}});
+  });
+}
+
+Exprs transpose(NodeContext& c) { return {c.op("permute_dims", {c.input(0)}, {{"axes", c.find<Ints>("perm")}})}; }
+
+Exprs concat(NodeContext& c) { return {c.op("concat", {make_tuple(c.inputs())}, {{"axis", c.get<int64_t>("axis")}})}; }
+
+Translator gather(std::string_view op_type, int64_t since, std::string_view name, const char* attribute) {
+  return {op_type, since, [=](NodeContext& c) -> Exprs {
+            return {c.op(name, {c.input(0), c.input(1)}, {{attribute, c.get<int64_t>(attribute, 0)}})};
+          }};
+}
+
+}  // namespace
+
+std::span<const Translator> shape_translators() {
+  static const Translator translators[] = {
+      {"Constant", 1, constant},
+      {"ConstantOfShape", 9, constant_of_shape},
+      {"Shape", 1, shape},
+      {"Size", 1, size},
+      {"Reshape", 5, reshape},
+      {"Flatten", 1, flatten},
+      {"Squeeze", 1, squeeze},
+      {"Unsqueeze", 1, unsqueeze},
+      {"Expand", 8, expand},
+      {"Slice", 1, slice},
+      {"Split", 2, split},
+      {"Transpose", 1, transpose},
+      {"Concat", 4, concat},
+      gather("Gather", 1, "take", "axis"),
+      gather("GatherElements", 11, "gather_elements", "axis"),
+      gather("GatherND", 11, "gather_nd", "batch_dims"),
+  };
+  return translators;
+}
+
+}  // namespace relaxc::onnx
