@@ -12,6 +12,8 @@ namespace {
 using Kind = Param::Kind;
 
 const Attr<Ints> kInplaceIndices("inplace_indices");
+const Attr<std::string> kGradName("te_grad_name");
+const Attr<AttrValue> kGradKeywords("te_grad_kwargs", AttrValue());
 const Param kArgs("args", Kind::kTuple);
 const Param kOutType("out_sinfo", Kind::kOutType);
 const Param kTypeArgs("sinfo_args", Kind::kTypes, AttrValue());
@@ -149,6 +151,21 @@ OpFamily call_ops() {
        .params = {"gvar", kArgs, kInplaceIndices, kOutType, kTirVars},
        .canonical = write_out_arguments,
        .infer = infer_call_tir_inplace},
+      {.name = "call_tir_with_grad",
+       .doc = "As `call_tir`, with the name of a gradient function.",
+       .params = {"gvar", kArgs, kOutType, kGradName, kGradKeywords, kTirVars},
+       .canonical = write_out_arguments,
+       .infer = infer_call_tir},
+      {.name = "dist.call_tir",
+       .doc = "As `call_tir`, on distributed tensors.",
+       .params = {"func", kArgs, kOutType, kTirVars},
+       .canonical = write_out_arguments,
+       .infer = [](TypeContext& c) { return declared_outputs(c); }},
+      {.name = "dist.call_tir_local_view",
+       .doc = "As `dist.call_tir`, for a PrimFunc that sees one shard of each tensor.",
+       .params = {"gvar", kArgs, kOutType, kTirVars},
+       .canonical = write_out_arguments,
+       .infer = [](TypeContext& c) { return declared_outputs(c); }},
       {.name = "call_dps_packed",
        .doc = "Allocates the outputs, and calls a registered function with the inputs and the outputs.",
        .params = {{"func", Kind::kExtern}, kArgs, kOutType},
@@ -171,6 +188,16 @@ OpFamily call_ops() {
        .doc = "As `call_pure_packed`, but result i is argument `inplace_indices[i]`, overwritten, unless that is -1.",
        .params = {{"func", Kind::kExtern}, {"args", Kind::kRest}, kInplaceIndices, kTypeArgs},
        .infer = infer_inplace_packed},
+      {.name = "call_builtin_with_ctx",
+       .doc = "Calls a registered function, which may have effects. No context is passed to it.",
+       .params = {{"func", Kind::kExtern}, kArgs, kTypeArgs},
+       .effect = Effect::kImpure,
+       .infer = [](TypeContext& c) { return c.call().type_args.empty() ? void_type() : from_type_args(c); }},
+      {.name = "call_py_func",
+       .doc = "Calls the Python function that is registered as `func_name`, which is trusted to have no effects.",
+       .params = {{"func_name", Kind::kLeaf}, kArgs, kOutType},
+       .canonical = write_out_arguments,
+       .infer = from_type_args},
       {.name = "make_closure",
        .doc = "A global function with its last arguments supplied.",
        .params = {"func", kArgs},

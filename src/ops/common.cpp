@@ -16,6 +16,10 @@ Ref<TensorType> tensor_or_prim(TypeContext& c, size_t i) {
   return prim ? tensor_type({}, prim->dtype) : &c.tensor(i);
 }
 
+DType scalar_dtype(TypeContext& c, size_t i) {
+  return c.arg(i)->type->is<PrimType>() ? c.prim(i).dtype : c.tensor_of_rank(i, 0).dtype;
+}
+
 const TensorType& tensor_of_least_rank(TypeContext& c, size_t i, int rank) {
   const TensorType& type = c.tensor(i);
   if (!is_ranked(type) || type.rank >= rank) return type;
@@ -53,6 +57,14 @@ Ref<TensorType> broadcast_result(TypeContext& c, const TensorTypes& operands, DT
     shape = c.broadcast(shape, c.extents(*operand));
   }
   return c.result(shape, dtype);
+}
+
+void require_extents(TypeContext& c, const PrimExprs& shape) {
+  for (const PrimExpr& extent : shape) {
+    if (extent.as_int().value_or(0) < 0) {
+      throw c.error(codes::kInvalidArgument, "{} is given the negative extent {}", c.op_name(), extent);
+    }
+  }
 }
 
 void require_equal(TypeContext& c, const PrimExpr& a, const PrimExpr& b, std::string_view complaint) {

@@ -26,8 +26,12 @@ Type infer_same_float(TypeContext& c);
 /// The rule of an operator that has no result.
 Type infer_void(TypeContext& c);
 
+/// Whether the optional input `i` is missing, or holds the place of a missing one as an empty tuple.
+inline bool is_left_out(TypeContext& c, size_t i) { return i >= c.arg_count() || is_void(c.arg(i)->type); }
 /// Argument `i` as a tensor; a prim value acts as one of rank 0.
 Ref<TensorType> tensor_or_prim(TypeContext& c, size_t i);
+/// The dtype of argument `i`, which must be a prim value or a tensor of rank 0.
+DType scalar_dtype(TypeContext& c, size_t i);
 /// Raises an error unless argument `i` is a tensor of at least that rank, or of an unknown one.
 const TensorType& tensor_of_least_rank(TypeContext& c, size_t i, int rank);
 /// The extents of argument `i`, which must be a tensor of that rank if its rank is known.
@@ -37,6 +41,8 @@ DType shared_dtype(TypeContext& c, const TensorTypes& tensors);
 /// The type that broadcasting `operands` together gives.
 Ref<TensorType> broadcast_result(TypeContext& c, const TensorTypes& operands, DType dtype);
 
+/// Raises an error if an extent is a negative constant.
+void require_extents(TypeContext& c, const PrimExprs& shape);
 /// `complaint` follows the operator's name in the message, and has a `{}` for each of `a` and `b`.
 void require_equal(TypeContext& c, const PrimExpr& a, const PrimExpr& b, std::string_view complaint);
 /// Argument `i`, of the given `shape`, must broadcast to `target` without changing it.

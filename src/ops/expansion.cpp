@@ -6,6 +6,10 @@
 
 namespace relaxc {
 
+Buffer buffer_for(std::string name, const Expr& tensor) {
+  return make_buffer(std::move(name), tensor->type->to<TensorType>().dtype, *extents_of(tensor->type));
+}
+
 Body requirements_of(const CallNode& call) {
   TypeContext context(call, TypeContext::Precision::kExact);
   call.op()->infer(context);

@@ -10,6 +10,9 @@
 
 namespace relaxc {
 
+/// A buffer with the dtype and the shape of `tensor`.
+Buffer buffer_for(std::string name, const Expr& tensor);
+
 /// Statements that check what the type rule of `call` leaves to run time.
 Body requirements_of(const CallNode& call);
 

@@ -4,6 +4,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/procedure.h"
 
 namespace relaxc {
 namespace {
@@ -150,23 +151,18 @@ void scatter(LoopContext& c, const PrimExprs& shape, const std::string& reductio
   const Buffer out = c.output_buffer();
   c.emit("copy", out->shape, [&](Indices i) { return Body{store(out, i, c.input(0)[i])}; });
   c.emit("scatter", {}, [&](Indices) {
-    const PrimExprs i = mapped(shape, [](const PrimExpr&) { return prim_var("i"); });
-    Body body;
-    const PrimExprs target = mapped(position(i), [&](const PrimExpr& index) {
-      if (index.is_var()) return index;
-      const PrimVar name = prim_var("position");
-      body.push_back(let_stmt(name, index));
-      return name;
+    Procedure p;
+    p.repeat(shape, [&](Indices i) {
+      const PrimExprs target = mapped(position(i), [&](const PrimExpr& index) { return p.let("position", index); });
+      const PrimExpr old = out->dtype.is_bool() ? cast(kInt8, load(out, target)) : load(out, target);
+      PrimExpr value = update(i);
+      if (reduction == "add") value = old + value;
+      if (reduction == "mul") value = old * value;
+      if (reduction == "min") value = minimum(old, value);
+      if (reduction == "max") value = maximum(old, value);
+      p.set(out, target, value);
     });
-    PrimExpr value = update(i);
-    const PrimExpr old = out->dtype.is_bool() ? cast(kInt8, load(out, target)) : load(out, target);
-    if (reduction == "add") value = old + value;
-    if (reduction == "mul") value = old * value;
-    if (reduction == "min") value = minimum(old, value);
-    if (reduction == "max") value = maximum(old, value);
-    body.push_back(store(out, target, value));
-    for (size_t axis = shape.size(); axis-- > 0;) body = {loop(i[axis], shape[axis], body)};
-    return body;
+    return p.finish();
   });
 }
 

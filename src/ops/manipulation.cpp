@@ -52,14 +52,6 @@ Expr resolve_reshape(TypeContext& c) {
   return same_trees(shape, written->extents) ? Expr() : with_args(c, {c.arg(0), make_shape(shape)});
 }
 
-void require_extents(TypeContext& c, const PrimExprs& shape) {
-  for (const PrimExpr& extent : shape) {
-    if (extent.as_int().value_or(0) < 0) {
-      throw c.error(codes::kInvalidArgument, "{} is given the negative extent {}", c.op_name(), extent);
-    }
-  }
-}
-
 Type infer_reshape(TypeContext& c) {
   const TensorType& x = c.tensor(0);
   const std::optional<PrimExprs>& shape = c.shape(1).extents;

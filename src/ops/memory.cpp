@@ -1,6 +1,6 @@
-// Explicit memory: storage, tensors placed in it, and views.
+// Explicit memory: storage, tensors placed in it, views and devices.
 
-#include "ir/type_context.h"
+#include "ops/common.h"
 #include "ops/families.h"
 
 namespace relaxc {
@@ -10,15 +10,48 @@ using Kind = Param::Kind;
 
 const Param kShape("shape", Kind::kShape);
 const Param kDType("dtype", Kind::kDType);
+const Attr<AttrValue> kDevice("dst_vdevice");
+const Attr<std::string> kMemoryScope("memory_scope", "global");
 
 DType dtype_argument(TypeContext& c, size_t i) {
   const auto* dtype = c.arg(i)->as<DTypeNode>();
   return dtype ? dtype->value : kVoid;
 }
 
-Type infer_storage(TypeContext& /*c*/) { return object_type(); }
+Type infer_object(TypeContext& /*c*/) { return object_type(); }
 Type infer_placed_tensor(TypeContext& c) { return c.result_shaped_by(2, dtype_argument(c, 3)); }
-Type infer_nothing(TypeContext& /*c*/) { return void_type(); }
+
+/// A view always has four arguments, with an empty tuple for each that is left out.
+Expr complete_view(TypeContext& c) {
+  if (c.arg_count() == 4) return {};
+  Exprs args = c.call().args;
+  args.resize(4, make_tuple({}));
+  return with_args(c, std::move(args));
+}
+
+Type infer_view(TypeContext& c) {
+  const TensorType& data = c.tensor(0);
+  DType dtype = data.dtype;
+  if (!is_left_out(c, 2)) {
+    if (!c.arg(2)->type->is<ObjectType>()) throw c.wrong_argument(2, codes::kTypeMismatch, "a dtype");
+    dtype = c.arg(2)->is<DTypeNode>() ? or_else(dtype_argument(c, 2), dtype) : kVoid;
+  }
+  const PrimExpr offset = is_left_out(c, 3) ? PrimExpr(0) : c.integer(3);
+  const Ref<TensorType> view = is_left_out(c, 1) ? c.result_like(data, dtype) : c.result_shaped_by(1, dtype);
+  if (data.shape && view->shape && !data.dtype.is_void() && !dtype.is_void()) {
+    const PrimExpr held = product(*data.shape) * data.dtype.size();
+    const PrimExpr viewed = product(*view->shape) * dtype.size();
+    c.require(logical_and(offset >= 0, offset + viewed <= held),
+              "a view of {} bytes at offset {} does not fit in {} bytes", {viewed, offset, held},
+              codes::kIndexOutOfRange);
+  }
+  return view;
+}
+
+/// The device is named by text that only the module can resolve, so the type does not say which it is.
+Type infer_moved(TypeContext& c) {
+  return edit(c.tensor(0), [](TensorType& type) { type.device = {}; });
+}
 
 }  // namespace
 
@@ -34,7 +67,7 @@ OpFamily memory_ops() {
        .params =
            {{"size", Kind::kShape}, {"virtual_device_index", Kind::kLeaf}, {"storage_scope", Kind::kLeaf}, kDType},
        .effect = Effect::kAllocating,
-       .infer = infer_storage},
+       .infer = infer_object},
       {.name = "memory.alloc_tensor",
        .doc = "A tensor that lies `offset` bytes into `storage`.",
        .params = {"storage", {"offset", Kind::kLeaf}, kShape, kDType, {"runtime_device_ind", Kind::kLeaf, 0}},
@@ -44,12 +77,55 @@ OpFamily memory_ops() {
        .doc = "Says that `storage` is not used again.",
        .params = {"storage"},
        .effect = Effect::kImpure,
-       .infer = infer_nothing},
+       .infer = infer_void},
       {.name = "memory.kill_tensor",
        .doc = "Says that `tensor` is not used again.",
        .params = {"tensor"},
        .effect = Effect::kImpure,
-       .infer = infer_nothing},
+       .infer = infer_void},
+      {.name = "memory.view",
+       .doc = "The memory of `data`, from a byte offset on, under another shape or dtype.",
+       .params = {"data", optional_input("shape", Kind::kShape), optional_input("dtype", Kind::kDType),
+                  optional_input("relative_byte_offset", Kind::kLeaf)},
+       .canonical = complete_view,
+       .infer = infer_view},
+      {.name = "memory.ensure_zero_offset",
+       .doc = "`data` itself, as no tensor has an offset.",
+       .params = {"data"},
+       .infer = infer_same},
+      {.name = "builtin.stop_lift_params",
+       .doc = "`x` itself, marked as not to be computed ahead with the weights.",
+       .params = {"x"},
+       .infer = infer_same},
+      {.name = "to_vdevice",
+       .doc = "`data` on another virtual device. All of them are the one CPU.",
+       .params = {"data", kDevice},
+       .infer = infer_moved},
+      {.name = "hint_on_device",
+       .doc = "`data` itself, marked as being on a device.",
+       .params = {"data", kDevice, kMemoryScope},
+       .infer = infer_same},
+      {.name = "null_value", .doc = "None.", .infer = infer_object},
+      {.name = "vm.alloc_storage",
+       .doc = "`memory.alloc_storage`, as TVM's virtual machine has it.",
+       .params = {kShape, {"runtime_device_index", Kind::kLeaf}, kDType, {"storage_scope", Kind::kLeaf, "global"}},
+       .effect = Effect::kAllocating,
+       .infer = infer_object},
+      {.name = "vm.alloc_tensor",
+       .doc = "`memory.alloc_tensor`, as TVM's virtual machine has it.",
+       .params = {"storage", {"offset", Kind::kLeaf}, kShape, kDType, {"runtime_device_ind", Kind::kLeaf, 0}},
+       .effect = Effect::kAllocating,
+       .infer = infer_placed_tensor},
+      {.name = "vm.kill_object",
+       .doc = "Says that `obj` is not used again.",
+       .params = {"obj"},
+       .effect = Effect::kImpure,
+       .infer = infer_void},
+      {.name = "vm.call_tir_dyn",
+       .doc = "Calls a PrimFunc with tensors and then the extents of a shape.",
+       .params = {"func", {"args", Kind::kTuple}},
+       .effect = Effect::kImpure,
+       .infer = infer_void},
   };
   return ops;
 }

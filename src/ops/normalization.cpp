@@ -10,6 +10,11 @@ const Attr<int64_t> kAxis("axis", -1);
 const Attr<Ints> kAxes("axes");
 const Attr<Ints> kLastAxes("axes", {-1});
 const Attr<double> kEpsilon("epsilon", 1e-5);
+const Attr<int64_t> kChannelAxis("channel_axis");
+const Attr<int64_t> kBatchAxis("axis");
+const Attr<int64_t> kGroups("num_groups");
+const Attr<double> kMomentum("momentum", 0.1);
+const Attr<bool> kTraining("training", true);
 const Attr<bool> kCenter("center", true);
 const Attr<bool> kScale("scale", true);
 
@@ -61,25 +66,119 @@ Type infer_layer_norm(TypeContext& c) {
   return &x;
 }
 
-void layer_norm_loops(LoopContext& c) {
-  const Array& x = c.input(0);
-  const std::vector<int> axes = c.types().axes(c.attr(kAxes), x.rank());
-  const PrimExprs rows = without_axes(x.shape(), axes);
-  const PrimExpr count = cast(accumulator_dtype(x.dtype()), product(at_axes(x.shape(), axes)));
+/// The statistics of `value` over `axes` of `shape`. Each lacks those axes.
+struct Moments {
+  Moments(LoopContext& c, const PrimExprs& shape, const std::vector<int>& axes, FunctionRef<PrimExpr(Indices)> value)
+      : count(cast(accumulator_dtype(c.input(0).dtype()), product(at_axes(shape, axes)))) {
+    // Two passes, since the mean of the squares minus the square of the mean cancels badly.
+    const Array sum = reduce_over(c, "sum", shape, axes, Reducer::kSum, value);
+    mean = c.compute("mean", sum.shape(), [&](Indices i) { return sum[i] / count; });
+    squares = reduce_over(c, "squares", shape, axes, Reducer::kSum, [&](Indices i) {
+      const PrimExpr centred = value(i) - mean[without_axes(i, axes)];
+      return centred * centred;
+    });
+    factor = c.compute("factor", sum.shape(),
+                       [&](Indices i) { return unary(PrimKind::kRsqrt, variance(i) + c.attr(kEpsilon)); });
+  }
 
-  // Two passes, since the mean of the squares minus the square of the mean cancels badly.
-  const Array sum = reduce_over(c, "sum", x.shape(), axes, Reducer::kSum, [&](Indices i) { return widened(x[i]); });
-  const Array mean = c.compute("mean", rows, [&](Indices i) { return sum[i] / count; });
-  const auto centred = [&](Indices i) { return widened(x[i]) - mean[without_axes(i, axes)]; };
-  const Array squares =
-      reduce_over(c, "squares", x.shape(), axes, Reducer::kSum, [&](Indices i) { return centred(i) * centred(i); });
-  const Array factor = c.compute(
-      "factor", rows, [&](Indices i) { return unary(PrimKind::kRsqrt, squares[i] / count + c.attr(kEpsilon)); });
+  PrimExpr variance(Indices i) const { return squares[i] / count; }
+  PrimExpr standardized(const PrimExpr& value, Indices i) const { return (value - mean[i]) * factor[i]; }
+
+  PrimExpr count;
+  Array mean;
+  Array squares;
+  Array factor;
+};
+
+/// `value` times gamma plus beta, each if the call asks for it.
+PrimExpr rescaled(LoopContext& c, PrimExpr value, Indices parameter) {
+  if (c.attr(kScale)) value = value * widened(c.input(1)[parameter]);
+  return c.attr(kCenter) ? value + widened(c.input(2)[parameter]) : value;
+}
+
+/// Makes the result, with gamma and beta along `parameter_axes`.
+Moments normalize(LoopContext& c, const std::vector<int>& axes, const std::vector<int>& parameter_axes) {
+  const Array& x = c.input(0);
+  const Moments moments(c, x.shape(), axes, [&](Indices i) { return widened(x[i]); });
   c.output([&](Indices i) {
-    PrimExpr value = centred(i) * factor[without_axes(i, axes)];
-    if (c.attr(kScale)) value = value * widened(c.input(1)[at_axes(i, axes)]);
-    return c.attr(kCenter) ? value + widened(c.input(2)[at_axes(i, axes)]) : value;
+    return rescaled(c, moments.standardized(widened(x[i]), without_axes(i, axes)), at_axes(i, parameter_axes));
   });
+  return moments;
+}
+
+void layer_norm_loops(LoopContext& c) {
+  const std::vector<int> axes = c.types().axes(c.attr(kAxes), c.input(0).rank());
+  normalize(c, axes, axes);
+}
+
+Type infer_instance_norm(TypeContext& c) {
+  const TensorType& x = c.float_tensor(0);
+  require_parameters(c, {1, 2}, {c.attr(kChannelAxis)});
+  if (is_ranked(x)) c.axes(c.attr(kAxes), x.rank);
+  return &x;
+}
+
+void instance_norm_loops(LoopContext& c) {
+  const int rank = c.input(0).rank();
+  normalize(c, c.types().axes(c.attr(kAxes), rank), {c.types().axis(c.attr(kChannelAxis), rank)});
+}
+
+Type infer_group_norm(TypeContext& c) {
+  const TensorType& x = c.float_tensor(0);
+  const int64_t groups = at_least(c, kGroups, 1);
+  require_parameters(c, {1, 2}, {c.attr(kChannelAxis)});
+  if (!is_ranked(x)) return &x;
+  const PrimExpr channels = c.extents(x)[c.axes(concatenated(c.attr(kAxes), {c.attr(kChannelAxis)}), x.rank).back()];
+  c.require(eq(floormod(channels, groups), 0), "nn.group_norm cannot make {} groups of {} channels",
+            {groups, channels});
+  return &x;
+}
+
+void group_norm_loops(LoopContext& c) {
+  const Array& x = c.input(0);
+  const int channel = c.types().axis(c.attr(kChannelAxis), x.rank());
+  const PrimExpr size = c.types().analyzer().simplify(floordiv(x.shape()[channel], c.attr(kGroups)));
+  // The channel axis counts the groups, and a new last axis the channels of each.
+  const PrimExprs grouped = concatenated(replaced(x.shape(), channel, c.attr(kGroups)), {size});
+  const std::vector<int> axes = c.types().axes(c.attr(kAxes), x.rank());
+  const Moments moments(c, grouped, concatenated({x.rank()}, axes), [&](Indices i) {
+    return widened(x[replaced(subrange(i, 0, x.rank()), channel, i[channel] * size + i.back())]);
+  });
+  c.output([&](Indices i) {
+    const PrimExprs group = without_axes(replaced(i, channel, floordiv(i[channel], maximum(size, 1))), axes);
+    return rescaled(c, moments.standardized(widened(x[i]), group), {i[channel]});
+  });
+}
+
+Type infer_batch_norm(TypeContext& c) {
+  const TensorType& x = c.float_tensor(0);
+  require_parameters(c, {1, 2, 3, 4}, {c.attr(kBatchAxis)});
+  return tuple_type({&x, &c.tensor(3), &c.tensor(4)});
+}
+
+void batch_norm_loops(LoopContext& c) {
+  const Array& x = c.input(0);
+  const Array& mean = c.input(3);
+  const Array& variance = c.input(4);
+  const int channel = c.types().axis(c.attr(kBatchAxis), x.rank());
+  if (c.attr(kTraining)) {
+    std::vector<int> others = all_axes(x.rank());
+    std::erase(others, channel);
+    const Moments moments = normalize(c, others, {channel});
+    const double momentum = c.attr(kMomentum);
+    c.output([&](Indices i) { return widened(mean[i]) * (1 - momentum) + moments.mean[i] * momentum; });
+    c.output([&](Indices i) { return widened(variance[i]) * (1 - momentum) + moments.variance(i) * momentum; });
+    return;
+  }
+  const Array factor = c.compute("factor", variance.shape(), [&](Indices i) {
+    return unary(PrimKind::kRsqrt, widened(variance[i]) + c.attr(kEpsilon));
+  });
+  c.output([&](Indices i) {
+    const PrimExprs at = {i[channel]};
+    return rescaled(c, (widened(x[i]) - widened(mean[at])) * factor[at], at);
+  });
+  c.output(mean);
+  c.output(variance);
 }
 
 Type infer_rms_norm(TypeContext& c) {
@@ -120,6 +219,23 @@ OpFamily normalization_ops() {
        .params = {"data", "gamma", "beta", kAxes, kEpsilon, kCenter, kScale},
        .infer = infer_layer_norm,
        .loops = layer_norm_loops},
+      {.name = "nn.instance_norm",
+       .doc = "As `nn.layer_norm`, but `gamma` and `beta` run along `channel_axis`.",
+       .params = {"data", "gamma", "beta", kChannelAxis, kAxes, kEpsilon, kCenter, kScale},
+       .infer = infer_instance_norm,
+       .loops = instance_norm_loops},
+      {.name = "nn.group_norm",
+       .doc = "As `nn.instance_norm`, but the channels of a group share their statistics.",
+       .params = {"data", "gamma", "beta", kGroups, kChannelAxis, kAxes, kEpsilon, kCenter, kScale},
+       .infer = infer_group_norm,
+       .loops = group_norm_loops},
+      {.name = "nn.batch_norm",
+       .doc = "Normalises each channel along `axis`, and gives the moving statistics too. In `training` it uses the "
+              "batch's own and moves them by `momentum`; otherwise it uses them as they are.",
+       .params = {"data", "gamma", "beta", "moving_mean", "moving_var", kBatchAxis, kEpsilon, kCenter, kScale,
+                  kMomentum, kTraining},
+       .infer = infer_batch_norm,
+       .loops = batch_norm_loops},
       {.name = "nn.rms_norm",
        .doc = "Divides `data` by its root mean square over `axes`, then multiplies by `weight`.",
        .params = {"data", "weight", kLastAxes, kEpsilon},

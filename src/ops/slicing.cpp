@@ -103,11 +103,9 @@ Type infer_dynamic_slice(TypeContext& c) {
 }
 
 Expr expand_dynamic_slice(Builder& builder, const CallNode& call) {
-  const PrimExprs shape = *extents_of(call.args[0]->type);
-  std::vector<Buffer> inputs = mapped(call.args, [](const Expr& arg) {
-    return make_buffer("bounds", arg->type->to<TensorType>().dtype, *extents_of(arg->type));
-  });
-  inputs[0] = make_buffer("x", inputs[0]->dtype, shape);
+  const std::vector<Buffer> inputs = {buffer_for("x", call.args[0]), buffer_for("begin", call.args[1]),
+                                      buffer_for("end", call.args[2]), buffer_for("strides", call.args[3])};
+  const PrimExprs& shape = inputs[0]->shape;
   const auto slice_of = [&](int axis) {
     const auto given = [&](size_t arg) { return cast(kInt64, load(inputs[arg], {axis})); };
     return python_slice(shape[axis], given(1), given(2), given(3));
