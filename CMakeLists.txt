@@ -24,6 +24,14 @@ target_link_libraries(relaxc_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 relaxc_library(relaxc_compiler target arith ir ops analysis eval script onnx transform schedule driver)
 target_link_libraries(relaxc_compiler PUBLIC relaxc_runtime)
 
+relaxc_library(relaxc_cli cli)
+target_link_libraries(relaxc_cli PUBLIC relaxc_compiler)
+set_source_files_properties(src/cli/cli.cpp PROPERTIES COMPILE_DEFINITIONS RELAXC_VERSION="${PROJECT_VERSION}")
+
+add_executable(relaxc src/cli/main.cpp)
+relaxc_configure(relaxc)
+target_link_libraries(relaxc PRIVATE relaxc_cli)
+
 if(RELAXC_TESTS)
   add_subdirectory(tests)
 endif()

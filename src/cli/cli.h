@@ -1,0 +1,13 @@
+#pragma once
+
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace relaxc {
+
+/// Runs the command line `args`, which do not include the program's name. Returns the exit status: 0 for success,
+/// 1 if the input is at fault, 2 for wrong usage, and 70 for a bug of ours.
+int run_cli(const std::vector<std::string>& args, std::ostream& out, std::ostream& err);
+
+}  // namespace relaxc

@@ -1,0 +1,201 @@
+#include "script/spelling.h"
+
+#include <charconv>
+
+#include "arith/analyzer.h"
+#include "arith/build.h"
+#include "ir/equal.h"
+#include "script/codes.h"
+#include "support/containers.h"
+
+namespace relaxc::script {
+namespace {
+
+struct Renaming {
+  std::string_view classic;
+  std::string_view current;
+};
+
+constexpr Renaming kKeywords[] = {{"out_sinfo", "out_ty"}, {"sinfo_args", "ty_args"}, {"struct_info", "ty"}};
+
+using Result = Intrinsic::Result;
+
+constexpr Intrinsic kIntrinsics[] = {
+    {"likely", Result::kOfFirstOperand},
+    {"fma", Result::kOfFirstOperand},
+    {"q_multiply_shift", Result::kFixed, kInt32},
+    {"assume", Result::kFixed, kBool},
+    {"undef", Result::kFixed, kInt32},
+    {"vscale", Result::kFixed, kInt32},
+    {"isnullptr", Result::kFixed, kBool},
+    {"address_of", Result::kFixed, kHandle},
+    {"call_extern", Result::kGivenFirst},
+    {"call_pure_extern", Result::kGivenFirst},
+    {"call_llvm_intrin", Result::kGivenFirst},
+    {"call_llvm_pure_intrin", Result::kGivenFirst},
+    {"type_annotation", Result::kGivenFirst},
+    {"get_active_lane_mask", Result::kGivenFirst},
+    {"vectorlow", Result::kGivenFirst},
+    {"vectorhigh", Result::kGivenFirst},
+    {"vectorcombine", Result::kGivenFirst},
+    {"call_packed", Result::kFixed, kInt32},
+    {"call_cpacked", Result::kFixed, kInt32},
+    {"call_packed_lowered", Result::kFixed, kInt32},
+    {"call_cpacked_lowered", Result::kFixed, kInt32},
+    {"anylist_getitem", Result::kFixed, kHandle},
+    {"anylist_resetitem", Result::kFixed, kInt32},
+    {"anylist_setitem_call_packed", Result::kFixed, kInt32},
+    {"anylist_setitem_call_cpacked", Result::kFixed, kInt32},
+    {"handle_add_byte_offset", Result::kFixed, kHandle},
+    {"lookup_param", Result::kFixed, kHandle},
+    {"tvm_access_ptr", Result::kFixed, kHandle},
+    {"tvm_stack_alloca", Result::kFixed, kHandle},
+    {"tvm_stack_make_shape", Result::kFixed, kHandle},
+    {"tvm_stack_make_array", Result::kFixed, kHandle},
+    {"tvm_struct_set", Result::kFixed, kInt32},
+    {"tvm_tuple", Result::kFixed, kHandle},
+    {"tvm_throw_last_error", Result::kFixed, kHandle},
+    {"tvm_storage_sync", Result::kFixed, kInt32},
+    {"TVMBackendAllocWorkspace", Result::kFixed, kHandle},
+    {"TVMBackendFreeWorkspace", Result::kFixed, kInt32},
+};
+
+constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+/// Those of one kind that the module lists under `key`.
+template <class Info>
+std::vector<Ref<Info>> listed(const Module& module, std::string_view key) {
+  std::vector<Ref<Info>> result;
+  if (const auto* infos = find_in(module.global_infos, key)) {
+    for (const GlobalInfo& info : *infos) {
+      if (const auto* wanted = std::get_if<Ref<Info>>(&info)) result.push_back(*wanted);
+    }
+  }
+  return result;
+}
+
+std::vector<Ref<VDevice>> devices_of_kind(const Module& module, std::string_view kind) {
+  std::vector<Ref<VDevice>> devices = listed<VDevice>(module, "vdevice");
+  std::erase_if(devices, [&](const Ref<VDevice>& device) {
+    const auto* its_kind = device->target["kind"].as<std::string>();
+    return kind != "vdevice" && (!its_kind || *its_kind != kind);
+  });
+  return devices;
+}
+
+/// The number after the character at `separator`, or 0 if there is no such character.
+size_t number_after(std::string_view text, size_t separator) {
+  size_t number = separator == std::string_view::npos ? 0 : SIZE_MAX;
+  if (number != 0) std::from_chars(text.data() + separator + 1, text.data() + text.size(), number);
+  return number;
+}
+
+}  // namespace
+
+std::string_view dialect_comment(Dialect dialect) {
+  return dialect == Dialect::kCurrent ? "# TVMScript dialect: current" : "# TVMScript dialect: classic";
+}
+
+std::string_view classic_keyword(std::string_view keyword) {
+  const auto* found = std::ranges::find(kKeywords, keyword, &Renaming::current);
+  return found == std::end(kKeywords) ? keyword : found->classic;
+}
+
+std::string_view keyword_in(Dialect dialect, std::string_view classic) {
+  const auto* found = std::ranges::find(kKeywords, classic, &Renaming::classic);
+  return found == std::end(kKeywords) || dialect != Dialect::kCurrent ? classic : found->current;
+}
+
+std::string attr_key_in(Dialect dialect, std::string_view key) {
+  if (!key.starts_with("tir.") && !key.starts_with("tirx.")) return std::string(key);
+  return (dialect == Dialect::kCurrent ? "tirx" : "tir") + std::string(key.substr(key.find('.')));
+}
+
+IndexRange range_between(const PrimExpr& start, const PrimExpr& stop) {
+  for (const PrimExpr& end : {start, stop}) {
+    if (end->dtype.is_integer() && !end->dtype.is_vector()) continue;
+    throw Error(codes::kDTypeMismatch, {}, "a bound must be an integer, but `{}` is {}", end, end->dtype);
+  }
+  const DType dtype = start->dtype.bits > stop->dtype.bits ? start->dtype : stop->dtype;
+  const PrimExpr first = cast(dtype, start);
+  if (stop->kind == PrimKind::kAdd && same_tree(stop->operands[0], first)) return {first, stop->operands[1]};
+  const PrimExpr extent = cast(dtype, stop) - first;
+  return {first, extent->operands.empty() ? extent : Analyzer().simplify(extent)};
+}
+
+std::string_view exact_constructor(PrimKind kind) {
+  static constexpr std::string_view kArithmetic[] = {"Add",      "Sub",      "Mul", "Div", "Mod",
+                                                     "FloorDiv", "FloorMod", "Min", "Max"};
+  if (kind >= PrimKind::kEq && kind <= PrimKind::kNot) return prim_op(kind).name;
+  const size_t position = static_cast<size_t>(kind) - static_cast<size_t>(PrimKind::kAdd);
+  return position < std::size(kArithmetic) ? kArithmetic[position] : "";
+}
+
+std::span<const Intrinsic> intrinsics() { return kIntrinsics; }
+
+std::string global_info_name(const Module& module, const GlobalInfo& info) {
+  if (const auto* device = std::get_if<Ref<VDevice>>(&info)) {
+    const auto* kind = (*device)->target["kind"].as<std::string>();
+    const std::vector<Ref<VDevice>> devices = devices_of_kind(module, kind ? *kind : "");
+    for (size_t i = 0; i < devices.size(); ++i) {
+      if (same_device(devices[i], *device)) return strf("{}:{}", *kind, i);
+    }
+  }
+  if (const auto* mesh = std::get_if<Ref<DeviceMesh>>(&info)) {
+    const std::vector<Ref<DeviceMesh>> meshes = listed<DeviceMesh>(module, "mesh");
+    for (size_t i = 0; i < meshes.size(); ++i) {
+      if (meshes[i]->shape == (*mesh)->shape && meshes[i]->device_ids == (*mesh)->device_ids)
+        return strf("mesh[{}]", i);
+    }
+  }
+  return {};
+}
+
+Ref<VDevice> find_device(const Module& module, std::string_view name) {
+  const size_t colon = name.find(':');
+  const std::vector<Ref<VDevice>> devices = devices_of_kind(module, name.substr(0, colon));
+  if (const size_t position = number_after(name, colon); position < devices.size()) return devices[position];
+  throw Error(codes::kUndefinedName, {}, "the module lists no device \"{}\"", name)
+      .help("list it under \"vdevice\" in `I.module_global_infos`");
+}
+
+Ref<DeviceMesh> find_mesh(const Module& module, std::string_view name) {
+  const size_t bracket = name.find('[');
+  const std::vector<Ref<DeviceMesh>> meshes = listed<DeviceMesh>(module, name.substr(0, bracket));
+  if (const size_t position = number_after(name, bracket); position < meshes.size()) return meshes[position];
+  throw Error(codes::kUndefinedName, {}, "the module lists no device mesh \"{}\"", name);
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string text;
+  text.reserve((bytes.size() + 2) / 3 * 4);
+  for (size_t i = 0; i < bytes.size(); i += 3) {
+    const size_t count = std::min<size_t>(3, bytes.size() - i);
+    uint32_t group = 0;
+    for (size_t j = 0; j < count; ++j) group |= uint32_t{static_cast<unsigned char>(bytes[i + j])} << (16 - 8 * j);
+    for (size_t j = 0; j < 4; ++j) text += j <= count ? kBase64[(group >> (18 - 6 * j)) & 63] : '=';
+  }
+  return text;
+}
+
+std::string from_base64(std::string_view text) {
+  std::array<int8_t, 256> digits;
+  digits.fill(-1);
+  for (size_t i = 0; i < kBase64.size(); ++i) digits[static_cast<unsigned char>(kBase64[i])] = static_cast<int8_t>(i);
+  std::string bytes;
+  bytes.reserve(text.size() / 4 * 3);
+  uint32_t group = 0;
+  int bits = 0;
+  for (const char c : text.substr(0, text.find('='))) {
+    const int8_t digit = digits[static_cast<unsigned char>(c)];
+    if (digit < 0) throw Error(codes::kInvalidArgument, {}, "the data of this constant is not base64");
+    group = group << 6 | static_cast<uint32_t>(digit);
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(group >> bits);
+  }
+  return bytes;
+}
+
+}  // namespace relaxc::script
