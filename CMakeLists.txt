@@ -21,17 +21,28 @@ include(cmake/layers.cmake)
 relaxc_library(relaxc_runtime support runtime)
 target_link_libraries(relaxc_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-relaxc_library(relaxc_compiler target arith ir ops analysis eval script onnx transform schedule driver)
+relaxc_library(relaxc_compiler target arith ir ops analysis eval script onnx transform schedule)
 target_link_libraries(relaxc_compiler PUBLIC relaxc_runtime)
 
+relaxc_library(relaxc_codegen codegen)
+target_include_directories(relaxc_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+target_precompile_headers(relaxc_codegen PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)
+target_link_libraries(relaxc_codegen PUBLIC relaxc_compiler PRIVATE lldELF lldCommon LLVM)
+
+relaxc_library(relaxc_driver driver)
+target_link_libraries(relaxc_driver PUBLIC relaxc_codegen PRIVATE ZLIB::ZLIB)
+
 relaxc_library(relaxc_cli cli)
-target_link_libraries(relaxc_cli PUBLIC relaxc_compiler)
+target_link_libraries(relaxc_cli PUBLIC relaxc_driver)
 set_source_files_properties(src/cli/cli.cpp PROPERTIES COMPILE_DEFINITIONS RELAXC_VERSION="${PROJECT_VERSION}")
 
 add_executable(relaxc src/cli/main.cpp)
 relaxc_configure(relaxc)
 target_link_libraries(relaxc PRIVATE relaxc_cli)
 
+if(RELAXC_PYTHON)
+  add_subdirectory(python)
+endif()
 if(RELAXC_TESTS)
   add_subdirectory(tests)
 endif()

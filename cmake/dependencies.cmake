@@ -9,3 +9,12 @@ foreach(header fmt/format.h xxhash.h protozero/pbf_reader.hpp CLI/CLI.hpp nlohma
   endif()
   include_directories(SYSTEM ${${variable}})
 endforeach()
+
+find_package(ZLIB REQUIRED)
+
+# Debian and Ubuntu keep each LLVM in a folder of its own. Set LLVM_DIR to choose another.
+find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19 /usr/lib/llvm-20)
+if(LLVM_VERSION_MAJOR VERSION_LESS 19)
+  message(FATAL_ERROR "relaxc needs LLVM 19 or 20, but found ${LLVM_VERSION}. `make packages` installs it.")
+endif()
+find_package(LLD REQUIRED CONFIG HINTS ${LLVM_INSTALL_PREFIX})

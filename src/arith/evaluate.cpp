@@ -152,4 +152,17 @@ PrimKind combiner_of(PrimKind lane_reduction) {
   }
 }
 
+PrimKind lane_reduction_of(PrimKind combiner) {
+  for (const PrimKind kind : {kReduceAdd, kReduceMul, kReduceMin, kReduceMax}) {
+    if (combiner_of(kind) == combiner) return kind;
+  }
+  RELAXC_UNREACHABLE();
+}
+
+Scalar identity_of(PrimKind combiner, DType dtype) {
+  if (combiner == kAdd || combiner == kMul) return Scalar::of(dtype, int64_t{combiner == kAdd ? 0 : 1});
+  if (dtype.is_float()) return Scalar::of(dtype, combiner == kMin ? HUGE_VAL : -HUGE_VAL);
+  return combiner == kMin ? Scalar::highest(dtype) : Scalar::lowest(dtype);
+}
+
 }  // namespace relaxc

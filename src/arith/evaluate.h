@@ -11,7 +11,11 @@ namespace relaxc {
 /// Gives nothing for an integer division by zero. Lane reductions are not scalar operations.
 std::optional<Scalar> evaluate_op(PrimKind kind, const Scalar& a, const Scalar& b = {});
 
-/// The binary operation that a lane reduction repeats.
+/// The binary operation that a lane reduction repeats, and back.
 PrimKind combiner_of(PrimKind lane_reduction);
+PrimKind lane_reduction_of(PrimKind combiner);
+
+/// What a sum, product, minimum or maximum of nothing is.
+Scalar identity_of(PrimKind combiner, DType dtype);
 
 }  // namespace relaxc

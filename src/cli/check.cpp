@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "cli/commands.h"
+#include "driver/load.h"
 
 namespace relaxc::cli {
 namespace {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <iostream>
 
 #include "cli/commands.h"
@@ -28,6 +29,57 @@ void add_input_dialect(CLI::App& app, Dialect& dialect) {
   add_dialect(app, "--dialect", dialect, {"auto", "classic", "current"}, "The spelling of TVMScript to read");
 }
 
+/// A flag that may be repeated, and takes `NAME=VALUE`.
+template <class T>
+void add_named_values(CLI::App& app, const std::string& flag, const std::string& form, std::map<std::string, T>& values,
+                      const std::string& help) {
+  const auto add = [=, &values](const std::vector<std::string>& entries) {
+    for (const std::string& entry : entries) {
+      const size_t sign = std::is_integral_v<T> ? entry.rfind('=') : entry.find('=');
+      T value{};
+      bool is_valid = sign != std::string::npos && sign > 0 && sign + 1 < entry.size();
+      if constexpr (std::is_integral_v<T>) {
+        const char* const end = entry.data() + entry.size();
+        const auto [stop, problem] = std::from_chars(entry.data() + (sign + 1), end, value);
+        is_valid &= problem == std::errc() && stop == end && value >= 0;
+      } else {
+        value = entry.substr(sign + 1);
+      }
+      if (!is_valid) throw CLI::ValidationError(flag, strf("`{}` is not of the form {}", entry, form));
+      if (!values.emplace(entry.substr(0, sign), value).second) {
+        throw CLI::ValidationError(flag, strf("`{}` is given twice", entry.substr(0, sign)));
+      }
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, add, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_options(CLI::App& app, GivenValues& given) {
+  add_named_values(app, "--input", "NAME=FILE.npy", given.input_files, "The value of a parameter");
+  add_named_values(app, "--dim", "NAME=N", given.dims, "The value of a symbolic dimension");
+}
+
+void add_target(CLI::App& app, std::string& target) {
+  app.add_option("--target", target, "The instruction set: host, x86-64, x86-64-v3, x86-64-v4 or aarch64")
+      ->capture_default_str();
+}
+
+void add_options(CLI::App& app, CallOptions& options) {
+  app.add_option("FILE", options.file, "TVMScript or ONNX")->required();
+  app.add_option("--function", options.function, "The function to call; by default `main`, or the only public one");
+  add_options(app, options.given);
+  app.add_option("-o,--output", options.output, "Write the results to this .npz file");
+  app.add_option("--threads", options.threads, "By default, all that are available")->check(CLI::Range(1, 1024));
+  add_input_dialect(app, options.dialect);
+  add_target(app, options.target);
+  app.add_option("--dump-dir", options.dump_dir, "Write each stage, the LLVM IR and the assembly to this folder");
+}
+
+void add_options(CLI::App& app, BenchCommand& command) {
+  add_options(app, static_cast<CallOptions&>(command));
+  app.add_flag("--profile", command.profiles, "Also list the time in each kernel");
+}
+
 void add_options(CLI::App& app, CheckCommand& command) {
   app.add_option("FILE", command.files, "The files to check")->required();
   app.add_option("--format", command.format, "Diagnostics as text on stderr, or as JSON on stdout")
@@ -38,6 +90,12 @@ void add_options(CLI::App& app, CheckCommand& command) {
 
 void add_options(CLI::App& app, PrintCommand& command) {
   app.add_option("FILE", command.file, "The file to print")->required();
+  app.add_option("--passes", command.passes, "Run these passes first")
+      ->delimiter(',')
+      ->type_name("A,B,...")
+      ->allow_extra_args(false);
+  add_target(app, command.target);
+  add_options(app, command.given);
   add_input_dialect(app, command.dialect);
   add_dialect(app, "--emit", command.emit, {"classic", "current"}, "The spelling of TVMScript to write");
   app.add_flag("--with-constants", command.with_constants,
@@ -57,6 +115,10 @@ int run(const std::vector<std::string>& args, const Console& console) {
   add("check", "Report every mistake in the files", check);
   PrintCommand print;
   add("print", "Print a file as TVMScript", print);
+  RunCommand call;
+  add("run", "Compile a file and call it", call);
+  BenchCommand bench;
+  add("bench", "Compile a file and time it", bench);
   try {
     app.parse(std::vector<std::string>(args.rbegin(), args.rend()));
   } catch (const CLI::ParseError& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <iosfwd>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,13 @@ struct Console {
   bool has_colour = false;
 };
 
-/// The modules in a file, checked.
-std::vector<Module> load_modules(const std::string& path, Dialect dialect);
+/// What `--input` and `--dim` give, by name.
+struct GivenValues {
+  std::map<std::string, Tensor> read_inputs() const;
+
+  std::map<std::string, std::string> input_files;
+  std::map<std::string, int64_t> dims;
+};
 
 struct CheckCommand {
   int run(const Console& console) const;
@@ -45,6 +51,34 @@ struct PrintCommand {
   Dialect dialect = Dialect::kAuto;
   Dialect emit = Dialect::kClassic;
   bool with_constants = false;
+  std::vector<std::string> passes;
+  std::string target = "host";
+  /// For `BindParams` and `BindSymbolicVars`.
+  GivenValues given;
+};
+
+/// What `run` and `bench` have in common.
+struct CallOptions {
+  std::string file;
+  /// Empty for `main`, or the only public function.
+  std::string function;
+  GivenValues given;
+  std::string output;
+  /// 0 for all.
+  int threads = 0;
+  Dialect dialect = Dialect::kAuto;
+  std::string target = "host";
+  std::string dump_dir;
+};
+
+struct RunCommand : CallOptions {
+  int run(const Console& console) const;
+};
+
+struct BenchCommand : CallOptions {
+  int run(const Console& console) const;
+
+  bool profiles = false;
 };
 
 }  // namespace relaxc::cli

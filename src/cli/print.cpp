@@ -3,15 +3,20 @@
 #include <ostream>
 
 #include "cli/commands.h"
+#include "driver/load.h"
+#include "driver/pipeline.h"
 #include "support/file.h"
 
 namespace relaxc::cli {
 
 int PrintCommand::run(const Console& console) const {
+  const std::vector<Pass> chosen = passes_named(passes, {Target::named(target), given.dims, given.read_inputs()});
+  WellFormedInstrument checker;
+  PassInstrument* const instruments[] = {&checker};
   std::string text;
   for (const Module& module : load_modules(file, dialect)) {
     if (!text.empty()) text += '\n';
-    text += print_script(module, {.dialect = emit, .with_constants = with_constants});
+    text += print_script(run_passes(module, chosen, instruments), {.dialect = emit, .with_constants = with_constants});
   }
   if (output.empty()) {
     console.out << text;

@@ -71,8 +71,7 @@ void Builder::begin_dataflow() { current().in_dataflow = true; }
 
 void Builder::end_dataflow() {
   Sequence& sequence = current();
-  sequence.in_dataflow = false;
-  if (sequence.blocks.empty() || !sequence.blocks.back().is_dataflow) return;
+  if (!std::exchange(sequence.in_dataflow, false) || sequence.blocks.empty() || !sequence.blocks.back().is_dataflow) return;
   // Their values mention dataflow variables, which end here. Earlier ones in a merged block are gone already.
   for (const Binding& binding : reversed(sequence.blocks.back().bindings)) {
     if (values_.erase(binding.var) == 0 && !binding.cast) break;
@@ -128,8 +127,12 @@ void Builder::append(Binding binding) {
 }
 
 Expr Builder::value_of(const Expr& expr) const {
-  const Expr* value = expr->is<VarNode>() ? find_in(values_, Var(expr->as<VarNode>())) : nullptr;
-  return value ? *value : Expr();
+  const Var var = expr->as<VarNode>();
+  const Expr* value = var ? find_in(values_, var) : nullptr;
+  if (!value) return {};
+  // A local function cannot see the dataflow variables of the block that it stands in.
+  const auto hides = [&](const Sequence& outer) { return outer.in_dataflow && outer.vars.contains(var); };
+  return std::any_of(sequences_.begin(), std::prev(sequences_.end()), hides) ? Expr() : *value;
 }
 
 bool Builder::is_defined(const PrimVar& symbol) const {

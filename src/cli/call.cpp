@@ -1,0 +1,78 @@
+#include "cli/call.h"
+
+#include <chrono>
+#include <ostream>
+
+#include "driver/compile.h"
+#include "driver/inputs.h"
+#include "driver/load.h"
+#include "driver/npy.h"
+#include "support/codes.h"
+#include "support/containers.h"
+#include "support/file.h"
+
+namespace relaxc::cli {
+namespace {
+
+void add_parts(const std::string& name, const Value& value, std::vector<std::pair<std::string, Value>>& parts) {
+  const auto* fields = value.as<Values>();
+  if (!fields) parts.emplace_back(name, value);
+  for (size_t i = 0; fields && i < fields->size(); ++i) add_parts(strf("{}_{}", name, i), (*fields)[i], parts);
+}
+
+Tensor as_array(const std::string& name, const Value& value) {
+  if (const auto* tensor = value.as<Tensor>()) return *tensor;
+  if (const auto* scalar = value.as<Scalar>()) return Tensor::scalar(*scalar);
+  const auto* shape = value.as<Extents>();
+  if (!shape) throw Error(codes::kUnsupported, {}, "`{}` is {}, which an .npz file cannot hold", name, describe(value));
+  Tensor array = Tensor::allocate(kInt64, {std::ssize(*shape)});
+  for (int64_t i = 0; i < array.size(); ++i) array.set(i, Scalar::of(kInt64, (*shape)[i]));
+  return array;
+}
+
+}  // namespace
+
+double seconds_for(FunctionRef<void()> action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+std::map<std::string, Tensor> GivenValues::read_inputs() const {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [name, path] : input_files) tensors[name] = read_npy(path);
+  return tensors;
+}
+
+PreparedCall::PreparedCall(const CallOptions& options, const Console& console) {
+  const std::map<std::string, Tensor> given = options.given.read_inputs();
+  Module module;
+  compile_seconds = seconds_for([&] {
+    module = load_modules(options.file, options.dialect).back();
+    executable = compile(module, {.passes = {.target = Target::named(options.target)}, .dump_dir = options.dump_dir},
+                         options.threads);
+  });
+  function = options.function.empty() ? &executable->entry() : &executable->function(options.function);
+  Inputs inputs = complete_inputs(mapped(function->params, [](const Parameter& param) { return param.name; }),
+                                  module.find(function->name)->type->to<FuncType>().params.value_or(Types()), given,
+                                  options.given.dims);
+  for (const std::string& note : inputs.notes) console.err << "note: " << note << '\n';
+  args = std::move(inputs.args);
+}
+
+std::vector<std::pair<std::string, Value>> PreparedCall::named(const Value& result) const {
+  const Values results = result.as<Values>() ? result.tuple() : Values{result};
+  const std::vector<std::string>& names = function->result_names;
+  std::vector<std::pair<std::string, Value>> parts;
+  for (size_t i = 0; i < results.size(); ++i)
+    add_parts(i < names.size() ? names[i] : strf("output{}", i), results[i], parts);
+  return parts;
+}
+
+void PreparedCall::save(const Value& result, const std::string& path) const {
+  write_file(path, encode_npz(mapped(named(result), [](const auto& part) {
+               return std::pair(part.first, as_array(part.first, part.second));
+             })));
+}
+
+}  // namespace relaxc::cli

@@ -1,0 +1,76 @@
+#include "codegen/program_writer.h"
+
+#include <algorithm>
+
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+template <class T>
+int32_t add(std::vector<T>& table, T entry) {
+  table.push_back(std::move(entry));
+  return static_cast<int32_t>(table.size() - 1);
+}
+
+}  // namespace
+
+ProgramWriter::ProgramWriter(const Module& module) : module_(module) {
+  program_.places.emplace_back();
+  for (const auto& [name, function] : module.functions) {
+    if (!function->is<ExternFuncNode>()) functions_[name] = add(program_.functions, {});
+  }
+}
+
+int32_t ProgramWriter::text(const std::string& text) {
+  const auto [entry, is_new] = texts_.try_emplace(text);
+  return is_new ? entry->second = add(program_.texts, text) : entry->second;
+}
+
+int32_t ProgramWriter::builtin(const std::string& name) {
+  return contains(program_.builtins, name) ? index_of(program_.builtins, name) : add(program_.builtins, name);
+}
+
+int32_t ProgramWriter::place(const Span& span) { return span ? add(program_.places, span) : 0; }
+
+int32_t ProgramWriter::kernel(const std::string& name, const PrimFunc& func) {
+  const Expr anonymous = edit(*func, [](PrimFuncNode& node) { node.attrs.erase(attr::kGlobalSymbol); });
+  const auto [entry, is_new] = kernel_indices_.try_emplace(anonymous);
+  return is_new ? entry->second = add(kernels_, {name, func}) : entry->second;
+}
+
+int32_t ProgramWriter::constant(Value value) { return ~add(program_.constants, std::move(value)); }
+
+void ProgramWriter::define(ProgramFunction function) {
+  const int32_t index = functions_.at(function.name);
+  program_.functions[index] = std::move(function);
+}
+
+void ProgramWriter::gather_weights() {
+  std::map<std::pair<const std::byte*, size_t>, size_t> offsets;
+  const auto key = [](const Tensor& tensor) { return std::pair(tensor.bytes.data(), tensor.bytes.size()); };
+  size_t total = 0;
+  for (const Value& constant : program_.constants) {
+    const auto* tensor = constant.as<Tensor>();
+    if (tensor && offsets.try_emplace(key(*tensor), total).second)
+      total += align_up(tensor->bytes.size(), Bytes::kAlignment);
+  }
+  program_.weights = Bytes::allocate(total);
+  for (Value& constant : program_.constants) {
+    if (!constant.as<Tensor>()) continue;
+    Tensor tensor = constant.tensor();
+    const Bytes home = program_.weights.slice(offsets.at(key(tensor)), tensor.bytes.size());
+    std::copy_n(tensor.bytes.data(), home.size(), home.data());
+    tensor.bytes = home;
+    constant = std::move(tensor);
+  }
+}
+
+Program ProgramWriter::finish(const Target& target, const Dump& dump) {
+  program_.image = compile_kernels(kernels_, target, dump);
+  program_.kernel_names = mapped(kernels_, [](const NamedKernel& kernel) { return kernel.name; });
+  gather_weights();
+  return std::move(program_);
+}
+
+}  // namespace relaxc

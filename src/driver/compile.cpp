@@ -1,0 +1,65 @@
+#include "driver/compile.h"
+
+#include <cctype>
+#include <filesystem>
+
+#include "analysis/well_formed.h"
+#include "codegen/codegen.h"
+#include "script/print.h"
+#include "support/codes.h"
+#include "support/file.h"
+
+namespace relaxc {
+namespace {
+
+class Dumper : public PassInstrument {
+ public:
+  explicit Dumper(std::string folder) : folder_(std::move(folder)) {
+    std::error_code problem;
+    std::filesystem::create_directories(folder_, problem);
+    if (problem) throw Error(codes::kIo, Span::named(folder_), "cannot create the folder: {}", problem.message());
+  }
+
+  /// Files are numbered in the order in which they are made. Names come from the program, so they are made harmless.
+  void write(std::string name, std::string_view content) {
+    constexpr size_t kLongestName = 160;
+    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
+    if (name.size() > kLongestName) name.erase(kLongestName / 2, name.size() - kLongestName);
+    write_file(strf("{}/{:03}-{}", folder_, count_++, name), content);
+  }
+
+  void before(const Pass& /*pass*/, const Module& module) override {
+    if (count_ == 0) write("input.py", print_script(module));
+  }
+  void after(const Pass& pass, const Module& module) override { write(pass.name + ".py", print_script(module)); }
+
+ private:
+  std::string folder_;
+  int count_ = 0;
+};
+
+}  // namespace
+
+Program compile_program(const Module& module, const CompileOptions& options) {
+  if (std::vector<Diagnostic> faults = check_well_formed(module); !faults.empty()) throw Error(std::move(faults));
+  WellFormedInstrument checker;
+  std::optional<Dumper> dumper;
+  std::vector<PassInstrument*> instruments;
+  Dump dump;
+  if (options.checks_passes) instruments.push_back(&checker);
+  if (!options.dump_dir.empty()) {
+    instruments.push_back(&dumper.emplace(options.dump_dir));
+    dump = [&files = *dumper](const std::string& name, std::string_view content) { files.write(name, content); };
+  }
+  const std::vector<Pass> passes = options.pipeline ? passes_named(*options.pipeline, options.passes) : cpu_pipeline(options.passes);
+  return generate_program(run_passes(module, passes, instruments), options.passes.target, dump);
+}
+
+std::shared_ptr<const Executable> compile(const Module& module, const CompileOptions& options, int threads) {
+  if (const Target& target = options.passes.target; !target.runs_here()) {
+    throw Error(codes::kUnsupported, {}, "this machine is {}, so it cannot run code for {}", Target::host().name, target.name);
+  }
+  return Executable::load(compile_program(module, options), threads);
+}
+
+}  // namespace relaxc

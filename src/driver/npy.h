@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "support/tensor.h"
+
+namespace relaxc {
+
+/// The array in a NumPy `.npy` file, of either order and endianness.
+Tensor read_npy(const std::string& path);
+
+/// The bytes of a `.npy` file.
+std::string encode_npy(const Tensor& tensor);
+
+/// The bytes of a `.npz` file.
+std::string encode_npz(const std::vector<std::pair<std::string, Tensor>>& arrays);
+
+}  // namespace relaxc

@@ -1,0 +1,92 @@
+#include "driver/pipeline.h"
+
+#include "codegen/codegen.h"
+#include "runtime/executable.h"
+#include "schedule/schedule.h"
+#include "support/codes.h"
+#include "support/containers.h"
+#include "transform/passes.h"
+
+namespace relaxc {
+namespace {
+
+/// For folding: the kernel runs here, whatever the program is being compiled for.
+Callable compile_for_host(const PrimFunc& kernel) {
+  Module module;
+  module.functions["kernel"] = with_attr(kernel, attr::kGlobalSymbol, "kernel");
+  const Target host = Target::host();
+  const auto executable = Executable::load(generate_program(schedule_kernels(module, host), host));
+  return [executable](Arguments args) { return executable->call(executable->entry(), args); };
+}
+
+}  // namespace
+
+std::vector<Pass> cpu_pipeline(const PassOptions& options) {
+  return passes_named(
+      {
+          "LambdaLift",
+          "InlinePrivateFunctions",
+          "ConvertToDataflow",  // Fusion works within dataflow blocks.
+          "CanonicalizeBindings",
+          "FoldConstant",  // Patterns look for constants.
+          "EliminateCommonSubexpr",
+          "RecognizeNorms",  // Before legalising hides the operators.
+          "RecognizeAttention",
+          "SimplifyDataMovement",  // Attention leaves transposes that cancel.
+          "CanonicalizeBindings",
+          "DeadCodeElimination",
+          "LegalizeOps",
+          "RewriteDataflowReshape",  // Before fusion can turn a view into index arithmetic.
+          "AnnotateTIROpPattern",
+          "FuseOps",
+          "FuseTIR",
+          "DeadCodeElimination",
+          "ScheduleKernels",
+          "FoldConstant",  // After scheduling, so that weights are packed now.
+          "DeadCodeElimination",
+          "PlanMemory",  // Last, when the tensors that remain are known.
+      },
+      options);
+}
+
+std::vector<Pass> all_passes(const PassOptions& options) {
+  return {
+      {"AnnotateTIROpPattern", annotate_op_patterns},
+      {"BindParams", [params = options.params](const Module& module) { return bind_params(module, params); }},
+      {"BindSymbolicVars", [dims = options.dims](const Module& module) { return bind_symbolic_vars(module, dims); }},
+      {"BundleModelParams", bundle_model_params},
+      {"CanonicalizeBindings", canonicalize_bindings},
+      {"CombineParallelMatmul", combine_parallel_matmuls},
+      {"ConvertToDataflow", convert_to_dataflow},
+      {"DeadCodeElimination", eliminate_dead_code},
+      {"DecomposeOpsForInference", decompose_ops_for_inference},
+      {"EliminateCommonSubexpr", eliminate_common_subexprs},
+      {"FoldConstant", [](const Module& module) { return fold_constants(module, compile_for_host); }},
+      {"FuseOps", fuse_ops},
+      {"FuseTIR", fuse_tir},
+      {"InlinePrivateFunctions", inline_private_functions},
+      {"LambdaLift", lift_lambdas},
+      {"LegalizeOps", legalize_ops},
+      {"LiftTransformParams", lift_transform_params},
+      {"Normalize", normalize},
+      {"PlanMemory", plan_memory},
+      {"RecognizeAttention", recognize_attention},
+      {"RecognizeNorms", recognize_norms},
+      {"RemovePurityChecking", remove_purity_checking},
+      {"RewriteDataflowReshape", rewrite_dataflow_reshapes},
+      {"ScheduleKernels", [target = options.target](const Module& module) { return schedule_kernels(module, target); }},
+      {"SimplifyDataMovement", simplify_data_movement},
+      {"ToNonDataflow", to_non_dataflow},
+  };
+}
+
+std::vector<Pass> passes_named(const std::vector<std::string>& names, const PassOptions& options) {
+  const std::vector<Pass> passes = all_passes(options);
+  const std::vector<std::string> known = mapped(passes, [](const Pass& pass) { return pass.name; });
+  return mapped(names, [&](const std::string& name) {
+    if (contains(known, name)) return passes[index_of(known, name)];
+    throw Error(codes::kUndefinedName, {}, "there is no pass `{}`", name).help("the passes are: {}", join(known)).suggest(name, known);
+  });
+}
+
+}  // namespace relaxc

@@ -1,0 +1,65 @@
+#include "runtime/executable.h"
+
+#include "runtime/machine.h"
+#include "runtime/thread_pool.h"
+#include "support/codes.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+std::vector<std::string> public_names(const Program& program) {
+  std::vector<std::string> names;
+  for (const ProgramFunction& function : program.functions) {
+    if (function.is_public) names.push_back(function.name);
+  }
+  return names;
+}
+
+/// `value` with copies of the constants in it, so that a caller who writes to a result cannot change the program.
+Value detached(const Value& value, const Bytes& weights) {
+  if (const auto* tensor = value.as<Tensor>()) return tensor->bytes.shares_owner_with(weights) ? tensor->clone() : value;
+  const auto* fields = value.as<Values>();
+  return fields ? Value(mapped(*fields, [&](const Value& field) { return detached(field, weights); })) : value;
+}
+
+}  // namespace
+
+std::shared_ptr<const Executable> Executable::load(Program program, int threads) {
+  if (threads < 0 || threads > kMaxThreads) {
+    throw Error(codes::kInvalidArgument, {}, "the number of threads must be from 1 to {}, but is {}", kMaxThreads, threads);
+  }
+  return std::shared_ptr<Executable>(new Executable(std::move(program), threads == 0 ? available_threads() : threads));
+}
+
+Executable::Executable(Program program, int threads)
+    : program_(std::move(program)), threads_(threads), image_(program_.image) {
+  for (size_t i = 0; i < program_.kernel_names.size(); ++i) kernels_.push_back(image_.kernel(i));
+  for (const std::string& name : program_.builtins) {
+    builtins_.push_back(find_builtin(name));
+    if (!builtins_.back()) throw Error(codes::kUnsupported, {}, "this runtime does not implement `{}`", name);
+  }
+}
+
+const ProgramFunction& Executable::function(std::string_view name) const {
+  for (const ProgramFunction& candidate : program_.functions) {
+    if (candidate.is_public && candidate.name == name) return candidate;
+  }
+  const std::vector<std::string> names = public_names(program_);
+  Error error(codes::kUndefinedName, {}, "there is no public function `{}`", name);
+  throw names.empty() ? std::move(error) : error.help("the public functions are: {}", join(names));
+}
+
+const ProgramFunction& Executable::entry() const {
+  const std::vector<std::string> names = public_names(program_);
+  return function(names.size() == 1 ? names[0] : "main");
+}
+
+Value Executable::call(const ProgramFunction& function, Arguments args, Profile* profile) const {
+  if (profile) profile->kernels.resize(kernels_.size());
+  return detached(Machine(*this, profile).run(function, args), program_.weights);
+}
+
+}  // namespace relaxc

@@ -1,0 +1,135 @@
+#include "runtime/launcher.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+#include <utility>
+
+#include "runtime/registry.h"
+#include "runtime/thread_pool.h"
+#include "support/codes.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+/// A thread's scratch memory: a stack of blocks that stay allocated for the next kernel.
+class Scratch {
+ public:
+  static Scratch& of_this_thread() {
+    static thread_local Scratch scratch;
+    return scratch;
+  }
+
+  void* push(size_t size) {
+    if (depth_ == blocks_.size()) blocks_.emplace_back();
+    Bytes& block = blocks_[depth_];
+    if (!block.data() || block.size() < size) block = Bytes::allocate(size);
+    ++depth_;
+    return block.data();
+  }
+
+  void pop_through(const void* memory) {
+    const auto block = std::ranges::find(blocks_, memory, &Bytes::data);
+    pop_to(block - blocks_.begin());
+  }
+
+  size_t depth() const { return depth_; }
+
+  void pop_to(size_t depth) {
+    constexpr size_t kLargestKept = size_t{32} << 20;
+    for (; depth_ > depth; --depth_) {
+      if (blocks_[depth_ - 1].size() > kLargestKept) blocks_[depth_ - 1] = {};
+    }
+  }
+
+ private:
+  std::vector<Bytes> blocks_;
+  size_t depth_ = 0;
+};
+
+/// Runs generated code, and frees the scratch memory that it leaves.
+template <class Function, class... Args>
+void run_generated(Function function, Args... args) {
+  Scratch& scratch = Scratch::of_this_thread();
+  const size_t depth = scratch.depth();
+  function(args...);
+  scratch.pop_to(depth);
+}
+
+/// The static code that has the name which a kernel reports.
+Code code_named(std::string_view name) {
+  for (const Code code : {codes::kShapeMismatch, codes::kIndexOutOfRange, codes::kDivisionByZero, codes::kLimit,
+                          codes::kInvalidArgument}) {
+    if (code.name == name) return code;
+  }
+  return codes::kAssertionFailed;
+}
+
+void call_registered(const char* name, const uint32_t* dtypes, uint64_t* slots, int64_t count) {
+  Values args;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto dtype = std::bit_cast<DType>(dtypes[i]);
+    args.push_back(dtype.is_handle() ? Value(std::string(std::bit_cast<const char*>(slots[i])))
+                                     : Value(Scalar::from_bits(dtype, slots[i])));
+  }
+  const Value result = registered_function(name)(args);
+  const auto dtype = std::bit_cast<DType>(dtypes[count]);
+  slots[0] = result.as<Scalar>() && !dtype.is_void() ? result.scalar().cast(dtype).to_bits() : 0;
+}
+
+}  // namespace
+
+template <class Action>
+int32_t Launcher::guarded(Action&& action) {
+  try {
+    action();
+    return 0;
+  } catch (...) {
+    if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+    return 1;
+  }
+}
+
+Launcher::Launcher(int threads) : KernelContext(), threads_(threads) {
+  parallel_for = [](KernelContext* context, TaskFunction task, uint64_t* slots, int64_t count) {
+    return from(context).run_in_parallel(task, slots, count);
+  };
+  allocate = [](KernelContext* context, int64_t bytes) {
+    void* memory = nullptr;
+    from(context).guarded([&] { memory = Scratch::of_this_thread().push(bytes); });
+    return memory;
+  };
+  release = [](KernelContext* /*context*/, void* memory) { Scratch::of_this_thread().pop_through(memory); };
+  fail = [](KernelContext* context, const char* code, const char* message, const int64_t* details, int64_t count) {
+    from(context).guarded([&] {
+      const auto values = mapped(std::span(details, count), [](int64_t value) { return std::to_string(value); });
+      throw Error(code_named(code), {}, "{}", fill_placeholders(message, values));
+    });
+  };
+  call_packed = [](KernelContext* context, const char* name, const uint32_t* dtypes, uint64_t* slots, int64_t count) {
+    return from(context).guarded([&] { call_registered(name, dtypes, slots, count); });
+  };
+}
+
+int32_t Launcher::run_in_parallel(TaskFunction task, uint64_t* slots, int64_t count) {
+  const auto run = [&](int64_t begin, int64_t end) {
+    if (!has_failed_.load(std::memory_order_relaxed)) run_generated(task, slots, static_cast<KernelContext*>(this), begin, end);
+  };
+  if (count > 1 && threads_ > 1) {
+    if (!pool_ && guarded([&] { pool_ = &ThreadPool::of_size(threads_); }) != 0) return 1;
+    pool_.load()->run(count, run);
+  } else {
+    run(0, count);
+  }
+  return has_failed_ ? 1 : 0;
+}
+
+void Launcher::launch(KernelFunction kernel, uint64_t* slots) {
+  run_generated(kernel, slots, static_cast<KernelContext*>(this));
+  if (!has_failed_) return;
+  has_failed_ = false;
+  std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+}  // namespace relaxc

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+
+#include "runtime/kernel_abi.h"
+
+namespace relaxc {
+
+class ThreadPool;
+
+/// Calls kernels, and serves what they ask of the runtime. One is used by one call of a program at a time.
+class Launcher : private KernelContext {
+ public:
+  explicit Launcher(int threads);
+
+  /// Raises the first error that the kernel reports.
+  void launch(KernelFunction kernel, uint64_t* slots);
+
+ private:
+  static Launcher& from(KernelContext* context) { return *static_cast<Launcher*>(context); }
+  /// Runs `action`, keeping what it throws for `launch`: no exception may cross generated code.
+  template <class Action>
+  int32_t guarded(Action&& action);
+  int32_t run_in_parallel(TaskFunction task, uint64_t* slots, int64_t count);
+
+  int threads_;
+  std::atomic<ThreadPool*> pool_{nullptr};
+  std::atomic<bool> has_failed_{false};
+  std::exception_ptr failure_;
+};
+
+}  // namespace relaxc

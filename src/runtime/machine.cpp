@@ -1,0 +1,228 @@
+#include "runtime/machine.h"
+
+#include <bit>
+#include <chrono>
+
+#include "runtime/registry.h"
+#include "support/codes.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+constexpr size_t kMaxCallDepth = 200'000;
+/// Calls through closures and registered functions do use the thread's stack.
+constexpr int kMaxNestedMachines = 200;
+/// A thread does not keep the stacks that a deep recursion left.
+constexpr size_t kMaxKeptRegisters = 4096;
+
+thread_local int nested_machines = 0;
+
+int64_t compute(SlotOp op, int64_t a, int64_t b) {
+  int64_t result = 0;
+  bool overflows = false;
+  switch (op) {
+    case SlotOp::kAdd: overflows = __builtin_add_overflow(a, b, &result); break;
+    case SlotOp::kSub: overflows = __builtin_sub_overflow(a, b, &result); break;
+    case SlotOp::kMul: overflows = __builtin_mul_overflow(a, b, &result); break;
+    case SlotOp::kMin: return std::min(a, b);
+    case SlotOp::kMax: return std::max(a, b);
+    case SlotOp::kEq: return a == b ? 1 : 0;
+    case SlotOp::kLt: return a < b ? 1 : 0;
+    default: {
+      if (b == 0) throw Error(codes::kDivisionByZero, {}, "a shape computation divides {} by zero", a);
+      if (b == -1) return op == SlotOp::kFloorDiv ? compute(SlotOp::kSub, 0, a) : 0;
+      const bool adjusts = a % b != 0 && (a < 0) != (b < 0);
+      return op == SlotOp::kFloorDiv ? a / b - (adjusts ? 1 : 0) : a % b + (adjusts ? b : 0);
+    }
+  }
+  if (overflows) throw Error(codes::kLimit, {}, "a shape computation on {} and {} overflows 64 bits", a, b);
+  return result;
+}
+
+int64_t extent_of(const Value& value, int32_t axis) {
+  if (const auto* scalar = value.as<Scalar>()) {
+    return scalar->dtype.is_float() ? static_cast<int64_t>(scalar->to_bits()) : scalar->integer;
+  }
+  const auto* tensor = value.as<Tensor>();
+  return (tensor ? tensor->shape : value.shape())[axis];
+}
+
+}  // namespace
+
+Machine::Stacks& Machine::spare_stacks() {
+  static thread_local Stacks spare;
+  return spare;
+}
+
+Machine::Machine(const Executable& executable, Profile* profile)
+    : executable_(executable),
+      program_(executable.program()),
+      profile_(profile),
+      launcher_(executable.threads()),
+      stacks_(std::exchange(spare_stacks(), {})) {
+  ++nested_machines;
+}
+
+Machine::~Machine() {
+  --nested_machines;
+  stacks_.frames.clear();
+  stacks_.registers.clear();
+  stacks_.slots.clear();
+  stacks_.args.clear();
+  if (stacks_.registers.capacity() <= kMaxKeptRegisters) spare_stacks() = std::move(stacks_);
+}
+
+Value Machine::run(const ProgramFunction& function, Arguments args) {
+  if (nested_machines > kMaxNestedMachines) {
+    throw Error(codes::kLimit, {}, "calls through closures are nested more than {} deep", kMaxNestedMachines);
+  }
+  try {
+    stacks_.args.assign(args.begin(), args.end());
+    enter(function);
+    return interpret();
+  } catch (Error& error) {
+    for (const Frame& frame : reversed(stacks_.frames)) {
+      if (const Span& place = program_.places[frame.next[-1].place]) throw error.locate(place);
+    }
+    throw;
+  }
+}
+
+void Machine::enter(const ProgramFunction& function) {
+  if (stacks_.args.size() != function.params.size()) {
+    throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function.name,
+                counted(function.params.size(), "argument"),
+                join(mapped(function.params, [](const Parameter& param) { return param.name; })), stacks_.args.size());
+  }
+  if (stacks_.frames.size() == kMaxCallDepth) {
+    throw Error(codes::kLimit, {}, "calls of `{}` are nested more than {} deep", function.name, kMaxCallDepth);
+  }
+  const Frame frame{&function, function.code.data(), stacks_.registers.size(), stacks_.slots.size()};
+  std::ranges::move(stacks_.args, std::back_inserter(stacks_.registers));
+  stacks_.registers.resize(frame.registers + function.register_count);
+  append(stacks_.slots, function.slots);
+  stacks_.frames.push_back(frame);
+}
+
+Value Machine::interpret() {
+  while (true) {
+    Frame& frame = stacks_.frames.back();
+    const Instruction& instruction = *frame.next++;
+    if (instruction.opcode != Opcode::kReturn) {
+      execute(instruction);
+      continue;
+    }
+    Value result = value(instruction.operands[0]);
+    stacks_.registers.resize(frame.registers);
+    stacks_.slots.resize(frame.slots);
+    stacks_.frames.pop_back();
+    if (stacks_.frames.empty()) return result;
+    reg(stacks_.frames.back().next[-1].result) = std::move(result);
+  }
+}
+
+Arguments Machine::gather(const Instruction& instruction, size_t first) {
+  stacks_.args.clear();
+  for (size_t i = first; i < instruction.operands.size(); ++i) stacks_.args.push_back(value(instruction.operands[i]));
+  return stacks_.args;
+}
+
+void Machine::execute(const Instruction& instruction) {
+  const std::vector<int32_t>& operands = instruction.operands;
+  const int32_t index = instruction.index;
+  const auto give = [&](Value result) { reg(instruction.result) = std::move(result); };
+  const auto give_slot = [&](int64_t result) { slot(instruction.result) = result; };
+  const auto jump = [&] { stacks_.frames.back().next = &stacks_.frames.back().function->code[index]; };
+  switch (instruction.opcode) {
+    case Opcode::kMove: return give(value(operands[0]));
+    case Opcode::kTuple: return give(Value(mapped(operands, [&](int32_t operand) { return value(operand); })));
+    case Opcode::kField: {
+      const Values& fields = value(operands[0]).tuple();
+      if (index >= 0 && index < std::ssize(fields)) return give(fields[index]);
+      throw Error(codes::kIndexOutOfRange, {}, "a tuple of {} has no field {}", counted(fields.size(), "field"), index);
+    }
+    case Opcode::kShape: {
+      Extents shape;
+      for (const int32_t operand : operands) shape.push_back(slot(operand));
+      return give(std::move(shape));
+    }
+    case Opcode::kScalar: return give(Scalar::from_bits(instruction.dtype, slot(operands[0])));
+    case Opcode::kFunction:
+      return give(Value([owner = executable_.shared_from_this(), index](Arguments args) {
+        return owner->call(owner->program().functions[index], args);
+      }));
+    case Opcode::kExtern: return give(Value(registered_function(program_.texts[index])));
+    case Opcode::kCall: gather(instruction); return enter(program_.functions[index]);
+    case Opcode::kCallValue: return give(value(operands[0]).function()(gather(instruction, 1)));
+    case Opcode::kBuiltin: return give(executable_.builtins_[index](gather(instruction)));
+    case Opcode::kLaunch: return give_slot(launch(instruction));
+    case Opcode::kJump: return jump();
+    case Opcode::kJumpUnless: return value(operands[0]).truth() ? void() : jump();
+    case Opcode::kCompute: {
+      const auto op = static_cast<SlotOp>(index);
+      if (op == SlotOp::kSelect) return give_slot(slot(operands[slot(operands[0]) != 0 ? 1 : 2]));
+      return give_slot(compute(op, slot(operands[0]), slot(operands[1])));
+    }
+    case Opcode::kData: return give_slot(std::bit_cast<int64_t>(value(operands[0]).tensor().bytes.data()));
+    case Opcode::kExtent: return give_slot(extent_of(value(operands[0]), index));
+    default: return check(instruction);
+  }
+}
+
+int64_t Machine::launch(const Instruction& instruction) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<uint64_t>& slots = stacks_.kernel_slots;
+  slots.resize(instruction.operands.size() + 1);
+  for (size_t i = 0; i < instruction.operands.size(); ++i) slots[i] = slot(instruction.operands[i]);
+  const Clock::time_point start = profile_ ? Clock::now() : Clock::time_point();
+  launcher_.launch(executable_.kernels_[instruction.index], slots.data());
+  if (profile_) {
+    Profile::Entry& entry = profile_->kernels[instruction.index];
+    entry.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    ++entry.launches;
+  }
+  return static_cast<int64_t>(slots[0]);
+}
+
+void Machine::check(const Instruction& instruction) {
+  const Value& given = value(instruction.operands[0]);
+  const std::string& subject = program_.texts[instruction.operands[1]];
+  const int32_t index = instruction.index;
+  const auto require = [&](bool holds, Code code, const auto& wanted) {
+    if (!holds) throw Error(code, {}, "{} must {}, but is {}", subject, wanted(), describe(given));
+  };
+  const auto require_kind = [&](const void* payload, const char* wanted) {
+    require(payload != nullptr, codes::kTypeMismatch, [&] { return strf("be {}", wanted); });
+  };
+  const auto require_dtype = [&](DType dtype) {
+    require(instruction.dtype.is_void() || dtype == instruction.dtype, codes::kDTypeMismatch,
+            [&] { return strf("have dtype {}", instruction.dtype); });
+  };
+  const auto require_rank = [&](const Extents& shape) {
+    require(index < 0 || std::ssize(shape) == index, codes::kRankMismatch, [&] { return strf("have rank {}", index); });
+  };
+  switch (instruction.opcode) {
+    case Opcode::kCheckTensor:
+      require_kind(given.as<Tensor>(), "a tensor");
+      require_dtype(given.tensor().dtype);
+      return require_rank(given.tensor().shape);
+    case Opcode::kCheckShape: require_kind(given.as<Extents>(), "a shape"); return require_rank(given.shape());
+    case Opcode::kCheckScalar: require_kind(given.as<Scalar>(), "a prim value"); return require_dtype(given.scalar().dtype);
+    case Opcode::kCheckFunction: return require_kind(given.as<Callable>(), "a function");
+    case Opcode::kCheckTuple:
+      require_kind(given.as<Values>(), "a tuple");
+      return require(std::ssize(given.tuple()) == index, codes::kTypeMismatch,
+                     [&] { return "have " + counted(index, "field"); });
+    default: {
+      const int64_t expected = slot(instruction.operands[2]);
+      const std::string& reason = program_.texts[instruction.operands[3]];
+      return require(extent_of(given, index) == expected, codes::kShapeMismatch, [&] {
+        if (!given.as<Scalar>()) return strf("have extent {}{} at axis {}", expected, reason, index);
+        return strf("equal {}{}", Scalar::from_bits(given.scalar().dtype, expected), reason);
+      });
+    }
+  }
+}
+
+}  // namespace relaxc

@@ -1,0 +1,122 @@
+#include "runtime/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace relaxc {
+namespace {
+
+/// Longer than the gaps between the kernels of one call, and shorter than anyone would notice between calls.
+constexpr std::chrono::microseconds kSpinTime(500);
+/// A share is taken in this many pieces, so that a delayed thread can be helped.
+constexpr int64_t kStepsPerShare = 16;
+
+/// Spins until `done`, or for `kSpinTime`. Yields now and then, in case whoever it waits for needs this core.
+bool spin_until(FunctionRef<bool()> done) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 256; ++i) {
+      if (done()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("yield");
+#endif
+    }
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+/// Never freed, since workers outlive every static.
+struct Pools {
+  std::mutex mutex;
+  std::map<int, ThreadPool*> by_size;
+};
+std::atomic<Pools*> pools{nullptr};
+
+}  // namespace
+
+ThreadPool& ThreadPool::of_size(int threads) {
+  [[maybe_unused]] static const int registered = [] {
+    pools = new Pools;
+    return pthread_atfork(nullptr, nullptr, [] { pools = new Pools; });  // The child has none of the workers.
+  }();
+  Pools& all = *pools;
+  const std::scoped_lock lock(all.mutex);
+  ThreadPool*& pool = all.by_size[threads];
+  if (!pool) pool = new ThreadPool(threads);
+  return *pool;
+}
+
+void ThreadPool::run(int64_t count, Task task) {
+  const int64_t threads = std::ssize(shares_);
+  if (count < 2 || threads < 2 || is_busy_.exchange(true, std::memory_order_acquire)) return task(0, count);
+  if (!has_workers_) start_workers();
+  for (int64_t i = 0; i < threads; ++i) {
+    shares_[i].next.store((count * i + threads - 1) / threads, std::memory_order_relaxed);
+    shares_[i].end = (count * (i + 1) + threads - 1) / threads;
+  }
+  step_ = std::max<int64_t>(count / (threads * kStepsPerShare), 1);
+  task_ = &task;
+
+  ++epoch_;
+  epoch_.notify_all();
+  work(0);
+  ++epoch_;  // A worker that has not woken by now is not waited for.
+  while (!spin_until([&] { return joined_ == 0; })) {
+  }
+  is_busy_.store(false, std::memory_order_release);
+}
+
+void ThreadPool::start_workers() {
+  has_workers_ = true;
+  try {
+    for (size_t worker = 1; worker < shares_.size(); ++worker) std::thread([this, worker] { serve(worker); }).detach();
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that exist take over the rest.
+  }
+}
+
+void ThreadPool::serve(size_t worker) {
+  uint32_t seen = 0;
+  while (true) {
+    if (!spin_until([&] { return epoch_ != seen; })) epoch_.wait(seen);
+    seen = epoch_;
+    if (seen % 2 == 0) continue;
+    ++joined_;
+    if (epoch_ == seen) work(worker);
+    --joined_;
+  }
+}
+
+void ThreadPool::work(size_t worker) {
+  for (size_t i = 0; i < shares_.size(); ++i) {
+    Share& share = shares_[(worker + i) % shares_.size()];
+    for (int64_t begin = 0; (begin = share.next.fetch_add(step_, std::memory_order_relaxed)) < share.end;) {
+      (*task_)(begin, std::min(begin + step_, share.end));
+    }
+  }
+}
+
+int available_threads() {
+  cpu_set_t cpus;
+  int64_t count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : std::thread::hardware_concurrency();
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  if (quota > 0 && period > 0) count = std::min(count, (quota + period - 1) / period);
+  return static_cast<int>(std::max<int64_t>(count, 1));
+}
+
+}  // namespace relaxc

@@ -1,0 +1,57 @@
+#include "schedule/row_groups.h"
+
+#include <algorithm>
+
+#include "arith/analyzer.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+/// The axis of `producer` that every read of it in `group` indexes by the group's axis `i`, if there is one.
+std::optional<Axis> counterpart(const RowGroup& group, size_t i, const Stage& producer) {
+  for (const Axis& axis : producer.axes) {
+    const int position = index_of(producer.indices, axis.var);
+    bool is_read = false;
+    bool matches = Analyzer().can_prove_equal(axis.extent, group.shared[0][i].extent);
+    for (size_t s = 0; s < group.stages.size(); ++s) {
+      for (const PrimExpr& load : loads_of(group.stages[s], producer.output)) {
+        is_read = true;
+        matches &= load->operands[position] == group.shared[s][i].var;
+      }
+    }
+    if (is_read && matches) return axis;
+  }
+  return std::nullopt;
+}
+
+bool try_to_prepend(RowGroup& group, const Stage& producer) {
+  std::vector<Axes> shared(group.stages.size() + 1);
+  for (size_t i = 0; i < group.shared[0].size(); ++i) {
+    const std::optional<Axis> axis = counterpart(group, i, producer);
+    if (!axis) continue;
+    shared[0].push_back(*axis);
+    for (size_t s = 0; s < group.stages.size(); ++s) shared[s + 1].push_back(group.shared[s][i]);
+  }
+  // Axes are worth giving up for a reduction, but not for a map such as padding, which would cost parallelism.
+  if (shared[0].empty() || (!producer.reduction && shared[0].size() < group.shared[0].size())) return false;
+  group.stages.insert(group.stages.begin(), producer);
+  group.shared = std::move(shared);
+  return true;
+}
+
+}  // namespace
+
+std::vector<RowGroup> group_by_rows(const std::vector<Stage>& stages) {
+  std::vector<RowGroup> groups;
+  for (const Stage& stage : reversed(stages)) {
+    if (groups.empty() || !try_to_prepend(groups.back(), stage)) groups.push_back({{stage}, {stage.axes}});
+  }
+  for (RowGroup& group : groups) {
+    if (group.stages.size() == 1) group.shared.clear();
+  }
+  std::ranges::reverse(groups);
+  return groups;
+}
+
+}  // namespace relaxc

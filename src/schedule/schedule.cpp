@@ -1,0 +1,202 @@
+#include "schedule/schedule.h"
+
+#include <map>
+#include <set>
+
+#include "analysis/aliases.h"
+#include "analysis/loop_form.h"
+#include "analysis/uses.h"
+#include "arith/analyzer.h"
+#include "arith/build.h"
+#include "ir/mutator.h"
+#include "ir/stmt_traverse.h"
+#include "ir/traverse.h"
+#include "ops/kernel.h"
+#include "ops/registry.h"
+#include "schedule/pipeline_nest.h"
+#include "schedule/plain_nest.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+/// In an operator's own indices a divisor is 0 only when no element exists. Saying that it is at least 1 spares the
+/// division its check, which would keep it inside inner loops.
+class DivisorBounder : public StmtMutator {
+ public:
+  explicit DivisorBounder(const PrimFuncNode& func) {
+    for (const PrimParam& param : func.params) {
+      if (param.buffer) analyzer_.assume_extents(param.buffer->shape);
+    }
+  }
+
+  using StmtMutator::mutate;
+
+  PrimExpr mutate(const PrimExpr& expr) override {
+    PrimExpr result = StmtMutator::mutate(expr);
+    if (!result || !is_division(result->kind) || result->dtype != kInt64) return result;
+    const PrimExpr& divisor = result->operands[1];
+    const bool is_data = any_node(result, [](const PrimExpr& e) { return e->kind == PrimKind::kLoad; });
+    if (divisor.as_int() || is_data || !analyzer_.can_prove(divisor >= 0)) return result;
+    return exact_op(result->kind, {result->operands[0], maximum(divisor, 1)});
+  }
+
+ private:
+  Analyzer analyzer_;
+};
+
+PrimFunc finish(const PrimFunc& func, std::vector<PrimParam> params, Body body) {
+  Attrs attrs = func->attrs;
+  attrs.set(attr::kIsScheduled, true);
+  attrs.erase(attr::kOpPattern);
+  StmtMutator copier;
+  copier.refreshes = true;
+  return copier.mutate(make_prim_func(std::move(params), std::move(body), std::move(attrs), func->result_dtype, func->span));
+}
+
+struct Scheduled {
+  PrimFunc func;
+  /// Kernels that make its first arguments, each from some of the original arguments.
+  std::vector<std::pair<PrimFunc, std::vector<int>>> packers;
+  /// The original arguments that it no longer needs.
+  std::set<int> dropped;
+};
+
+/// `constants` are the positions of the arguments whose contents are known.
+Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& constants, bool buffers_are_distinct, const Target& target) {
+  PrimFunc func = lower_to_loops(original);
+  std::optional<Pipeline> pipeline = buffers_are_distinct ? find_stages(*func) : std::nullopt;
+  if (!pipeline) return {finish(func, func->params, plain_nest(*func, target, buffers_are_distinct))};
+  merge_stages(*pipeline);
+  const std::vector<Buffer> buffers = mapped(func->params, [](const PrimParam& param) { return param.buffer; });
+  ScheduledBody nest = pipeline_nest(*pipeline, func->params, mapped(constants, [&](int i) { return buffers[i]; }), target);
+  if (original->attrs.flag(attr::kInBounds)) nest.body = DivisorBounder(*func).mutate(nest.body);
+
+  Scheduled result;
+  std::vector<PrimParam> params;
+  for (const Stage& stage : nest.precomputed) {
+    std::vector<int> sources;
+    for (const PrimExpr& load : loads_of(stage)) {
+      if (const int source = index_of(buffers, load->buffer); !contains(sources, source)) sources.push_back(source);
+    }
+    std::vector<PrimParam> own = mapped(sources, [&](int i) { return func->params[i]; });
+    own.push_back(params.emplace_back(buffer_param(stage.output)));
+    const PrimFunc packer = make_prim_func(own, {}, {{std::string(attr::kNoAlias), true}, {std::string(attr::kInBounds), true}});
+    result.packers.emplace_back(finish(packer, own, pipeline_nest({.stages = {stage}}, own, {}, target).body), sources);
+    result.dropped.insert(sources.begin(), sources.end());
+  }
+  walk(nest.body, [&](const Stmt& stmt) {
+    const auto* alias = stmt->as<BufferStmt>();
+    if (alias) std::erase_if(result.dropped, [&](int i) { return buffers[i]->data == alias->buffer->data; });
+  });
+  for (int i = 0; i < std::ssize(buffers); ++i) {
+    if (!result.dropped.contains(i)) params.push_back(func->params[i]);
+  }
+  result.func = finish(with_attr(func, attr::kNoAlias, true)->as<PrimFuncNode>(), std::move(params), std::move(nest.body));
+  return result;
+}
+
+/// The kernels that some call may hand the same memory twice, once to write. `call_tir` never does.
+std::set<std::string> kernels_given_aliases(const Module& module) {
+  std::set<std::string> names;
+  for (const auto& [name, function] : module.functions) {
+    if (!function->is<FunctionNode>()) continue;
+    const Aliases aliases(function->as<FunctionNode>());
+    std::map<std::string, int> unexplained;
+    walk(function, [&](const Expr& expr) {
+      if (const auto* global = expr->as<GlobalNode>()) ++unexplained[global->name];
+      const std::optional<KernelCall> call = as_kernel_call(expr);
+      if (!call) return;
+      const auto holder = [&](const Expr& e) { return e->is<VarNode>() ? Expr(aliases.representative(e->as<VarNode>())) : e; };
+      const Exprs holders = mapped(call->inputs, holder);
+      const auto is_alone = [&](int64_t i) { return i < 0 || std::ranges::count(holders, holders[i]) == 1; };
+      if (std::ranges::all_of(call->in_place, is_alone)) --unexplained[call->callee->to<GlobalNode>().name];
+    });
+    for (const auto& [callee, count] : unexplained) {
+      if (count > 0) names.insert(callee);
+    }
+  }
+  return names;
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Module& module, const Target& target) : module_(module), target_(target), given_aliases_(kernels_given_aliases(module)) {}
+
+  Module run() {
+    Module result = rewrite_values(module_, [&](Builder& builder, const Expr& value) { return with_packed_weights(builder, value); });
+    std::unordered_set<std::string> used;
+    for (const auto& [name, function] : result.functions) {
+      for (const std::string& callee : referenced_globals(function)) used.insert(callee);
+    }
+    for (const auto& [name, function] : module_.functions) {
+      if (!needs_schedule(function)) continue;
+      if (specialized_.contains(name) && !used.contains(name) && !is_public(function)) {
+        result.functions.erase(name);
+      } else {
+        result.functions[name] = scheduled(name, {}).func;
+      }
+    }
+    return result;
+  }
+
+ private:
+  static bool needs_schedule(const Expr& function) { return function->is<PrimFuncNode>() && !attrs_of(function).flag(attr::kIsScheduled); }
+
+  const Scheduled& scheduled(const std::string& name, const std::vector<int>& constants) {
+    const auto [entry, is_new] = cache_.try_emplace({name, constants});
+    if (!is_new) return entry->second;
+    const PrimFunc func = module_.find(name)->as<PrimFuncNode>();
+    try {
+      return entry->second = schedule_kernel(func, constants, func->attrs.flag(attr::kNoAlias) || !given_aliases_.contains(name), target_);
+    } catch (Error& error) {
+      throw error.locate(func->span);
+    }
+  }
+
+  Expr with_packed_weights(Builder& builder, const Expr& value) {
+    const CallNode* call = as_op_call(value, "call_tir");
+    const PrimFunc func = call ? module_.resolve<PrimFuncNode>(call->args[0]) : nullptr;
+    if (!func || !needs_schedule(func)) return {};
+    const std::string& name = call->args[0]->to<GlobalNode>().name;
+    const Exprs& inputs = call->args[1]->to<TupleNode>().fields;
+    std::vector<int> constants;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      const Buffer& buffer = func->params[i].buffer;
+      if (inputs[i]->is<ConstantNode>() && buffer && constant_extents(buffer->shape)) constants.push_back(i);
+    }
+    if (constants.empty()) return {};
+    const Scheduled& kernel = scheduled(name, constants);
+    if (kernel.packers.empty()) {
+      cache_.try_emplace({name, {}}, kernel);  // With nothing to pack, the constants made no difference.
+      return {};
+    }
+    specialized_.insert(name);
+
+    Exprs args;
+    for (const auto& [packer, sources] : kernel.packers) {
+      const Buffer& packed = packer->params.back().buffer;
+      args.push_back(call_kernel(builder, "pack", {packer, {}}, mapped(sources, [&](int i) { return inputs[i]; }), tensor_type(packed->shape, packed->dtype)));
+    }
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      if (!kernel.dropped.contains(i)) args.push_back(inputs[i]);
+    }
+    const Expr anonymous = edit(*kernel.func, [](PrimFuncNode& node) { node.attrs.erase(attr::kGlobalSymbol); });
+    return edit(*call, [&](CallNode& packed) {
+      packed.args[0] = builder.add_function(name + "_packed", anonymous);
+      packed.args[1] = make_tuple(args);
+    });
+  }
+
+  const Module& module_;
+  const Target& target_;
+  std::set<std::string> given_aliases_;
+  std::map<std::pair<std::string, std::vector<int>>, Scheduled> cache_;
+  std::set<std::string> specialized_;
+};
+
+}  // namespace
+
+Module schedule_kernels(const Module& module, const Target& target) { return Scheduler(module, target).run(); }
+
+}  // namespace relaxc

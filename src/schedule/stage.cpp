@@ -1,0 +1,51 @@
+#include "schedule/stage.h"
+
+#include "support/containers.h"
+
+namespace relaxc {
+
+Stage map_exprs(Stage stage, FunctionRef<PrimExpr(const PrimExpr&)> fn) {
+  stage.indices = mapped(stage.indices, fn);
+  stage.value = fn(stage.value);
+  if (stage.reduction) stage.reduction->term = fn(stage.reduction->term);
+  return stage;
+}
+
+PrimExprs loads_of(const Stage& stage, const Buffer& buffer) {
+  PrimExprs loads;
+  const auto collect = [&](const PrimExpr& node) {
+    if (node->kind == PrimKind::kLoad && (!buffer || node->buffer == buffer)) loads.push_back(node);
+  };
+  if (stage.reduction) walk(stage.reduction->term, collect);
+  walk(stage.value, collect);
+  return loads;
+}
+
+PrimExprs vars_of(const Axes& axes) {
+  return mapped(axes, [](const Axis& axis) { return axis.var; });
+}
+
+PrimExprs extents_of(const Axes& axes) {
+  return mapped(axes, [](const Axis& axis) { return axis.extent; });
+}
+
+std::optional<Contraction> as_contraction(const Stage& stage) {
+  if (!stage.reduction || stage.reduction->combiner != PrimKind::kAdd || stage.axes.empty()) return std::nullopt;
+  const PrimExpr& term = stage.reduction->term;
+  if (term->kind != PrimKind::kMul || term->dtype.is_bool()) return std::nullopt;
+  const PrimVar& column = stage.axes.back().var;
+  Contraction result{term->operands[0], term->operands[1]};
+  if (uses_var(result.left, column)) std::swap(result.left, result.right);
+  const auto is_reduced = [&](const PrimExpr& factor) {
+    return std::ranges::any_of(stage.reduction->axes, [&](const Axis& axis) { return uses_var(factor, axis.var); });
+  };
+  if (uses_var(result.left, column) || !uses_var(result.right, column) || !is_reduced(result.left) || !is_reduced(result.right)) {
+    return std::nullopt;
+  }
+  for (const Axis& axis : stage.axes) {
+    if (axis.var != column) (uses_var(result.right, axis.var) ? result.batch : result.rows).push_back(axis);
+  }
+  return result;
+}
+
+}  // namespace relaxc

@@ -1,0 +1,80 @@
+#include "schedule/vectorize.h"
+
+#include "arith/build.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+using enum PrimKind;
+
+bool may_divide_by_zero(const PrimExpr& e) {
+  return is_division(e->kind) && !e->dtype.is_float() && e->operands[1].as_int().value_or(0) == 0;
+}
+
+PrimExpr both(const PrimExpr& mask, const PrimExpr& condition) { return mask ? logical_and(mask, condition) : condition; }
+
+}  // namespace
+
+Vectorizer::Vectorizer(Analyzer& analyzer, const PrimVar& var, const PrimExpr& first, int lanes, const PrimExpr& active)
+    : analyzer_(analyzer), lane_(prim_var("lane", var->dtype)), position_{{var, cast(var->dtype, first) + lane_}}, lanes_(lanes) {
+  analyzer.bind_range(lane_, 0, lanes);
+  if (active) mask_ = ramp(prim_const(kInt32, 0), 1, lanes) < cast(kInt32, analyzer.simplify(minimum(active, lanes)));
+}
+
+PrimExpr Vectorizer::operator()(const PrimExpr& expr) { return broadcast(widen(substitute(expr, position_), mask_), lanes_); }
+
+Stmt Vectorizer::store(const Buffer& buffer, const PrimExprs& indices, const PrimExpr& value) {
+  PrimExprs wide = widen_indices(substitute(indices, position_), mask_);
+  if (!access_dtype(buffer, wide, {}).is_vector()) wide.back() = ramp(wide.back(), 0, lanes_);
+  return relaxc::store(buffer, std::move(wide), (*this)(value), mask_);
+}
+
+bool Vectorizer::is_uniform(const PrimExpr& expr, const PrimExpr& mask) const {
+  // Under a condition every lane may be off, and then even a uniform load or check must not happen.
+  const bool is_guarded = mask != mask_;
+  return !any_node(expr, [&](const PrimExpr& e) {
+    return e == lane_ || (is_guarded && ((e->buffer && !e->operands.empty()) || e->kind == kCheck || may_divide_by_zero(e)));
+  });
+}
+
+PrimExprs Vectorizer::widen_indices(const PrimExprs& indices, const PrimExpr& mask) {
+  return mapped(indices, [&](const PrimExpr& given) {
+    const PrimExpr index = analyzer_.simplify(given);
+    const std::optional<Analyzer::Linear> linear = analyzer_.as_linear(index, lane_);
+    if (!linear || !is_uniform(linear->base, mask) || !is_uniform(linear->stride, mask)) return widen(index, mask);
+    return linear->stride.is_int(0) ? linear->base : ramp(linear->base, linear->stride, lanes_);
+  });
+}
+
+PrimExpr Vectorizer::widen(const PrimExpr& expr, const PrimExpr& mask) {
+  if (expr == lane_) return ramp(prim_const(lane_->dtype, 0), 1, lanes_);
+  if (is_uniform(expr, mask)) return expr;
+  const PrimExprs& operands = expr->operands;
+  switch (expr->kind) {
+    case kLoad: {
+      PrimExprs indices = widen_indices(operands, mask);
+      if (access_dtype(expr->buffer, indices, {}).is_vector()) return load(expr->buffer, std::move(indices), mask);
+      if (mask == mask_) return load(expr->buffer, std::move(indices));
+      indices.back() = ramp(indices.back(), 0, lanes_);
+      return load(expr->buffer, std::move(indices), mask);
+    }
+    case kIfThenElse: {
+      const PrimExpr condition = widen(operands[0], mask);
+      if (!condition->dtype.is_vector()) return if_then_else(condition, widen(operands[1], mask), widen(operands[2], mask));
+      return select(condition, widen(operands[1], both(mask, condition)), widen(operands[2], both(mask, logical_not(condition))));
+    }
+    case kAnd:
+    case kOr: {
+      const PrimExpr first = broadcast(widen(operands[0], mask), lanes_);
+      return binary(expr->kind, first, widen(operands[1], both(mask, expr->kind == kAnd ? first : logical_not(first))));
+    }
+    default: break;
+  }
+  PrimExprs wide = mapped(operands, [&](const PrimExpr& operand) { return widen(operand, mask); });
+  if (mask && expr->kind == kCheck) wide[0] = logical_or(wide[0], logical_not(mask));
+  if (mask && may_divide_by_zero(expr)) wide[1] = select(mask, wide[1], 1);
+  return rebuild(expr, std::move(wide));
+}
+
+}  // namespace relaxc

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "support/dtype.h"
+
+namespace relaxc {
+
+/// The machine that code is made for: all that schedules and codegen know about it.
+struct Target {
+  /// `host`, or one of the names in the table in target.cpp. Raises an `Error` for any other.
+  static Target named(std::string_view name);
+  /// The widest instruction set that this machine has, with its cache sizes.
+  static Target host();
+
+  /// As many elements as fill a vector, counting narrow ones as 32 bits, in which they are computed.
+  int lanes(DType dtype) const { return vector_bytes / (dtype.bits > 32 ? 8 : 4); }
+  bool runs_here() const;
+
+  std::string_view name;
+  std::string_view triple;
+  /// As LLVM names it.
+  std::string_view cpu;
+  int vector_bytes;
+  int vector_registers;
+  /// Whether float16 has conversion instructions.
+  bool converts_float16;
+  /// Of one core.
+  int64_t l2_bytes;
+};
+
+}  // namespace relaxc

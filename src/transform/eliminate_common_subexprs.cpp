@@ -1,0 +1,41 @@
+#include "analysis/aliases.h"
+#include "analysis/effects.h"
+#include "ir/mutator.h"
+#include "transform/passes.h"
+
+namespace relaxc {
+namespace {
+
+class Eliminator : public Mutator {
+ public:
+  Eliminator(Builder& builder, const Function& function) : Mutator(builder), aliases_(function) {}
+
+ private:
+  void visit(const Binding& binding) override {
+    const bool is_computation = binding.value->is<CallNode>() || binding.value->is<TupleItemNode>();
+    if (binding.cast || !is_computation || effect_of(binding.value) != Effect::kPure || aliases_.touches_written(binding)) {
+      return Mutator::visit(binding);
+    }
+    const Expr value = mutate(binding.value);
+    Var& first = first_[value];
+    if (!first || !builder().value_of(first) || !structural_equal(first->type, mutate(binding.var->type))) {
+      first = rebind(binding, value);
+    } else if (first->is_dataflow && !binding.var->is_dataflow) {
+      rebind(binding, first);
+    } else {
+      replace(binding.var, first);
+    }
+  }
+
+  Aliases aliases_;
+  /// The variable that holds each value; it may have gone out of scope.
+  std::unordered_map<Expr, Var, StructuralHash, StructuralEqual> first_;
+};
+
+}  // namespace
+
+Module eliminate_common_subexprs(const Module& module) {
+  return map_functions(module, [](Builder& builder, const Function& f) { return Eliminator(builder, f).mutate(f); });
+}
+
+}  // namespace relaxc

@@ -1,0 +1,135 @@
+#include "analysis/aliases.h"
+#include "analysis/effects.h"
+#include "arith/build.h"
+#include "eval/evaluator.h"
+#include "ir/mutator.h"
+#include "ir/stmt_traverse.h"
+#include "ops/loop_context.h"
+#include "support/containers.h"
+#include "transform/cleanup.h"
+#include "transform/passes.h"
+
+namespace relaxc {
+namespace {
+
+/// Up to this many bytes in and out, interpreting a kernel is quicker than compiling it.
+constexpr size_t kMaxInterpretedBytes = 16 << 10;
+/// A result may be this large, or this many times its inputs. Beyond that it is cheaper to compute than to store.
+constexpr size_t kFreeBytes = 1 << 20;
+constexpr size_t kMaxGrowth = 4;
+
+bool is_constant(const Expr& expr) {
+  switch (expr->kind) {
+    case ExprKind::kTuple: return std::ranges::all_of(expr->to<TupleNode>().fields, is_constant);
+    case ExprKind::kShape: return constant_extents(expr->to<ShapeNode>().extents).has_value();
+    case ExprKind::kPrimValue: return expr->to<PrimValueNode>().value->kind == PrimKind::kConst;
+    default: return expr->is<ConstantNode>() || expr->is<StringNode>() || expr->is<DTypeNode>() || expr->is<GlobalNode>();
+  }
+}
+
+/// Tensors whose size is not known count for nothing.
+size_t bytes_of(const Type& type) {
+  if (const auto* tensor = type->as<TensorType>()) {
+    const std::optional<Extents> shape = tensor->shape ? constant_extents(*tensor->shape) : std::nullopt;
+    return shape ? Tensor::size_in_bytes(tensor->dtype, *shape) : 0;
+  }
+  size_t total = 0;
+  if (const auto* tuple = type->as<TupleType>()) {
+    for (const Type& field : tuple->fields) total += bytes_of(field);
+  }
+  return total;
+}
+
+Expr as_expr(const Value& value) {
+  if (const auto* shape = value.as<Extents>()) return make_shape({shape->begin(), shape->end()});
+  if (const auto* scalar = value.as<Scalar>()) return make_prim_value(prim_const(*scalar));
+  if (const auto* fields = value.as<Values>()) return make_tuple(mapped(*fields, as_expr));
+  return make_constant(value.tensor());
+}
+
+/// Whether running `func` surely ends, and does nothing but fill its outputs.
+bool is_safe_to_run(const PrimFuncNode& func) {
+  bool is_safe = true;
+  walk(func.body, [&](const Stmt& stmt) { is_safe &= !stmt->is<WhileStmt>(); });
+  walk_exprs(func.body, [&](const PrimExpr& expr) { is_safe &= !is_opaque_call(expr); });
+  return is_safe;
+}
+
+using CompiledKernels = std::unordered_map<Expr, Callable, StructuralHash, StructuralEqual>;
+
+class Folder : public Mutator {
+ public:
+  Folder(Builder& builder, const Function& function, const KernelCompiler& compile, CompiledKernels& compiled)
+      : Mutator(builder), aliases_(function), compile_(compile), compiled_(compiled) {}
+
+ private:
+  void visit(const Binding& binding) override {
+    if (binding.cast || binding.value->is<FunctionNode>() || aliases_.touches_written(binding)) return Mutator::visit(binding);
+    Expr value = mutate(binding.value);
+    if (const auto* item = value->as<TupleItemNode>(); item && is_constant(item->tuple)) {
+      value = Expr(item->tuple->to<TupleNode>().fields[item->index]);
+    } else if (const Expr folded = value->is<CallNode>() ? fold(value->to<CallNode>()) : Expr()) {
+      value = folded;
+    }
+    rebind(binding, value);
+    if (is_constant(value) && !value->is<GlobalNode>()) replace(binding.var, value);
+  }
+
+  /// Null if the call stays.
+  Expr fold(const CallNode& call) {
+    const OpDef* op = call.op();
+    if (!op || op->effect != Effect::kPure) return {};
+    if (const auto extents = extents_of(call.type); extents && call.type->is<ShapeType>()) return make_shape(*extents);
+    const auto* kernel = call.is_op("call_tir") ? builder().module().resolve<PrimFuncNode>(call.args[0]) : nullptr;
+    const bool is_computation = op->has_loops() || op->expand || op->name == "tensor_to_shape" || op->name == "shape_to_tensor";
+    if (!(kernel ? is_safe_to_run(*kernel) : is_computation) || !std::ranges::all_of(call.args, is_constant)) return {};
+    bool is_closed = true;
+    for_each_extent(call.type, [&](const PrimExpr& extent) { is_closed &= extent.as_int().has_value(); });
+    if (!is_closed) return {};
+    try {
+      const size_t input = bytes_of(make_tuple(call.args)->type);
+      const size_t output = bytes_of(call.type);
+      if (output > kFreeBytes && output / kMaxGrowth > input) return {};
+      if (call.is_op("reshape")) return as_expr(call.args[0]->to<ConstantNode>().value.reshaped(value_of(call.args[1]).shape()));
+      const bool compiles = compile_ && input + output > kMaxInterpretedBytes;
+      if (compiles && kernel && call.args.size() == 2) return run(kernel, call.args[1]->to<TupleNode>().fields, call.type);
+      if (compiles && op->has_loops()) {
+        const LoweredCall lowered = lower_call(call);
+        return run(lowered.kernel.func, lowered.inputs, lowered.result_type);
+      }
+      return as_expr(value_of(&call));
+    } catch (const Error&) {
+      return {};  // It will fail again if it is ever reached.
+    }
+  }
+
+  Value value_of(const Expr& closed) { return evaluate(builder().module(), closed); }
+
+  Expr run(const PrimFunc& kernel, const Exprs& inputs, const Type& result) {
+    Values outputs;
+    for (const Type& output : flatten_once(result)) {
+      const auto* tensor = output->as<TensorType>();
+      const std::optional<Extents> shape = tensor && tensor->shape ? constant_extents(*tensor->shape) : std::nullopt;
+      if (!shape || tensor->dtype.is_void()) return {};
+      outputs.emplace_back(Tensor::allocate(tensor->dtype, *shape));
+    }
+    if (!compiled_.contains(kernel)) compiled_.emplace(kernel, compile_(kernel));
+    compiled_.at(kernel)(concatenated(mapped(inputs, [&](const Expr& input) { return value_of(input); }), outputs));
+    return as_expr(result->is<TupleType>() ? Value(outputs) : outputs[0]);
+  }
+
+  Aliases aliases_;
+  const KernelCompiler& compile_;
+  CompiledKernels& compiled_;
+};
+
+}  // namespace
+
+Module fold_constants(const Module& module, const KernelCompiler& compile) {
+  CompiledKernels compiled;
+  return map_functions(module, [&](Builder& builder, const Function& function) {
+    return remove_dead_bindings(Folder(builder, function, compile, compiled).mutate(function));
+  });
+}
+
+}  // namespace relaxc

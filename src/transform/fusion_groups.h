@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/patterns.h"
+
+namespace relaxc {
+
+/// One binding of a dataflow block. Nodes are in program order, so consumers come later.
+struct FusionNode {
+  struct Edge {
+    size_t consumer;
+    /// How the consumer reads this node: its own pattern, or elementwise where it does not in fact broadcast.
+    OpPattern pattern;
+  };
+
+  OpPattern pattern = OpPattern::kOpaque;
+  /// Used outside the block, so it never merges into a consumer.
+  bool is_output = false;
+  std::vector<Edge> edges;
+};
+
+/// For each node, the last node of its group, which is the only one whose value is used outside the group.
+///
+/// A node merges with its immediate post-dominator and all between: a contraction into elementwise consumers,
+/// elementwise nodes into anything up to a reduction, and then injective nodes into each other.
+std::vector<size_t> partition_for_fusion(const std::vector<FusionNode>& nodes);
+
+}  // namespace relaxc

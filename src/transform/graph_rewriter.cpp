@@ -1,0 +1,73 @@
+#include "transform/graph_rewriter.h"
+
+#include "analysis/uses.h"
+#include "ir/mutator.h"
+#include "support/containers.h"
+#include "transform/cleanup.h"
+
+namespace relaxc {
+namespace {
+
+using Rule = FunctionRef<Expr(const Graph&, const Expr&)>;
+
+class GraphRewriter : public Mutator {
+ public:
+  GraphRewriter(Builder& builder, const Function& function, Rule rule)
+      : Mutator(builder), uses_(count_uses(function)), aliases_(function), rule_(rule) {}
+
+  bool has_changed = false;
+
+ private:
+  Expr rewrite(const Binding& binding, const Expr& value) override {
+    const bool may_change = value->is<CallNode>() && !aliases_.touches_written(binding);
+    const Expr replacement = may_change ? rule_(Graph(builder(), uses_, aliases_), value) : Expr();
+    has_changed |= static_cast<bool>(replacement);
+    return replacement ? replacement : value;
+  }
+
+  std::unordered_map<Var, int> uses_;
+  Aliases aliases_;
+  Rule rule_;
+};
+
+}  // namespace
+
+const CallNode* Graph::call(const Expr& expr, std::string_view name) const {
+  const CallNode* found = as_op_call(expr && expr->is<VarNode>() ? builder_.value_of(expr) : expr, name);
+  if (!found) return nullptr;
+  const auto is_stable = [&](const Expr& arg) { return !arg->is<VarNode>() || !aliases_.may_be_written(arg->as<VarNode>()); };
+  return is_stable(expr) && std::ranges::all_of(found->args, is_stable) ? found : nullptr;
+}
+
+const CallNode* Graph::sole_use(const Expr& expr, std::string_view name) const {
+  const int* uses = expr && expr->is<VarNode>() ? find_in(uses_, Var(expr->as<VarNode>())) : nullptr;
+  return uses && *uses > 1 ? nullptr : call(expr, name);
+}
+
+Expr Graph::either_order(const Expr& expr, std::string_view name, FunctionRef<Expr(const Expr&, const Expr&)> match) const {
+  const CallNode* found = call(expr, name);
+  if (!found) return {};
+  const Expr result = match(found->args[0], found->args[1]);
+  return result ? result : match(found->args[1], found->args[0]);
+}
+
+std::optional<double> as_scalar(const Expr& expr, int rank) {
+  const auto* constant = expr->as<ConstantNode>();
+  if (!constant || constant->value.size() != 1 || std::ssize(constant->value.shape) > rank) return std::nullopt;
+  return constant->value.get(0).as_double();
+}
+
+const TensorType* as_known_tensor(const Expr& expr) {
+  const auto* tensor = expr->type->as<TensorType>();
+  return tensor && tensor->shape && !tensor->dtype.is_void() ? tensor : nullptr;
+}
+
+Module rewrite_graphs(const Module& module, Rule rule) {
+  return map_functions(module, [&](Builder& builder, const Function& function) {
+    GraphRewriter rewriter(builder, function, rule);
+    const Function result = rewriter.mutate(function);
+    return rewriter.has_changed ? remove_dead_bindings(result) : function;
+  });
+}
+
+}  // namespace relaxc

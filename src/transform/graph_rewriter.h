@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+
+#include "analysis/aliases.h"
+#include "ir/builder.h"
+#include "support/function_ref.h"
+
+namespace relaxc {
+
+/// Lets a rule look back from one binding at how its operands were computed.
+class Graph {
+ public:
+  Graph(Builder& builder, const std::unordered_map<Var, int>& uses, const Aliases& aliases)
+      : builder_(builder), uses_(uses), aliases_(aliases) {}
+
+  /// `expr`, or the value that it was bound to, if that is a call of the operator `name`. `expr` may be null.
+  const CallNode* call(const Expr& expr, std::string_view name) const;
+  /// The same, but only if nothing else uses the value, so that absorbing it saves computing it.
+  const CallNode* sole_use(const Expr& expr, std::string_view name) const;
+
+  /// Tries `match` on the operands of a call of the commutative operator `name` in both orders, and returns the first
+  /// result that is not null.
+  Expr either_order(const Expr& expr, std::string_view name, FunctionRef<Expr(const Expr&, const Expr&)> match) const;
+
+ private:
+  Builder& builder_;
+  const std::unordered_map<Var, int>& uses_;
+  const Aliases& aliases_;
+};
+
+/// The value of a constant with one element that cannot raise the rank of a tensor of `rank`.
+std::optional<double> as_scalar(const Expr& expr, int rank);
+
+/// The type of `expr`, if it is a tensor whose shape and dtype are known.
+const TensorType* as_known_tensor(const Expr& expr);
+
+/// Replaces the value of each binding with what `rule` returns for it, unless that is null. Then drops what has died.
+Module rewrite_graphs(const Module& module, FunctionRef<Expr(const Graph&, const Expr& value)> rule);
+
+}  // namespace relaxc

@@ -1,0 +1,33 @@
+#include "transform/pass.h"
+
+#include <algorithm>
+
+#include "analysis/well_formed.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+void require_well_formed(const Pass& pass, const Module& module, std::string_view moment) {
+  if (pass.name == "Normalize") return;
+  std::vector<Diagnostic> faults = check_well_formed(module);
+  if (!faults.empty()) throw Error(std::move(faults)).note({}, "the module is ill-formed {} the pass {}", moment, pass.name);
+}
+
+}  // namespace
+
+Module run_passes(Module module, std::span<const Pass> passes, std::span<PassInstrument* const> instruments) {
+  for (const Pass& pass : passes) {
+    if (!std::ranges::all_of(instruments, [&](PassInstrument* each) { return each->should_run(pass, module); })) continue;
+    for (PassInstrument* instrument : instruments) instrument->before(pass, module);
+    module = pass.run(module);
+    for (PassInstrument* instrument : reversed(instruments)) instrument->after(pass, module);
+  }
+  return module;
+}
+
+void WellFormedInstrument::before(const Pass& pass, const Module& module) { require_well_formed(pass, module, "before"); }
+
+void WellFormedInstrument::after(const Pass& pass, const Module& module) { require_well_formed(pass, module, "after"); }
+
+}  // namespace relaxc

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "ir/module.h"
+#include "runtime/value.h"
+
+// The graph passes, each in the file of its name. All but `normalize` take a well-formed module and give one, and none
+// drops, duplicates or reorders an impure call.
+
+namespace relaxc {
+
+// Tidying.
+
+/// Restores normal form and fills in types. Other faults are left for the checker.
+Module normalize(const Module& module);
+/// Removes aliases, casts that say nothing new, and projections of known tuples.
+Module canonicalize_bindings(const Module& module);
+/// Drops pure bindings that nothing uses, and private functions that no public one reaches.
+Module eliminate_dead_code(const Module& module);
+Module eliminate_common_subexprs(const Module& module);
+
+/// Turns a PrimFunc into something that runs it quickly, on its inputs and outputs.
+using KernelCompiler = std::function<Callable(const PrimFunc&)>;
+/// Evaluates pure calls on constants, unless the result would be far larger than the inputs or the call fails.
+/// Large ones run through `compile`, if there is one.
+Module fold_constants(const Module& module, const KernelCompiler& compile = {});
+
+// Parameters.
+
+/// Replaces the parameters of these names, in every public function, with constants.
+Module bind_params(const Module& module, const std::map<std::string, Tensor>& values);
+/// Replaces the symbols of these names, in the signature of every public function, with numbers.
+Module bind_symbolic_vars(const Module& module, const std::map<std::string, int64_t>& values);
+/// Moves the work on a function's weights (the parameters after its `num_input`) to `<name>_transform_params`.
+Module lift_transform_params(const Module& module);
+/// Packs a function's weights into one tuple.
+Module bundle_model_params(const Module& module);
+
+// Structure.
+
+/// Makes local functions global. What they capture becomes further parameters.
+Module lift_lambdas(const Module& module);
+/// Inlines private functions that are not recursive.
+Module inline_private_functions(const Module& module);
+/// Puts each run of pure bindings in a dataflow block.
+Module convert_to_dataflow(const Module& module);
+Module to_non_dataflow(const Module& module);
+/// Marks every pure function `force_pure` and unwraps the pure call forms, so that lowering may add effects.
+Module remove_purity_checking(const Module& module);
+
+// Operators.
+
+/// Expands batch norm to arithmetic on its moving statistics.
+Module decompose_ops_for_inference(const Module& module);
+/// Replaces layer norm and RMS norm, where they are spelled out in arithmetic, with the operators.
+Module recognize_norms(const Module& module);
+/// Replaces `softmax(q @ k * scale + bias) @ v` with `nn.attention`, which never stores all the scores.
+Module recognize_attention(const Module& module);
+/// Merges neighbouring transposes and neighbouring reshapes, and drops those that change nothing.
+Module simplify_data_movement(const Module& module);
+/// Merges products of one matrix with several others into one product, with their biases.
+Module combine_parallel_matmuls(const Module& module);
+
+// Kernels.
+
+/// Lowers operators to `call_tir`. A call on something of unknown rank or dtype stays as it is.
+Module legalize_ops(const Module& module);
+Module annotate_op_patterns(const Module& module);
+/// Replaces kernels that only reshape with `R.reshape`, which the runtime does without a copy.
+Module rewrite_dataflow_reshapes(const Module& module);
+/// Groups kernel calls by their `op_pattern`, and outlines each group as a `Primitive` function.
+Module fuse_ops(const Module& module);
+/// Makes each `Primitive` function one PrimFunc.
+Module fuse_tir(const Module& module);
+/// Places the tensors that do not outlive a function in one block of storage, sharing it where lifetimes allow.
+Module plan_memory(const Module& module);
+
+}  // namespace relaxc

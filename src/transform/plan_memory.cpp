@@ -1,0 +1,167 @@
+// An *arena* is one `alloc_storage`, cut into *slots* of symbolic size. Tensors whose lifetimes do not overlap share a
+// slot. A sequence needs a further arena only where a tensor's size depends on a symbol that a cast defined after the
+// previous arena was allocated.
+
+#include "analysis/aliases.h"
+#include "analysis/uses.h"
+#include "arith/analyzer.h"
+#include "arith/build.h"
+#include "ir/mutator.h"
+#include "ops/registry.h"
+#include "support/containers.h"
+#include "transform/kernel_binding.h"
+#include "transform/passes.h"
+
+namespace relaxc {
+namespace {
+
+/// How many free slots are weighed for one tensor, most recently freed first. It keeps planning linear.
+constexpr size_t kMaxCandidates = 32;
+/// A sum of more sizes than this would be nested too deeply, so a new arena is started.
+constexpr size_t kMaxDistinctSizes = 64;
+
+class Arena {
+ public:
+  size_t take(const PrimExpr& size, Analyzer& analyzer) {
+    // Best is a slot of just this size, then one that is larger, then one that can grow to it.
+    size_t chosen = free_.size();
+    int best = 0;
+    for (size_t i = free_.size(); i-- > 0 && best < 3 && free_.size() - i <= kMaxCandidates;) {
+      const PrimExpr& capacity = sizes_[free_[i]];
+      const int fit = same_tree(capacity, size) ? 3 : (analyzer.can_prove(capacity >= size) ? 2 : (analyzer.can_prove(capacity <= size) ? 1 : 0));
+      if (fit > best) chosen = i;
+      best = std::max(best, fit);
+    }
+    if (best < 2 && std::ranges::none_of(distinct_, [&](const PrimExpr& seen) { return same_tree(seen, size); })) distinct_.push_back(size);
+    if (best == 0) {
+      sizes_.push_back(size);
+      return sizes_.size() - 1;
+    }
+    const size_t slot = free_[chosen];
+    free_.erase(free_.begin() + static_cast<ptrdiff_t>(chosen));
+    if (best == 1) sizes_[slot] = size;
+    return slot;
+  }
+
+  void release(size_t slot) { free_.push_back(slot); }
+  bool is_crowded() const { return distinct_.size() >= kMaxDistinctSizes; }
+
+  /// Where each slot starts, and last the total.
+  PrimExprs offsets(Analyzer& analyzer) const {
+    PrimExprs result = {0};
+    for (const PrimExpr& size : sizes_) result.push_back(analyzer.simplify(result.back() + size));
+    return result;
+  }
+
+ private:
+  PrimExprs sizes_;
+  PrimExprs distinct_;
+  std::vector<size_t> free_;
+};
+
+class Planner : public Mutator {
+ public:
+  Planner(Builder& builder, const Function& function) : Mutator(builder), aliases_(function) {}
+
+ private:
+  struct Home {
+    size_t arena;
+    size_t slot;
+  };
+
+  struct Storage {
+    Arena arena;
+    PrimExprs offsets;
+    Var var;
+  };
+
+  void visit(const BindingBlock& block) override {
+    plan(block.bindings);
+    Mutator::visit(block);
+  }
+
+  void plan(const std::vector<Binding>& bindings) {
+    std::unordered_map<Var, size_t> last_use;
+    for (size_t i = 0; i < bindings.size(); ++i) {
+      last_use[aliases_.representative(bindings[i].var)] = i;
+      for_each_var_use(bindings[i], [&](const Var& var) { last_use[aliases_.representative(var)] = i; });
+    }
+    Analyzer analyzer;
+    std::vector<std::vector<Home>> dying(bindings.size());
+    std::optional<size_t> current;
+    PrimVarSet too_new;
+    for (size_t i = 0; i < bindings.size(); ++i) {
+      const Binding& binding = bindings[i];
+      for (const PrimVar& symbol : definable_symbols(binding.cast)) {
+        if (!builder().is_defined(symbol) && seen_.insert(symbol).second) too_new.insert(symbol);
+      }
+      const bool stays_inside = !binding.cast && !aliases_.may_escape(binding.var);
+      const std::optional<BoundKernel> kernel = stays_inside ? bind_kernel(builder().module(), binding.value) : std::nullopt;
+      for (const Ref<TensorType>& output : kernel ? kernel->call.outputs : std::vector<Ref<TensorType>>()) {
+        const PrimExprs shape = extents_of(output).value_or(PrimExprs());
+        for (const PrimExpr& extent : shape) {
+          if (extent.is_var()) analyzer.assume_extents({extent});
+        }
+        const PrimExpr size = analyzer.simplify(ceildiv(product(shape) * output->dtype.size(), Bytes::kAlignment) * Bytes::kAlignment);
+        if (!current || storages_[*current].arena.is_crowded() || any_node(size, [&](const PrimExpr& e) { return too_new.contains(e); })) {
+          current = storages_.size();
+          storages_.emplace_back();
+          too_new.clear();
+        }
+        const Home home{*current, storages_[*current].arena.take(size, analyzer)};
+        homes_[binding.var].push_back(home);
+        dying[last_use.at(aliases_.representative(binding.var))].push_back(home);
+      }
+      for (const Home& home : dying[i]) storages_[home.arena].arena.release(home.slot);
+    }
+    for (const Binding& binding : bindings) {
+      for (const PrimVar& symbol : definable_symbols(binding.cast)) seen_.erase(symbol);
+    }
+  }
+
+  Expr place(const Home& home, const TensorType& type) {
+    Storage& storage = storages_[home.arena];
+    const Expr device = make_prim_value(0);
+    if (!storage.var) {
+      Analyzer analyzer;
+      storage.offsets = storage.arena.offsets(analyzer);
+      storage.var = builder().emit(call_op("memory.alloc_storage", {make_shape({storage.offsets.back()}), device, make_string("global"), make_dtype(kUInt8)}), "arena");
+    }
+    return call_op("memory.alloc_tensor", {storage.var, make_prim_value(storage.offsets[home.slot]),
+                                           make_shape(extents_of(&type).value_or(PrimExprs())), make_dtype(type.dtype), device});
+  }
+
+  void visit(const Binding& binding) override {
+    const std::vector<Home>* homes = find_in(homes_, binding.var);
+    const std::optional<KernelCall> call = homes ? as_kernel_call(mutate(binding.value)) : std::nullopt;
+    if (!homes || !call) return Mutator::visit(binding);
+    Exprs outputs;
+    for (const Ref<TensorType>& type : call->outputs) {
+      const Expr tensor = with_type(builder().normalize(place((*homes)[outputs.size()], *type)), type);
+      outputs.emplace_back(call->returns_tuple ? builder().emit(tensor, binding.var->name) : rebind(binding, tensor));
+    }
+    Exprs args = concatenated(call->inputs, outputs);
+    const auto* kernel = builder().module().resolve<PrimFuncNode>(call->callee);
+    for (const PrimExpr& scalar : call->trailing_scalars ? extents_of(call->trailing_scalars->type).value_or(PrimExprs()) : PrimExprs()) {
+      args.push_back(make_prim_value(cast(kernel->params[args.size()].var->dtype, scalar)));
+    }
+    builder().emit(make_call(call->callee, std::move(args), {}, {}, binding.value->span), "_");
+    if (call->returns_tuple) rebind(binding, make_tuple(std::move(outputs)));
+  }
+
+  Aliases aliases_;
+  std::vector<Storage> storages_;
+  std::unordered_map<Var, std::vector<Home>> homes_;
+  /// Symbols that casts in the sequence being planned have defined.
+  PrimVarSet seen_;
+};
+
+}  // namespace
+
+Module plan_memory(const Module& module) {
+  // Kernels that write to memory they are handed are impure calls, which neither dataflow nor purity would allow.
+  return map_functions(remove_purity_checking(to_non_dataflow(module)),
+                       [](Builder& builder, const Function& f) { return Planner(builder, f).mutate(f); });
+}
+
+}  // namespace relaxc
