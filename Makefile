@@ -1,0 +1,58 @@
+# `make demo` and `make test` install and build whatever they need.
+
+VENV := .venv
+PYTHON := $(VENV)/bin/python
+BUILD := build/dev
+export PYTHONPATH := $(CURDIR)/python
+
+CXX_FILES = $(shell find src python/bindings tests -name '*.cpp' -o -name '*.h')
+PROGRAMS ?= 2000
+
+.PHONY: demo test build lint format bench fuzz packages clean
+
+demo: build
+ifdef MODEL
+	$(BUILD)/relaxc bench "$(MODEL)" $(addprefix --dim ,$(DIMS))
+else
+	$(PYTHON) examples/demo.py
+endif
+
+test: build
+	$(BUILD)/tests/relaxc_tests --gtest_brief=1
+	$(PYTHON) -m pytest -q -n auto
+
+build: packages $(VENV)/.requirements-dev
+	@test -f $(BUILD)/build.ninja || cmake --preset dev
+	cmake --build $(BUILD) --parallel $(shell nproc)
+
+lint: build
+	clang-format-19 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	@echo $(filter %.cpp,$(CXX_FILES)) | xargs -n 4 -P $(shell nproc) clang-tidy-19 -p $(BUILD) --quiet
+
+format: packages $(VENV)/.requirements-dev
+	clang-format-19 -i $(CXX_FILES)
+	$(VENV)/bin/ruff format
+
+bench: build $(VENV)/.requirements-bench
+	$(PYTHON) bench/models.py
+	$(PYTHON) bench/handwritten.py
+	$(PYTHON) bench/parse.py
+
+fuzz: build
+	RELAXC_RANDOM_PROGRAMS=$(PROGRAMS) $(PYTHON) -m pytest -q -n auto tests/python/test_random_programs.py
+
+packages:
+	@scripts/install-packages.sh
+
+$(PYTHON): | packages
+	python3 -m venv $(VENV)
+
+$(VENV)/.requirements-%: requirements-%.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --requirement $<
+	@touch $@
+
+clean:
+	rm -rf build python/relaxc/*.so

@@ -1,0 +1,18 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+relaxc_configure(_core)
+target_link_libraries(_core PRIVATE relaxc_cli)
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS _core LIBRARY DESTINATION relaxc)
+else()
+  # Beside the Python sources, so that the checkout can be imported as it stands.
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/relaxc)
+endif()

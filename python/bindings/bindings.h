@@ -1,0 +1,25 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "runtime/program.h"
+
+namespace relaxc::python {
+
+namespace nb = nanobind;
+
+// One for each area, each in the file of its name.
+void bind_errors(nb::module_& module);
+void bind_values(nb::module_& module);
+void bind_ir(nb::module_& module);
+void bind_runtime(nb::module_& module);
+
+/// `object` as a value for `parameter`. A tensor is shared if it is contiguous, and copied if not.
+Value to_value(nb::handle object, const Parameter& parameter);
+nb::object to_python(const Value& value);
+
+/// Matches a call's arguments to `params` as Python would, and converts them.
+Values bind_arguments(const std::string& function, const std::vector<Parameter>& params, const nb::args& args,
+                      const nb::kwargs& kwargs);
+
+}  // namespace relaxc::python

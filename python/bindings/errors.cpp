@@ -1,0 +1,32 @@
+#include <new>
+
+#include "bindings.h"
+#include "support/codes.h"
+
+namespace relaxc::python {
+namespace {
+
+void raise(const char* class_name, std::string_view text, std::string_view code) {
+  // Messages quote files and names, which may hold any bytes.
+  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  const nb::object type = nb::module_::import_("relaxc.error").attr(class_name);
+  PyErr_SetObject(type.ptr(), type(message, nb::str(code.data(), code.size())).ptr());
+}
+
+}  // namespace
+
+void bind_errors(nb::module_& /*module*/) {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      raise("Error", error.what(), error.code().name);
+    } catch (const InternalError& error) {
+      raise("InternalError", error.what(), "internal");
+    } catch (const std::bad_alloc&) {
+      raise("Error", Error(codes::kOutOfMemory, {}, "out of memory").what(), codes::kOutOfMemory.name);
+    }
+  });
+}
+
+}  // namespace relaxc::python

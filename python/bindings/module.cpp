@@ -1,0 +1,26 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <iostream>
+
+#include "bindings.h"
+#include "cli/cli.h"
+
+NB_MODULE(_core, module) {
+  using namespace relaxc::python;
+  bind_errors(module);
+  bind_values(module);
+  bind_ir(module);
+  bind_runtime(module);
+  module.def(
+      "run_cli",
+      [](const std::vector<nb::bytes>& args) {
+        std::vector<std::string> words;
+        words.reserve(args.size());
+        for (const nb::bytes& arg : args) words.emplace_back(arg.c_str(), arg.size());
+        const nb::gil_scoped_release unlocked;
+        const int status = relaxc::run_cli(words, std::cout, std::cerr);
+        std::cout.flush();
+        return status;
+      });
+}

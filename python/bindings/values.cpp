@@ -1,0 +1,225 @@
+// Run-time values to and from Python. Tensors cross by DLPack.
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+
+#include <cstring>
+
+#include "bindings.h"
+#include "support/codes.h"
+#include "support/containers.h"
+
+namespace relaxc::python {
+namespace {
+
+using Kind = Parameter::Kind;
+using DLCode = nb::dlpack::dtype_code;
+using ForeignArray = nb::ndarray<nb::ro>;
+
+constexpr int kMaxTupleDepth = 100;
+constexpr std::pair<DType::Kind, DLCode> kCodes[] = {{DType::Kind::kBool, DLCode::Bool},
+                                                     {DType::Kind::kInt, DLCode::Int},
+                                                     {DType::Kind::kUInt, DLCode::UInt},
+                                                     {DType::Kind::kFloat, DLCode::Float},
+                                                     {DType::Kind::kBFloat, DLCode::Bfloat}};
+
+/// Shares ownership of a Python object with code that does not hold the interpreter's lock.
+std::shared_ptr<void> keep_alive(nb::handle object) {
+  return {object.inc_ref().ptr(), [](void* pointer) {
+            if (!nb::is_alive()) return;
+            const nb::gil_scoped_acquire locked;
+            nb::handle(static_cast<PyObject*>(pointer)).dec_ref();
+          }};
+}
+
+/// Copies the elements from `axis` inwards to `target`, and moves that past them.
+void gather(const ForeignArray& array, size_t axis, const std::byte* source, std::byte*& target) {
+  const auto width = static_cast<int64_t>(array.itemsize());
+  if (axis == array.ndim()) {
+    std::memcpy(target, source, width);
+    target += width;
+    return;
+  }
+  for (int64_t i = 0; i < array.shape_ptr()[axis]; ++i) gather(array, axis + 1, source + i * array.stride(axis) * width, target);
+}
+
+Tensor import_tensor(const ForeignArray& array, const std::string& name) {
+  if (array.device_type() != nb::device::cpu::value) {
+    throw Error(codes::kTypeMismatch, {}, "`{}` is not in the CPU's memory", name);
+  }
+  const auto* const code = std::ranges::find(kCodes, static_cast<DLCode>(array.dtype().code), &std::pair<DType::Kind, DLCode>::second);
+  const DType dtype = code == std::end(kCodes) || array.dtype().lanes != 1 ? kVoid : DType{code->first, array.dtype().bits};
+  if (!is_computable(dtype)) throw Error(codes::kDTypeMismatch, {}, "the elements of `{}` are not bools, integers or floats", name);
+  const Extents shape(std::span(array.shape_ptr(), array.ndim()));
+  const size_t size = Tensor::size_in_bytes(dtype, shape);
+  bool is_dense = true;
+  for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0; stride *= shape[axis]) {
+    is_dense &= shape[axis] == 1 || array.stride(axis) == stride;
+  }
+  if (is_dense) return {dtype, {}, shape, Bytes(std::make_shared<ForeignArray>(array), const_cast<void*>(array.data()), size)};
+  Tensor copy = Tensor::allocate(dtype, shape);
+  std::byte* target = copy.bytes.data();
+  gather(array, 0, static_cast<const std::byte*>(array.data()), target);
+  return copy;
+}
+
+template <class Framework>
+nb::object export_tensor(const Tensor& tensor) {
+  const DLCode code = std::ranges::find(kCodes, tensor.dtype.kind, &std::pair<DType::Kind, DLCode>::first)->second;
+  const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
+  const nb::capsule owner(new Bytes(tensor.bytes), [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
+  return nb::ndarray<Framework>(tensor.bytes.data(), shape.size(), shape.data(), owner, nullptr,
+                                {static_cast<uint8_t>(code), tensor.dtype.bits, 1}, nb::device::cpu::value)
+      .cast();
+}
+
+/// NumPy has no bfloat16, so that comes as a float32 copy.
+nb::object as_numpy(const Tensor& tensor) {
+  if (tensor.dtype != kBFloat16) return export_tensor<nb::numpy>(tensor);
+  const Tensor wide = Tensor::allocate(kFloat32, tensor.shape);
+  for (int64_t i = 0; i < wide.size(); ++i) wide.set(i, tensor.get(i));
+  return export_tensor<nb::numpy>(wide);
+}
+
+nb::tuple tuple_of(const std::vector<nb::object>& items) {
+  nb::list list;
+  for (const nb::object& item : items) list.append(item);
+  return nb::tuple(list);
+}
+
+nb::tuple tuple_of(const Extents& shape) {
+  return tuple_of(mapped(shape, [](int64_t extent) -> nb::object { return nb::int_(extent); }));
+}
+
+/// A Python or NumPy number as `wanted`, or as its own dtype if it does not fit that, for the callee to refuse.
+std::optional<Scalar> to_scalar(nb::handle object, DType wanted) {
+  if (nb::isinstance<nb::bool_>(object)) return Scalar{kBool, object.is(Py_True) ? 1 : 0};
+  if (nb::isinstance<nb::float_>(object)) return Scalar::of(wanted.is_float() ? wanted : kFloat64, nb::cast<double>(object));
+  if (!nb::isinstance<nb::int_>(object)) return std::nullopt;
+  Scalar exact{kInt64};
+  if (uint64_t large = 0; !nb::try_cast(object, exact.integer)) {
+    if (!nb::try_cast(object, large)) throw Error(codes::kInvalidArgument, {}, "the integer does not fit in 64 bits");
+    exact = {kUInt64, static_cast<int64_t>(large)};
+  }
+  const bool fits = wanted.is_float() || (wanted.is_integer() && to_string(exact.cast(wanted)) == to_string(exact));
+  return fits ? exact.cast(wanted) : exact;
+}
+
+Value convert(nb::handle object, const Parameter& parameter, int depth);
+
+Value convert_sequence(nb::handle sequence, const Parameter& parameter, int depth) {
+  if (depth > kMaxTupleDepth) throw Error(codes::kLimit, {}, "`{}` is nested more than {} deep", parameter.name, kMaxTupleDepth);
+  if (parameter.kind == Kind::kTensor) {
+    throw Error(codes::kTypeMismatch, {}, "`{}` must be a tensor, but is a {}", parameter.name, nb::inst_name(sequence).c_str())
+        .help("pass `numpy.asarray({}, dtype=\"{}\")`", parameter.name, parameter.dtype.is_void() ? kFloat32 : parameter.dtype);
+  }
+  const Parameter any{.name = parameter.name, .kind = parameter.kind == Kind::kShape ? Kind::kScalar : Kind::kAny};
+  Values fields;
+  for (const nb::handle item : sequence) {
+    fields.push_back(convert(item, fields.size() < parameter.fields.size() ? parameter.fields[fields.size()] : any, depth + 1));
+  }
+  const auto is_extent = [](const Value& field) { return field.as<Scalar>() && field.scalar().dtype.is_integer(); };
+  if (parameter.kind != Kind::kShape || !std::ranges::all_of(fields, is_extent)) return Value(std::move(fields));
+  return Extents(mapped(fields, [](const Value& field) { return field.scalar().integer; }));
+}
+
+Value convert(nb::handle object, const Parameter& parameter, int depth) {
+  if (nb::isinstance<Tensor>(object)) return nb::cast<const Tensor&>(object);
+  if (const std::optional<Scalar> number = to_scalar(object, parameter.dtype)) {
+    return parameter.kind == Kind::kTensor ? Value(Tensor::scalar(*number)) : Value(*number);
+  }
+  if (ForeignArray array; nb::ndarray_check(object) && nb::try_cast(object, array, false)) {
+    Tensor tensor = import_tensor(array, parameter.name);
+    return parameter.kind == Kind::kScalar && tensor.shape.empty() ? Value(tensor.get(0)) : Value(std::move(tensor));
+  }
+  if (object.is_none()) return {};
+  if (nb::isinstance<Value>(object)) return nb::cast<const Value&>(object);
+  if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
+  if (nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object)) return convert_sequence(object, parameter, depth);
+  if (nb::hasattr(object, "dtype")) {
+    // A NumPy scalar, or an array that DLPack cannot describe as it is: byte-swapped, or strided within elements.
+    if (depth <= kMaxTupleDepth && nb::hasattr(object.attr("dtype"), "newbyteorder")) {
+      const nb::object native = nb::module_::import_("numpy").attr("array")(object, object.attr("dtype").attr("newbyteorder")("="));
+      return convert(native, parameter, kMaxTupleDepth + 1);
+    }
+    throw Error(codes::kDTypeMismatch, {}, "`{}` has dtype {}, and cannot be passed by DLPack", parameter.name, nb::str(object.attr("dtype")).c_str());
+  }
+  if (PyCallable_Check(object.ptr()) == 0) return Opaque{keep_alive(object)};
+  return Value([function = keep_alive(object)](Arguments args) {
+    const nb::gil_scoped_acquire locked;
+    return to_value(nb::handle(static_cast<PyObject*>(function.get()))(*tuple_of(mapped(args, to_python))), {.name = "the result"});
+  });
+}
+
+}  // namespace
+
+Value to_value(nb::handle object, const Parameter& parameter) { return convert(object, parameter, 0); }
+
+nb::object to_python(const Value& value) {
+  if (const auto* tensor = value.as<Tensor>()) return nb::cast(*tensor, nb::rv_policy::copy);
+  if (const auto* fields = value.as<Values>()) return tuple_of(mapped(*fields, to_python));
+  if (const auto* shape = value.as<Extents>()) return tuple_of(*shape);
+  if (const auto* text = value.as<std::string>()) return nb::cast(*text);
+  if (const auto* dtype = value.as<DType>()) return nb::cast(to_string(*dtype));
+  if (const auto* opaque = value.as<Opaque>()) return nb::borrow(static_cast<PyObject*>(opaque->object.get()));
+  if (const auto* scalar = value.as<Scalar>()) {
+    if (scalar->dtype.is_float()) return nb::float_(scalar->real);
+    if (scalar->dtype.is_bool()) return nb::bool_(!scalar->is_zero());
+    return scalar->dtype.is_signed() ? nb::int_(scalar->integer) : nb::int_(scalar->to_bits());
+  }
+  return value.is_null() ? nb::none() : nb::cast(value, nb::rv_policy::copy);
+}
+
+Values bind_arguments(const std::string& function, const std::vector<Parameter>& params, const nb::args& args, const nb::kwargs& kwargs) {
+  const auto names = [&] { return mapped(params, [](const Parameter& param) { return param.name; }); };
+  if (args.size() > params.size()) {
+    throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function, counted(params.size(), "argument"), join(names()), args.size());
+  }
+  for (const auto& [key, value] : kwargs) {
+    const std::string name = nb::cast<std::string>(key);
+    const auto param = std::ranges::find(params, name, &Parameter::name);
+    if (param == params.end()) {
+      throw Error(codes::kUndefinedName, {}, "`{}` has no parameter `{}`", function, name).help("it has: {}", join(names()));
+    }
+    if (param - params.begin() < std::ssize(args)) throw Error(codes::kArgumentCount, {}, "`{}` is given `{}` twice", function, name);
+  }
+  Values values;
+  values.reserve(params.size());
+  for (const Parameter& param : params) {
+    const nb::handle given = values.size() < args.size() ? args[values.size()].ptr() : PyDict_GetItemString(kwargs.ptr(), param.name.c_str());
+    if (!given) throw Error(codes::kArgumentCount, {}, "`{}` needs the argument `{}`, which is {}", function, param.name, param.type);
+    values.push_back(to_value(given, param));
+  }
+  return values;
+}
+
+void bind_values(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Tensor>(module, "Tensor", "An array that compiled code returned. Any DLPack consumer can use it without a copy.")
+      .def_prop_ro("shape", [](const Tensor& tensor) { return tuple_of(tensor.shape); })
+      .def_prop_ro("dtype", [](const Tensor& tensor) { return to_string(tensor.dtype); })
+      .def("numpy", [](const Tensor& tensor) { return as_numpy(tensor.clone()); }, "A copy, as a NumPy array.")
+      .def("__dlpack__", [](const Tensor& tensor, const nb::kwargs& options) {
+        return export_tensor<nb::array_api>(tensor).attr("__dlpack__")(**options);
+      })
+      .def("__dlpack_device__", [](const Tensor& tensor) { return nb::make_tuple(static_cast<int>(tensor.device.kind), tensor.device.index); })
+      .def("__array__", [](const Tensor& tensor, nb::handle dtype, nb::handle copy) {
+        const nb::object array = as_numpy(copy.is(Py_True) ? tensor.clone() : tensor);
+        return dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false);
+      }, "dtype"_a.none() = nb::none(), "copy"_a.none() = nb::none())
+      .def("__repr__", [](const Tensor& tensor) { return strf("relaxc.Tensor(shape={}, dtype=\"{}\")", tensor.shape, tensor.dtype); });
+
+  nb::class_<Value>(module, "Object", "A closure or storage that compiled code returned, to be called or passed back.")
+      .def("__call__", [](const Value& callee, const nb::args& args) {
+        const Value given = to_value(args, {.name = "an argument"});
+        Value result;
+        {
+          const nb::gil_scoped_release unlocked;
+          result = callee.function()(given.tuple());
+        }
+        return to_python(result);
+      })
+      .def("__repr__", [](const Value& value) { return strf("<relaxc: {}>", describe(value)); });
+}
+
+}  // namespace relaxc::python

@@ -1,0 +1,18 @@
+"""The `relaxc` command."""
+
+import os
+import signal
+import sys
+
+from . import _core
+
+
+def main() -> None:
+    # The command runs in native code, where Python's handlers would never get a turn.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    sys.exit(_core.run_cli([os.fsencode(arg) for arg in sys.argv[1:]]))
+
+
+if __name__ == "__main__":
+    main()

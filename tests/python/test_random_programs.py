@@ -1,0 +1,48 @@
+"""Compiled code agrees with the evaluator on random programs, with each pass on and off. `make fuzz` tries many more."""
+
+import os
+
+import numpy as np
+import pytest
+from random_programs import RECORD, Program
+
+import relaxc
+from relaxc import _core
+
+COUNT = int(os.environ.get("RELAXC_RANDOM_PROGRAMS", "40"))
+PIPELINE = _core.pipeline()
+# Codegen has no local functions and no operators, so the passes that remove them stay on.
+OPTIONAL = [i for i, name in enumerate(PIPELINE) if name not in {"LambdaLift", "LegalizeOps"}]
+EXTRA = ["CombineParallelMatmul", "RemovePurityChecking", "ToNonDataflow", "Normalize", "EliminateCommonSubexpr"]
+SIZES = [(3, 4, True), (1, 19, False), (0, 2, True), (9, 0, False)]
+
+
+def observe(function, args):
+    """The results of a call, and its effects in order."""
+    effects = []
+    relaxc.register_global_func(RECORD, lambda tag, x: effects.extend([np.array(tag), x.numpy()]), override=True)
+    return [result.numpy() for result in function(*args)] + effects
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_compiled_code_agrees_with_the_evaluator(seed):
+    program = Program(seed)
+    print(program.text)
+    module = relaxc.script.from_source(program.text)
+
+    off = OPTIONAL[seed % len(OPTIONAL)]
+    varied = [EXTRA[seed % len(EXTRA)], *PIPELINE[:off], *PIPELINE[off + 1 :]]
+    stage = _core.run_passes(module, PIPELINE[: seed % len(PIPELINE) + 1])
+    reread = relaxc.script.from_source(stage.script(show_meta=True))
+    assert _core.first_difference(stage, reread) is None
+    candidates = {
+        "the pipeline": relaxc.compile(module),
+        f"{varied[0]}, then the pipeline without {PIPELINE[off]}": _core.compile(module, "host", 2, True, varied),
+        f"the evaluator after {PIPELINE[seed % len(PIPELINE)]}": relaxc.evaluate(reread),
+    }
+    for size in SIZES:
+        args = program.arguments(*size)
+        expected = observe(relaxc.evaluate(module), args)
+        for name, function in candidates.items():
+            for a, b in zip(observe(function, args), expected, strict=True):
+                np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4, strict=True, err_msg=f"{name} at {size}")
