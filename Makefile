@@ -19,7 +19,7 @@ endif
 
 test: build
 	$(BUILD)/tests/relaxc_tests --gtest_brief=1
-	$(PYTHON) -m pytest -q -n auto
+	$(PYTHON) -m pytest -q -n auto --dist loadgroup
 
 build: packages $(VENV)/.requirements-dev
 	@test -f $(BUILD)/build.ninja || cmake --preset dev

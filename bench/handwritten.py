@@ -5,7 +5,6 @@ import timeit
 from functools import partial
 
 import numpy as np
-
 import relaxc
 
 PROGRAM = """

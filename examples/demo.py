@@ -5,9 +5,8 @@ import timeit
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
-
 import relaxc
+from numpy.typing import NDArray
 
 BLOCK = Path(__file__).with_name("transformer_block.py")
 WEIGHT_SHAPES = [(64, 64)] * 4 + [(64, 256), (256,), (256, 64), (64,), (64,)]

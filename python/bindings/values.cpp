@@ -40,23 +40,28 @@ void gather(const ForeignArray& array, size_t axis, const std::byte* source, std
     target += width;
     return;
   }
-  for (int64_t i = 0; i < array.shape_ptr()[axis]; ++i) gather(array, axis + 1, source + i * array.stride(axis) * width, target);
+  for (int64_t i = 0; i < array.shape_ptr()[axis]; ++i)
+    gather(array, axis + 1, source + i * array.stride(axis) * width, target);
 }
 
 Tensor import_tensor(const ForeignArray& array, const std::string& name) {
   if (array.device_type() != nb::device::cpu::value) {
     throw Error(codes::kTypeMismatch, {}, "`{}` is not in the CPU's memory", name);
   }
-  const auto* const code = std::ranges::find(kCodes, static_cast<DLCode>(array.dtype().code), &std::pair<DType::Kind, DLCode>::second);
-  const DType dtype = code == std::end(kCodes) || array.dtype().lanes != 1 ? kVoid : DType{code->first, array.dtype().bits};
-  if (!is_computable(dtype)) throw Error(codes::kDTypeMismatch, {}, "the elements of `{}` are not bools, integers or floats", name);
+  const auto* const code =
+      std::ranges::find(kCodes, static_cast<DLCode>(array.dtype().code), &std::pair<DType::Kind, DLCode>::second);
+  const DType dtype =
+      code == std::end(kCodes) || array.dtype().lanes != 1 ? kVoid : DType{code->first, array.dtype().bits};
+  if (!is_computable(dtype))
+    throw Error(codes::kDTypeMismatch, {}, "the elements of `{}` are not bools, integers or floats", name);
   const Extents shape(std::span(array.shape_ptr(), array.ndim()));
   const size_t size = Tensor::size_in_bytes(dtype, shape);
   bool is_dense = true;
   for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0; stride *= shape[axis]) {
     is_dense &= shape[axis] == 1 || array.stride(axis) == stride;
   }
-  if (is_dense) return {dtype, {}, shape, Bytes(std::make_shared<ForeignArray>(array), const_cast<void*>(array.data()), size)};
+  if (is_dense)
+    return {dtype, {}, shape, Bytes(std::make_shared<ForeignArray>(array), const_cast<void*>(array.data()), size)};
   Tensor copy = Tensor::allocate(dtype, shape);
   std::byte* target = copy.bytes.data();
   gather(array, 0, static_cast<const std::byte*>(array.data()), target);
@@ -94,7 +99,8 @@ nb::tuple tuple_of(const Extents& shape) {
 /// A Python or NumPy number as `wanted`, or as its own dtype if it does not fit that, for the callee to refuse.
 std::optional<Scalar> to_scalar(nb::handle object, DType wanted) {
   if (nb::isinstance<nb::bool_>(object)) return Scalar{kBool, object.is(Py_True) ? 1 : 0};
-  if (nb::isinstance<nb::float_>(object)) return Scalar::of(wanted.is_float() ? wanted : kFloat64, nb::cast<double>(object));
+  if (nb::isinstance<nb::float_>(object))
+    return Scalar::of(wanted.is_float() ? wanted : kFloat64, nb::cast<double>(object));
   if (!nb::isinstance<nb::int_>(object)) return std::nullopt;
   Scalar exact{kInt64};
   if (uint64_t large = 0; !nb::try_cast(object, exact.integer)) {
@@ -108,15 +114,19 @@ std::optional<Scalar> to_scalar(nb::handle object, DType wanted) {
 Value convert(nb::handle object, const Parameter& parameter, int depth);
 
 Value convert_sequence(nb::handle sequence, const Parameter& parameter, int depth) {
-  if (depth > kMaxTupleDepth) throw Error(codes::kLimit, {}, "`{}` is nested more than {} deep", parameter.name, kMaxTupleDepth);
+  if (depth > kMaxTupleDepth)
+    throw Error(codes::kLimit, {}, "`{}` is nested more than {} deep", parameter.name, kMaxTupleDepth);
   if (parameter.kind == Kind::kTensor) {
-    throw Error(codes::kTypeMismatch, {}, "`{}` must be a tensor, but is a {}", parameter.name, nb::inst_name(sequence).c_str())
-        .help("pass `numpy.asarray({}, dtype=\"{}\")`", parameter.name, parameter.dtype.is_void() ? kFloat32 : parameter.dtype);
+    throw Error(codes::kTypeMismatch, {}, "`{}` must be a tensor, but is a {}", parameter.name,
+                nb::inst_name(sequence).c_str())
+        .help("pass `numpy.asarray({}, dtype=\"{}\")`", parameter.name,
+              parameter.dtype.is_void() ? kFloat32 : parameter.dtype);
   }
   const Parameter any{.name = parameter.name, .kind = parameter.kind == Kind::kShape ? Kind::kScalar : Kind::kAny};
   Values fields;
   for (const nb::handle item : sequence) {
-    fields.push_back(convert(item, fields.size() < parameter.fields.size() ? parameter.fields[fields.size()] : any, depth + 1));
+    fields.push_back(
+        convert(item, fields.size() < parameter.fields.size() ? parameter.fields[fields.size()] : any, depth + 1));
   }
   const auto is_extent = [](const Value& field) { return field.as<Scalar>() && field.scalar().dtype.is_integer(); };
   if (parameter.kind != Kind::kShape || !std::ranges::all_of(fields, is_extent)) return Value(std::move(fields));
@@ -135,19 +145,23 @@ Value convert(nb::handle object, const Parameter& parameter, int depth) {
   if (object.is_none()) return {};
   if (nb::isinstance<Value>(object)) return nb::cast<const Value&>(object);
   if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
-  if (nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object)) return convert_sequence(object, parameter, depth);
+  if (nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object))
+    return convert_sequence(object, parameter, depth);
   if (nb::hasattr(object, "dtype")) {
     // A NumPy scalar, or an array that DLPack cannot describe as it is: byte-swapped, or strided within elements.
     if (depth <= kMaxTupleDepth && nb::hasattr(object.attr("dtype"), "newbyteorder")) {
-      const nb::object native = nb::module_::import_("numpy").attr("array")(object, object.attr("dtype").attr("newbyteorder")("="));
+      const nb::object native =
+          nb::module_::import_("numpy").attr("array")(object, object.attr("dtype").attr("newbyteorder")("="));
       return convert(native, parameter, kMaxTupleDepth + 1);
     }
-    throw Error(codes::kDTypeMismatch, {}, "`{}` has dtype {}, and cannot be passed by DLPack", parameter.name, nb::str(object.attr("dtype")).c_str());
+    throw Error(codes::kDTypeMismatch, {}, "`{}` has dtype {}, and cannot be passed by DLPack", parameter.name,
+                nb::str("{}").format(object.attr("dtype")).c_str());
   }
   if (PyCallable_Check(object.ptr()) == 0) return Opaque{keep_alive(object)};
   return Value([function = keep_alive(object)](Arguments args) {
     const nb::gil_scoped_acquire locked;
-    return to_value(nb::handle(static_cast<PyObject*>(function.get()))(*tuple_of(mapped(args, to_python))), {.name = "the result"});
+    return to_value(nb::handle(static_cast<PyObject*>(function.get()))(*tuple_of(mapped(args, to_python))),
+                    {.name = "the result"});
   });
 }
 
@@ -170,24 +184,31 @@ nb::object to_python(const Value& value) {
   return value.is_null() ? nb::none() : nb::cast(value, nb::rv_policy::copy);
 }
 
-Values bind_arguments(const std::string& function, const std::vector<Parameter>& params, const nb::args& args, const nb::kwargs& kwargs) {
+Values bind_arguments(const std::string& function, const std::vector<Parameter>& params, const nb::args& args,
+                      const nb::kwargs& kwargs) {
   const auto names = [&] { return mapped(params, [](const Parameter& param) { return param.name; }); };
   if (args.size() > params.size()) {
-    throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function, counted(params.size(), "argument"), join(names()), args.size());
+    throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function,
+                counted(params.size(), "argument"), join(names()), args.size());
   }
   for (const auto& [key, value] : kwargs) {
     const std::string name = nb::cast<std::string>(key);
     const auto param = std::ranges::find(params, name, &Parameter::name);
     if (param == params.end()) {
-      throw Error(codes::kUndefinedName, {}, "`{}` has no parameter `{}`", function, name).help("it has: {}", join(names()));
+      throw Error(codes::kUndefinedName, {}, "`{}` has no parameter `{}`", function, name)
+          .help("it has: {}", join(names()));
     }
-    if (param - params.begin() < std::ssize(args)) throw Error(codes::kArgumentCount, {}, "`{}` is given `{}` twice", function, name);
+    if (param - params.begin() < std::ssize(args))
+      throw Error(codes::kArgumentCount, {}, "`{}` is given `{}` twice", function, name);
   }
   Values values;
   values.reserve(params.size());
   for (const Parameter& param : params) {
-    const nb::handle given = values.size() < args.size() ? args[values.size()].ptr() : PyDict_GetItemString(kwargs.ptr(), param.name.c_str());
-    if (!given) throw Error(codes::kArgumentCount, {}, "`{}` needs the argument `{}`, which is {}", function, param.name, param.type);
+    const nb::handle given = values.size() < args.size() ? args[values.size()].ptr()
+                                                         : PyDict_GetItemString(kwargs.ptr(), param.name.c_str());
+    if (!given)
+      throw Error(codes::kArgumentCount, {}, "`{}` needs the argument `{}`, which is {}", function, param.name,
+                  param.type);
     values.push_back(to_value(given, param));
   }
   return values;
@@ -195,30 +216,42 @@ Values bind_arguments(const std::string& function, const std::vector<Parameter>&
 
 void bind_values(nb::module_& module) {
   using namespace nb::literals;
-  nb::class_<Tensor>(module, "Tensor", "An array that compiled code returned. Any DLPack consumer can use it without a copy.")
+  nb::class_<Tensor>(module, "Tensor",
+                     "An array that compiled code returned. Any DLPack consumer can use it without a copy.")
       .def_prop_ro("shape", [](const Tensor& tensor) { return tuple_of(tensor.shape); })
       .def_prop_ro("dtype", [](const Tensor& tensor) { return to_string(tensor.dtype); })
-      .def("numpy", [](const Tensor& tensor) { return as_numpy(tensor.clone()); }, "A copy, as a NumPy array.")
-      .def("__dlpack__", [](const Tensor& tensor, const nb::kwargs& options) {
-        return export_tensor<nb::array_api>(tensor).attr("__dlpack__")(**options);
-      })
-      .def("__dlpack_device__", [](const Tensor& tensor) { return nb::make_tuple(static_cast<int>(tensor.device.kind), tensor.device.index); })
-      .def("__array__", [](const Tensor& tensor, nb::handle dtype, nb::handle copy) {
-        const nb::object array = as_numpy(copy.is(Py_True) ? tensor.clone() : tensor);
-        return dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false);
-      }, "dtype"_a.none() = nb::none(), "copy"_a.none() = nb::none())
-      .def("__repr__", [](const Tensor& tensor) { return strf("relaxc.Tensor(shape={}, dtype=\"{}\")", tensor.shape, tensor.dtype); });
+      .def(
+          "numpy", [](const Tensor& tensor) { return as_numpy(tensor.clone()); }, "A copy, as a NumPy array.")
+      .def("__dlpack__",
+           [](const Tensor& tensor, const nb::kwargs& options) {
+             return export_tensor<nb::array_api>(tensor).attr("__dlpack__")(**options);
+           })
+      .def("__dlpack_device__",
+           [](const Tensor& tensor) {
+             return nb::make_tuple(static_cast<int>(tensor.device.kind), tensor.device.index);
+           })
+      .def(
+          "__array__",
+          [](const Tensor& tensor, nb::handle dtype, nb::handle copy) {
+            const nb::object array = as_numpy(copy.is(Py_True) ? tensor.clone() : tensor);
+            return dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false);
+          },
+          "dtype"_a.none() = nb::none(), "copy"_a.none() = nb::none())
+      .def("__repr__", [](const Tensor& tensor) {
+        return strf("relaxc.Tensor(shape={}, dtype=\"{}\")", tensor.shape, tensor.dtype);
+      });
 
   nb::class_<Value>(module, "Object", "A closure or storage that compiled code returned, to be called or passed back.")
-      .def("__call__", [](const Value& callee, const nb::args& args) {
-        const Value given = to_value(args, {.name = "an argument"});
-        Value result;
-        {
-          const nb::gil_scoped_release unlocked;
-          result = callee.function()(given.tuple());
-        }
-        return to_python(result);
-      })
+      .def("__call__",
+           [](const Value& callee, const nb::args& args) {
+             const Value given = to_value(args, {.name = "an argument"});
+             Value result;
+             {
+               const nb::gil_scoped_release unlocked;
+               result = callee.function()(given.tuple());
+             }
+             return to_python(result);
+           })
       .def("__repr__", [](const Value& value) { return strf("<relaxc: {}>", describe(value)); });
 }
 

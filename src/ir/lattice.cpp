@@ -160,7 +160,17 @@ Type join_types(const Type& a, const Type& b, Analyzer& analyzer) {
 
 Type erase_to_well_defined(const Type& type, FunctionRef<PrimExpr(const PrimVar&)> on_symbol,
                            FunctionRef<Var(const Var&)> on_var) {
-  if (type->is<FuncType>()) return type;
+  if (const auto* func = type->as<FuncType>()) {
+    // Its parameters bind their own symbols, but a closure's type may also mention those that it captured.
+    const PrimExprs own = definable_symbols(tuple_type(func->params.value_or(Types())));
+    const auto erase = [&](const Type& part) {
+      return erase_to_well_defined(part, [&](const PrimVar& s) { return contains(own, s) ? s : on_symbol(s); }, on_var);
+    };
+    FuncType erased = *func;
+    erased.result = erase(func->result);
+    if (func->params) erased.params = mapped(*func->params, erase);
+    return erased.result == func->result && erased.params == func->params ? type : Type(make(std::move(erased)));
+  }
   if (const auto* tuple = type->as<TupleType>()) {
     Types fields = mapped(tuple->fields, [&](const Type& f) { return erase_to_well_defined(f, on_symbol, on_var); });
     return fields == tuple->fields ? type : tuple_type(std::move(fields));

@@ -25,7 +25,7 @@ bool is_base_of(const Type& base, const Type& derived);
 Type join_types(const Type& a, const Type& b, Analyzer& analyzer);
 
 /// `type` as seen from outside a scope. Each symbol and shape variable is replaced by what the callbacks give, and a
-/// shape or value that mentions one for which they give null is dropped. Function types are left alone.
+/// shape or value that mentions one for which they give null is dropped. A function type keeps its own symbols.
 Type erase_to_well_defined(const Type& type, FunctionRef<PrimExpr(const PrimVar&)> on_symbol,
                            FunctionRef<Var(const Var&)> on_var);
 

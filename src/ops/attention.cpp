@@ -88,7 +88,8 @@ void attend(LoopContext& c, const Array* bias, FunctionRef<PrimExpr(Indices)> vi
       c.reduce("mixed", concatenated(rows, {v.shape()[kWidth]}), keys, Reducer::kSum, [&](Indices at, Indices j) {
         return weight[replaced(at, 3, j[0])] * widened(v[{at[0], j[0], shared(at[1]), at[3]}]);
       });
-  c.output([&](Indices at) { return mixed[{at[0], at[2], at[1], at[3]}] / total[{at[0], at[2], at[1]}]; });
+  // The peak alone weighs 1, so a total is less only when there are no keys, and then the result is 0.
+  c.output([&](Indices at) { return mixed[{at[0], at[2], at[1], at[3]}] / maximum(total[{at[0], at[2], at[1]}], 1); });
 }
 
 void attention_loops(LoopContext& c) {

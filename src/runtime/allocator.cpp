@@ -41,8 +41,9 @@ class BlockCache {
     std::erase_if(blocks_, [&](const Bytes& block) {
       return block.size() < wanted && block.size() >= wanted / kMaxSlack && block.is_sole_owner();
     });
+    if (blocks_.size() == kMaxBlocks) return Bytes::allocate(size);
     const Bytes block = Bytes::allocate(wanted);
-    if (blocks_.size() < kMaxBlocks) blocks_.insert(std::ranges::lower_bound(blocks_, wanted, {}, &Bytes::size), block);
+    blocks_.insert(std::ranges::lower_bound(blocks_, wanted, {}, &Bytes::size), block);
     return block.slice(0, size);
   }
 

@@ -18,18 +18,12 @@ std::vector<std::string> public_names(const Program& program) {
   return names;
 }
 
-/// `value` with copies of the constants in it, so that a caller who writes to a result cannot change the program.
-Value detached(const Value& value, const Bytes& weights) {
-  if (const auto* tensor = value.as<Tensor>()) return tensor->bytes.shares_owner_with(weights) ? tensor->clone() : value;
-  const auto* fields = value.as<Values>();
-  return fields ? Value(mapped(*fields, [&](const Value& field) { return detached(field, weights); })) : value;
-}
-
 }  // namespace
 
 std::shared_ptr<const Executable> Executable::load(Program program, int threads) {
   if (threads < 0 || threads > kMaxThreads) {
-    throw Error(codes::kInvalidArgument, {}, "the number of threads must be from 1 to {}, but is {}", kMaxThreads, threads);
+    throw Error(codes::kInvalidArgument, {}, "the number of threads must be from 1 to {}, but is {}", kMaxThreads,
+                threads);
   }
   return std::shared_ptr<Executable>(new Executable(std::move(program), threads == 0 ? available_threads() : threads));
 }
@@ -59,7 +53,7 @@ const ProgramFunction& Executable::entry() const {
 
 Value Executable::call(const ProgramFunction& function, Arguments args, Profile* profile) const {
   if (profile) profile->kernels.resize(kernels_.size());
-  return detached(Machine(*this, profile).run(function, args), program_.weights);
+  return Machine(*this, profile).run(function, args);
 }
 
 }  // namespace relaxc

@@ -48,6 +48,15 @@ int64_t extent_of(const Value& value, int32_t axis) {
   return (tensor ? tensor->shape : value.shape())[axis];
 }
 
+/// `value` with copies of the constants in it, so that a caller who writes to a result cannot change the program.
+Value detached(const Value& value, const Bytes& weights) {
+  if (const auto* tensor = value.as<Tensor>())
+    return tensor->bytes.shares_owner_with(weights) ? tensor->clone() : value;
+  const auto* fields = value.as<Values>();
+  if (!fields || fields->empty()) return value;
+  return Value(mapped(*fields, [&](const Value& field) { return detached(field, weights); }));
+}
+
 }  // namespace
 
 Machine::Stacks& Machine::spare_stacks() {
@@ -113,7 +122,7 @@ Value Machine::interpret() {
       execute(instruction);
       continue;
     }
-    Value result = value(instruction.operands[0]);
+    Value result = detached(value(instruction.operands[0]), program_.weights);
     stacks_.registers.resize(frame.registers);
     stacks_.slots.resize(frame.slots);
     stacks_.frames.pop_back();
@@ -208,7 +217,9 @@ void Machine::check(const Instruction& instruction) {
       require_dtype(given.tensor().dtype);
       return require_rank(given.tensor().shape);
     case Opcode::kCheckShape: require_kind(given.as<Extents>(), "a shape"); return require_rank(given.shape());
-    case Opcode::kCheckScalar: require_kind(given.as<Scalar>(), "a prim value"); return require_dtype(given.scalar().dtype);
+    case Opcode::kCheckScalar:
+      require_kind(given.as<Scalar>(), "a prim value");
+      return require_dtype(given.scalar().dtype);
     case Opcode::kCheckFunction: return require_kind(given.as<Callable>(), "a function");
     case Opcode::kCheckTuple:
       require_kind(given.as<Values>(), "a tuple");

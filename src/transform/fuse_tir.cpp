@@ -15,6 +15,9 @@ namespace {
 
 using Buffers = std::vector<Buffer>;
 
+/// A longer name is a path through a model, which says little about a kernel that all its layers share.
+constexpr size_t kLongestName = 24;
+
 /// Joins the bodies of the kernels that a function calls. Tensors between them become buffers of the new kernel.
 class KernelJoiner {
  public:
@@ -49,7 +52,7 @@ class KernelJoiner {
     for (const Type& part : flatten_once(var->type)) {
       const auto* tensor = part->as<TensorType>();
       if (!tensor || !tensor->shape || tensor->dtype.is_void()) return false;
-      buffers_[var].push_back(make_buffer(var->name, tensor->dtype, *tensor->shape));
+      buffers_[var].push_back(make_buffer(var->name.size() > kLongestName ? "tensor" : var->name, tensor->dtype, *tensor->shape));
     }
     return true;
   }

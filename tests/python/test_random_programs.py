@@ -4,9 +4,8 @@ import os
 
 import numpy as np
 import pytest
-from random_programs import RECORD, Program
-
 import relaxc
+from random_programs import RECORD, Program
 from relaxc import _core
 
 COUNT = int(os.environ.get("RELAXC_RANDOM_PROGRAMS", "40"))

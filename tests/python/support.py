@@ -1,0 +1,52 @@
+"""What the Python tests share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import relaxc
+
+ROOT = Path(__file__).parents[2]
+
+
+def parse(text):
+    return relaxc.script.from_source(textwrap.dedent(text))
+
+
+def build(text, **options):
+    return relaxc.compile(parse(text), **options)
+
+
+def random(*shape, dtype="float32", seed=0):
+    rng = np.random.default_rng([seed, *shape])
+    scale = 1 if np.dtype(dtype).kind == "f" else 20
+    return np.asarray(rng.uniform(-scale, scale, shape)).astype(dtype)
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    actual = actual.numpy()
+    assert actual.shape == np.shape(expected)
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+def raises(code, match):
+    return pytest.raises(relaxc.Error, match=rf"(?s)error\[{code}\]: .*{match}")
+
+
+def build_for(target, text):
+    try:
+        return build(text, target=target, threads=2)
+    except relaxc.Error as error:
+        if "cannot run code for" in str(error):
+            pytest.skip(f"this machine cannot run {target}")
+        raise
+
+
+def run_python(*args, cwd=None):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
+    command = [sys.executable, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd, timeout=300)
