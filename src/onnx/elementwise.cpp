@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "onnx/node_context.h"
+#include "onnx/translators.h"
 
 namespace relaxc::onnx {
 namespace {

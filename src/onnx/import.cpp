@@ -4,25 +4,12 @@
 #include <unordered_map>
 
 #include "arith/build.h"
-#include "onnx/node_context.h"
+#include "onnx/translators.h"
 #include "support/containers.h"
 
 namespace relaxc {
 namespace onnx {
 namespace {
-
-/// The entry for `node` at that version of its domain, or null.
-const Translator* find_translator(const Node& node, int64_t opset) {
-  const Translator* newest = nullptr;
-  for (const std::span<const Translator> family :
-       {elementwise_translators(), math_translators(), shape_translators()}) {
-    for (const Translator& entry : family) {
-      const bool applies = entry.op_type == node.op_type && entry.domain == node.domain && entry.since <= opset;
-      if (applies && (!newest || newest->since < entry.since)) newest = &entry;
-    }
-  }
-  return newest;
-}
 
 class Importer {
  public:
@@ -63,7 +50,7 @@ class Importer {
     static constexpr size_t kMostNames = 3;
     std::map<std::string, std::vector<std::string>> missing;
     for (const Node& node : model_.graph.nodes) {
-      if (find_translator(node, opset_of(node))) continue;
+      if (find_translator(node.domain, node.op_type, opset_of(node))) continue;
       const std::string domain = node.domain.empty() ? "" : node.domain + ".";
       missing[strf("{}{} in opset {}", domain, node.op_type, opset_of(node))].push_back(label(node));
     }
@@ -121,7 +108,7 @@ class Importer {
   void translate(const Node& node, GraphBuilder& graph) {
     Exprs inputs = mapped(node.inputs, [&](const std::string& name) { return name.empty() ? Expr() : value(name); });
     NodeContext context(node, opset_of(node), std::move(inputs), graph, tensors_);
-    const Exprs outputs = find_translator(node, opset_of(node))->translate(context);
+    const Exprs outputs = find_translator(node.domain, node.op_type, opset_of(node))->translate(context);
     context.require_attributes_read();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!context.wants_output(i)) continue;

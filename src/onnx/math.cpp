@@ -1,6 +1,6 @@
 // ONNX operators that combine many elements: reductions, products and normalisations.
 
-#include "onnx/node_context.h"
+#include "onnx/translators.h"
 #include "ops/common.h"
 
 namespace relaxc::onnx {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -74,19 +72,5 @@ class NodeContext {
 
 /// `axis` counted from the front.
 int axis_of(int64_t axis, int rank);
-
-/// How one operator is translated, from one version of its domain until that of its next entry.
-struct Translator {
-  std::string_view op_type;
-  int64_t since;
-  /// Gives the outputs, of which the last may be missing if the node does not want them.
-  std::function<Exprs(NodeContext&)> translate;
-  std::string_view domain = {};
-};
-
-// Each family is one table, in the file of its name.
-std::span<const Translator> elementwise_translators();
-std::span<const Translator> math_translators();
-std::span<const Translator> shape_translators();
 
 }  // namespace relaxc::onnx

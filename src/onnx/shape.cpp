@@ -1,6 +1,6 @@
 // ONNX operators that make constants, ask about shapes, or move elements.
 
-#include "onnx/node_context.h"
+#include "onnx/translators.h"
 #include "ops/common.h"
 
 namespace relaxc::onnx {

@@ -35,8 +35,8 @@ Expr resolve_reshape(TypeContext& c) {
   const std::optional<PrimExprs> from = c.tensor(0).shape;
   if (free_count == 0 && (!from || product(*from).is_int(0))) return {};
   if (!from) {
-    throw c.wrong_argument(0, codes::kUnknownShape, "a tensor of known shape, to work out an extent of -1,")
-        .help("name its extents with `R.match_cast`");
+    throw c.wrong_argument(0, codes::kUnknownShape, "a tensor of known shape")
+        .help("an extent of -1 is worked out from the others; name them with `R.match_cast`");
   }
   PrimExpr known = 1;
   for (size_t axis = 0; axis < shape.size(); ++axis) {

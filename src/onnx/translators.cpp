@@ -1,0 +1,32 @@
+#include "onnx/translators.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace relaxc::onnx {
+namespace {
+
+auto key_of(const Translator* entry) { return std::tuple(entry->domain, entry->op_type, entry->since); }
+
+}  // namespace
+
+std::span<const Translator* const> all_translators() {
+  static const std::vector<const Translator*> entries = [] {
+    std::vector<const Translator*> sorted;
+    for (const std::span<const Translator> family :
+         {elementwise_translators(), math_translators(), shape_translators()}) {
+      for (const Translator& entry : family) sorted.push_back(&entry);
+    }
+    std::ranges::sort(sorted, {}, key_of);
+    return sorted;
+  }();
+  return entries;
+}
+
+const Translator* find_translator(std::string_view domain, std::string_view op_type, int64_t opset) {
+  const auto later = std::ranges::upper_bound(all_translators(), std::tuple(domain, op_type, opset), {}, key_of);
+  const Translator* entry = later == all_translators().begin() ? nullptr : *std::prev(later);
+  return entry && entry->domain == domain && entry->op_type == op_type ? entry : nullptr;
+}
+
+}  // namespace relaxc::onnx

@@ -1,0 +1,157 @@
+"""How models are stored, and what can be wrong with them."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+from onnx_models import Fed, Graph, fed
+
+import relaxc
+
+WEIGHT = np.arange(600, dtype="float32").reshape(3, 200)
+INPUT = np.ones((2, 3), "float32")
+
+
+def product():
+    graph = Graph(17)
+    return graph.model(graph.MatMul(Fed("n", 3), WEIGHT))
+
+
+def refusal(model):
+    with pytest.raises(relaxc.Error) as raised:
+        relaxc.compile(model.SerializeToString() if isinstance(model, onnx.ModelProto) else model)
+    assert not isinstance(raised.value, relaxc.error.InternalError)
+    return str(raised.value)
+
+
+@pytest.fixture
+def external(tmp_path):
+    onnx.save(product(), tmp_path / "model.onnx", save_as_external_data=True, location="weights")
+    return tmp_path / "model.onnx"
+
+
+def test_external_data_may_be_a_symbolic_link(external, tmp_path_factory):
+    blob = external.with_name("weights").rename(tmp_path_factory.mktemp("blobs") / "blob")
+    external.with_name("weights").symlink_to(blob)
+    np.testing.assert_array_equal(relaxc.compile(external)(INPUT).numpy(), INPUT @ WEIGHT)
+
+
+def test_external_data_must_be_there_and_whole(external):
+    assert "give the model by its path" in refusal(external.read_bytes())
+    external.with_name("weights").write_bytes(b"short")
+    assert "weights is truncated" in refusal(external)
+    external.with_name("weights").unlink()
+    assert "error[io]" in refusal(external)
+
+
+def test_external_data_must_be_in_the_folder_of_the_model(external):
+    model = onnx.load(external, load_external_data=False)
+    inner = external.parent / "inner" / "model.onnx"
+    inner.parent.mkdir()
+    for location in ["../weights", str(external.with_name("weights"))]:
+        model.graph.initializer[0].external_data[0].value = location
+        inner.write_bytes(model.SerializeToString())
+        assert "must be in the model's folder" in refusal(inner)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int8", "int64", "uint32", "uint64", "bool"])
+def test_elements_may_be_listed_one_by_one(dtype):
+    values = np.array([0, 1, -3, 100]).astype(dtype)
+    graph = Graph(17)
+    listed = helper.make_tensor("listed", helper.np_dtype_to_tensor_dtype(values.dtype), [4], values)
+    graph.check(graph.Constant(value=listed))
+
+
+def test_an_input_with_an_initializer_is_a_constant():
+    model = product()
+    model.graph.input.append(helper.make_tensor_value_info("w0", TensorProto.FLOAT, WEIGHT.shape))
+    np.testing.assert_array_equal(relaxc.compile(model.SerializeToString())(x0=INPUT).numpy(), INPUT @ WEIGHT)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    assert "absent.onnx" in refusal(tmp_path / "absent.onnx")
+
+
+@pytest.mark.parametrize("content", [b"", b"\x89PNG\r\n\x1a\n" * 9, b"<!DOCTYPE html>", b"PK\x03\x04" + bytes(40)])
+def test_a_foreign_file_is_not_a_model(content):
+    assert "error[invalid-model]: this is not an ONNX model" in refusal(content)
+
+
+def test_a_pointer_to_large_file_storage_is_recognised():
+    assert "git lfs pull" in refusal(b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+
+
+def test_a_model_that_is_cut_anywhere_is_truncated():
+    content = product().SerializeToString()
+    for size in [*range(2, 150), *range(len(content) - 100, len(content))]:
+        assert "truncated" in refusal(content[:size])
+
+
+def test_a_damaged_model_is_imported_or_refused():
+    graph, x = Graph(17), Fed("n", 4)
+    rows = graph.Slice(graph.Shape(x), [0], [1])
+    result = graph.Softmax(graph.Reshape(graph.Add(x, np.float32(1)), graph.Concat(rows, [2, -1], axis=0)), axis=1)
+    content = graph.model(result).SerializeToString()
+    outcomes = set()
+    for position in range(len(content)):
+        for mask in [0x01, 0x08, 0x80, 0xFF]:
+            damaged = bytearray(content)
+            damaged[position] ^= mask
+            try:
+                outcomes.add(type(relaxc._core.import_onnx(bytes(damaged))))
+            except relaxc.Error as error:
+                outcomes.add(type(error))
+    assert outcomes == {relaxc.IRModule, relaxc.Error}
+
+
+def test_one_message_lists_every_unsupported_operator():
+    graph = Graph(17)
+    result = graph.Imagined(graph.Gelu(graph.Imagined(Fed(2))), domain="org.example")
+    assert (
+        "error[unsupported-operator]: this model uses 3 unsupported operators: Gelu in opset 17 (node 'gelu1'); "
+        "Imagined in opset 17 (node 'imagined0'); org.example.Imagined in opset 0 (node 'imagined2')"
+    ) in refusal(graph.model(result))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda g: g.Relu(Fed(2), slope=1.0), "node 'relu0' (Relu): error[unsupported-attribute]: the attribute `slope`"),
+        (lambda g: g.Squeeze(Fed(1), axes=[0]), "the attribute `axes` is not supported in opset 17"),
+        (lambda g: g.Softmax(Fed(2), axis=0.5), "the attribute `axis` must be an integer"),
+        (lambda g: g.Concat(Fed(2)), "the attribute `axis` is missing"),
+        (lambda g: g.Add(Fed(2)), "input 1 is missing"),
+        (lambda g: g.Relu("nowhere"), "'nowhere' is used, but nothing before it defines it"),
+        (lambda g: g.Relu(Fed(2), outputs=2), "output 1 is not supported"),
+        (lambda g: g.MatMul(Fed(2, 3), Fed(4, 5)), "node 'matmul0' (MatMul): error[shape-mismatch]"),
+        (lambda g: g.Add(Fed(2), [1, 2]), "node 'add0' (Add): error[dtype-mismatch]"),
+        (lambda g: g.Flatten(Fed(2), axis=3), "error[invalid-axis]"),
+        (lambda g: g.Squeeze(Fed(2), [0]), "axis 0 has extent 2, not 1"),
+        (lambda g: g.Reshape(Fed(6), [4, -1]), "error[shape-mismatch]"),
+        (lambda g: g.Unsqueeze(Fed(2), fed([0])), "`axes` must be constant"),
+        (lambda g: g.Cast(Fed(2), to=TensorProto.STRING), "the element type string is not supported"),
+        (lambda g: g.Identity(Fed(2, dtype="complex64")), "input 'x0': error[unsupported]"),
+    ],
+)
+def test_a_faulty_node_is_named(build, message):
+    graph = Graph(17)
+    assert message in refusal(graph.model(build(graph)))
+
+
+def test_a_tensor_must_have_as_many_bytes_as_its_shape_takes():
+    model = product()
+    model.graph.initializer[0].dims[1] = 201
+    assert "takes 2412 bytes, but it has 2400" in refusal(model)
+
+
+def test_an_input_must_have_a_rank():
+    model = product()
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    assert "input 'x0': error[unknown-shape]" in refusal(model)
+
+
+def test_an_index_out_of_range_names_its_node_and_input():
+    graph = Graph(17)
+    run = relaxc.compile(graph.model(graph.Gather(WEIGHT, Fed("n", dtype="int64"))).SerializeToString())
+    with pytest.raises(relaxc.Error, match=r"node 'gather0'.*index 3 in `x0`.*extent 3"):
+        run(np.int64([0, 3]))

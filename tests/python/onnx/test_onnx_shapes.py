@@ -1,0 +1,80 @@
+"""Shapes that a model computes."""
+
+import numpy as np
+import pytest
+from onnx import numpy_helper
+from onnx_models import WITH_EMPTY, Fed, Graph
+
+import relaxc
+
+
+def extent(graph, x, axis):
+    return graph.Unsqueeze(graph.Gather(graph.Shape(x), axis), [0])
+
+
+def imported(graph, result):
+    return relaxc._core.import_onnx(graph.model(result).SerializeToString()).script()
+
+
+def test_a_chain_that_computes_a_shape_leaves_only_the_reshape():
+    graph, x = Graph(17), Fed("n", "m", 12)
+    width = graph.Div(extent(graph, x, -1), [3])
+    result = graph.Reshape(x, graph.Concat(extent(graph, x, 0), extent(graph, x, 1), [-1], width, axis=0))
+    graph.check(result)
+    text = imported(graph, result)
+    assert "R.shape([n, m, 3, 4])" in text
+    assert not any(leftover in text for leftover in ["match_cast", "shape_to_tensor", "concat"])
+
+
+def test_the_idiom_of_expand_with_minus_one_is_followed():
+    graph, x, mask = Graph(17), Fed("n", "m"), Fed(1, 1, "m")
+    target = graph.Concat(extent(graph, x, 0), [2, -1], axis=0)
+    ones = graph.ConstantOfShape(graph.Shape(target), value=numpy_helper.from_array(np.int64([1])))
+    result = graph.Expand(mask, graph.Where(graph.Equal(target, graph.Mul(ones, -1)), ones, target))
+    graph.check(result, WITH_EMPTY)
+    assert "R.shape([n, 2, m])" in imported(graph, result)
+
+
+def test_a_reduction_of_a_shape_is_followed():
+    graph, x = Graph(17), Fed("n", "m", 3)
+    rows = graph.ReduceProd(graph.Slice(graph.Shape(x), [0], [-1]))
+    result = graph.Reshape(x, graph.Concat(rows, [3], axis=0))
+    graph.check(result)
+    assert "match_cast" not in imported(graph, result)
+
+
+def test_an_extent_that_turns_out_to_be_zero_copies_the_input():
+    graph = Graph(17)
+    result = graph.Reshape(Fed(6, 2), graph.Concat(graph.Shape(Fed("n")), [-1], axis=0))
+    graph.check(result, [(0, 0), (3, 0), (12, 0)])
+
+
+def test_a_computed_shape_can_be_data_too():
+    graph, x = Graph(17), Fed("n", "m")
+    shape = graph.Sub(graph.Shape(x), [7, 0])
+    graph.check([shape, graph.Div(shape, 2), graph.Div(x, graph.Sqrt(graph.Cast(extent(graph, x, 1), to=1)))])
+
+
+def test_extents_that_can_only_broadcast_if_equal_are_checked_to_be():
+    graph, x = Graph(17), Fed("n", 2)
+    result = graph.Add(x, graph.Slice(np.arange(16, dtype="float32").reshape(8, 2), [0], extent(graph, x, 0)))
+    graph.check(result, [(0, 0), (1, 0), (8, 0)])
+    assert "Select" not in imported(graph, result)
+    with pytest.raises(relaxc.Error, match=r"node 'add\d+' \(Add\): error\[shape-mismatch\]"):
+        relaxc.compile(graph.model(result).SerializeToString())(np.zeros((9, 2), "float32"))
+
+
+def test_broadcasts_of_unrelated_extents_do_not_grow_the_shapes():
+    graph, x, y = Graph(17), Fed("n"), Fed("m")
+    result = x
+    for _ in range(20):
+        result = graph.Sub(y, graph.Add(result, x))
+    graph.check(result, [(4, 4), (1, 4), (4, 1)])
+    assert max(map(len, imported(graph, result).splitlines())) < 400
+
+
+def test_an_imported_model_prints_and_parses_back():
+    graph, x = Graph(17), Fed("past + 1", None, 4)
+    result = graph.Reshape(graph.Slice(x, [1], [-1]), Fed(2, dtype="int64"))
+    module = relaxc._core.import_onnx(graph.model(result).SerializeToString())
+    assert relaxc.ir.structural_equal(relaxc.script.from_source(module.script(show_meta=True)), module)

@@ -1,0 +1,73 @@
+// Keeps the generated parts of docs/operators.md and docs/onnx.md current. RELAXC_UPDATE=1 rewrites them.
+
+#include <cstdlib>
+#include <map>
+
+#include "onnx/translators.h"
+#include "ops/registry.h"
+#include "runtime/builtins.h"
+#include "support/containers.h"
+#include "support/file.h"
+
+namespace relaxc {
+namespace {
+
+/// Everything in the page after its marker is `generated`.
+void expect_current(const std::string& page, const std::string& generated) {
+  constexpr std::string_view kMarker = "<!-- The rest is generated: RELAXC_UPDATE=1 build/dev/tests/relaxc_tests -->\n";
+  const std::string path = RELAXC_SOURCE_DIR "/docs/" + page;
+  const std::string text(read_file(path).view());
+  ASSERT_NE(text.find(kMarker), std::string::npos);
+  const std::string wanted = text.substr(0, text.find(kMarker) + kMarker.size()) + generated;
+  if (std::getenv("RELAXC_UPDATE")) return write_file(path, wanted);
+  EXPECT_EQ(text, wanted) << "run again with RELAXC_UPDATE=1";
+}
+
+std::string signature(const OpDef& op) {
+  const auto written = [](const Param& param) {
+    if (!param.fallback) return strf("{}{}", param.kind == Param::Kind::kRest ? "*" : "", param.name);
+    const auto* dtype = param.fallback->as<DType>();
+    if (!dtype) return strf("{}={}", param.name, *param.fallback);
+    return dtype->is_void() ? strf("{}=None", param.name) : strf("{}=\"{}\"", param.name, *dtype);
+  };
+  return strf("R.{}({})", op.name, join(mapped(op.params, written)));
+}
+
+bool runs(const OpDef& op) {
+  const bool calls_kernel = op.name == "call_tir" || op.name == "call_tir_inplace" || op.name == "call_dps_packed";
+  return op.has_loops() || op.expand || !op.infer || find_builtin(op.name) || calls_kernel;
+}
+
+TEST(Docs, ListEveryOperator) {
+  std::string page;
+  for (const bool runnable : {true, false}) {
+    page +=
+        strf("\n## {}\n\n| Operator | Result |\n| --- | --- |\n", runnable ? "Compiled" : "Checked and printed only");
+    for (const OpDef* op : all_ops()) {
+      if (runs(*op) != runnable) continue;
+      page += strf("| `{}` | {}{} |\n", signature(*op), op->doc, op->effect == Effect::kImpure ? " Impure." : "");
+    }
+  }
+  expect_current("operators.md", page);
+}
+
+TEST(Docs, ListEveryOnnxOperator) {
+  std::map<std::string, int64_t> first_opsets;
+  for (const onnx::Translator* entry : onnx::all_translators()) {
+    first_opsets.try_emplace(strf("{}{}{}", entry->domain, entry->domain.empty() ? "" : ".", entry->op_type),
+                             entry->since);
+  }
+  std::string list = "\n";
+  size_t line_start = 1;
+  for (const auto& [name, opset] : first_opsets) {
+    const std::string item = strf("`{}` ({})", name, opset);
+    const bool is_full = list.size() - line_start + item.size() > 116;
+    if (list.size() > 1) list += is_full ? ",\n" : ", ";
+    if (is_full) line_start = list.size();
+    list += item;
+  }
+  expect_current("onnx.md", list + ".\n");
+}
+
+}  // namespace
+}  // namespace relaxc
