@@ -55,6 +55,15 @@ Expr concrete_argument(const Expr& original, const Value& value, RelaxFrame& fra
   return var;
 }
 
+/// Checks what the type rule of `call` assumed about the symbols in its arguments, in order to give the type it gave.
+void check_requirements(const CallNode& call, RelaxFrame& frame) {
+  TypeContext context(call);
+  call.op()->infer(context);
+  for (const PrimExpr& requirement : context.requirements()) {
+    if (frame.can_evaluate(requirement)) frame.evaluate(requirement);
+  }
+}
+
 class Evaluator {
  public:
   explicit Evaluator(const Module& module) : module_(module) {}
@@ -196,6 +205,7 @@ class Evaluator {
     if (!op.has_loops() && !op.expand && op.infer) {
       throw Error(codes::kUnsupported, {}, "R.{} can be checked and printed, but not run", op.name);
     }
+    if (call.type && op.infer) check_requirements(call, frame);
     Value result = compute(call, args);
     if (call.type) frame.check(call.type, result, strf("the result of {}", op.name));
     return result;

@@ -10,6 +10,10 @@ const Value& RelaxFrame::operator[](const Var& var) const {
   throw Error(codes::kUndefinedName, var->span, "`{}` is used, but has no value", var->name);
 }
 
+bool RelaxFrame::can_evaluate(const PrimExpr& expr) const {
+  return !any_node(expr, [&](const PrimExpr& e) { return e.is_var() && !symbols_.is_bound(e); });
+}
+
 Extents RelaxFrame::evaluate(const PrimExprs& extents) {
   return mapped(extents, [&](const PrimExpr& extent) { return symbols_.integer(extent); });
 }
@@ -49,7 +53,7 @@ std::optional<RelaxFrame::Mismatch> RelaxFrame::compare(int rank, const std::opt
   for (size_t axis = 0; extents && axis < actual.size(); ++axis) {
     const PrimExpr& extent = (*extents)[axis];
     // A symbol is left without a value only by a mismatch elsewhere, which is the one to report.
-    if (any_node(extent, [&](const PrimExpr& e) { return e.is_var() && !symbols_.is_bound(e); })) continue;
+    if (!can_evaluate(extent)) continue;
     const int64_t wanted = symbols_.integer(extent);
     if (wanted == actual[axis]) continue;
     return Mismatch{codes::kShapeMismatch, extent.as_int() ? "" : strf(", where {} is {}", extent, wanted)};

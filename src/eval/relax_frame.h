@@ -15,6 +15,8 @@ class RelaxFrame {
   void bind(const Var& var, Value value) { values_[var] = std::move(value); }
   const Value& operator[](const Var& var) const;
 
+  /// Whether every symbol in `expr` has a value.
+  bool can_evaluate(const PrimExpr& expr) const;
   Scalar evaluate(const PrimExpr& expr) { return symbols_.evaluate(expr); }
   Extents evaluate(const PrimExprs& extents);
   /// The shape of a type that has one.

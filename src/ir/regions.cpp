@@ -142,10 +142,14 @@ class RegionFinder {
     const PrimExpr first = substitute(range.min, values_);
     const PrimExpr count = substitute(range.extent, values_);
     const auto varies = [&](const Loop& each) { return uses_var(first, each.var) || uses_var(count, each.var); };
-    if (std::ranges::none_of(loops_, varies)) return {first, count};
+    // What the block keeps in its own memory means nothing outside it.
+    const auto is_known = [&](const PrimExpr& end) {
+      return end && !any_node(end, [&](const PrimExpr& e) { return e->buffer && own_.contains(e->buffer->data); });
+    };
+    if (std::ranges::none_of(loops_, varies) && is_known(first) && is_known(count)) return {first, count};
     const PrimExpr low = extreme(first, false);
     const PrimExpr high = extreme(first + count - 1, true);
-    if (!low || !high) return {prim_const(extent->dtype, 0), extent};
+    if (!is_known(low) || !is_known(high)) return {prim_const(extent->dtype, 0), extent};
     return {Analyzer().simplify(low), Analyzer().simplify(high - low + 1)};
   }
 

@@ -66,17 +66,24 @@ Expr GraphBuilder::follow(const Expr& value, std::optional<PrimExprs> elements) 
   return value;
 }
 
+PrimVar GraphBuilder::name_for(const PrimExpr& extent) {
+  const auto known = std::ranges::find_if(names_, [&](const auto& entry) { return same_tree(entry.first, extent); });
+  if (known != names_.end()) return known->second;
+  PrimVar name = names_.emplace_back(extent, prim_var("extent")).second;
+  analyzer_.assume_extents({name});
+  return name;
+}
+
 Expr GraphBuilder::with_shape(const Expr& value, const CallNode& call) {
-  if (extents_of(value->type)) return value;
+  const std::optional<PrimExprs> declared = extents_of(value->type);
   TypeContext context(call, TypeContext::Precision::kExact);
-  const Type exact = call.op()->infer(context);
-  const int rank = exact->to<TensorType>().rank;
-  RELAXC_ASSERT(rank != kUnknownRank);
-  PrimExprs shape = extents_of(exact).value_or(PrimExprs(rank));
-  for (PrimExpr& extent : shape) {
-    if (!extent || extent->size > kLargestExtent) analyzer_.assume_extents({extent = prim_var("extent")});
-  }
-  return builder_.match_cast(value, tensor_type(shape, dtype_of(value)), name_);
+  const std::optional<PrimExprs> exact = declared ? declared : extents_of(call.op()->infer(context));
+  RELAXC_ASSERT(rank_of(value) != kUnknownRank);
+  const PrimExprs shape = mapped(all_axes(rank_of(value)), [&](int axis) {
+    if (!exact) return name_for(context.unknown_extent());
+    return (*exact)[axis]->size > kLargestExtent ? name_for((*exact)[axis]) : (*exact)[axis];
+  });
+  return shape == declared ? value : Expr(builder_.match_cast(value, tensor_type(shape, dtype_of(value)), name_));
 }
 
 bool GraphBuilder::must_be_equal(const PrimExpr& a, const PrimExpr& b) {
@@ -164,12 +171,11 @@ PrimExprs GraphBuilder::named(const PrimExprs& extents) {
   PrimExprs given = analyzer_.simplify(extents);
   const PrimExprs names = mapped(given, [&](const PrimExpr& extent) {
     const bool is_plain = extent->size <= kLargestExtent && analyzer_.can_prove(extent >= 0);
-    return is_plain || extent.as_int() ? extent : prim_var("extent");
+    return is_plain || extent.as_int() ? extent : name_for(extent);
   });
   if (names == given) return given;
   // Through a tensor, as that refuses a negative extent.
   builder_.match_cast(call_op("tensor_to_shape", {call_op("shape_to_tensor", {make_shape(given)})}), shape_type(names));
-  analyzer_.assume_extents(names);
   return names;
 }
 

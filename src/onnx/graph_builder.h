@@ -52,7 +52,9 @@ class GraphBuilder {
   Function finish(const Exprs& results, Attrs attrs);
 
  private:
-  /// `value`, which `call` gave, with a shape if it had none.
+  /// The same symbol for the same expression. The caller defines or checks it with a cast.
+  PrimVar name_for(const PrimExpr& extent);
+  /// `value`, which `call` gave, with a shape if it had none, and with a name for each extent that is unwieldy.
   Expr with_shape(const Expr& value, const CallNode& call);
   Expr follow(const Expr& value, std::optional<PrimExprs> elements);
   /// Whether one of `a` and `b` is 1 only if the other is, so that they broadcast only if they are equal.
@@ -63,6 +65,7 @@ class GraphBuilder {
   Analyzer analyzer_;
   std::string name_;
   std::unordered_map<Expr, PrimExprs> elements_;
+  std::vector<std::pair<PrimExpr, PrimVar>> names_;
 };
 
 }  // namespace relaxc::onnx

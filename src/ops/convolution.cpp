@@ -80,7 +80,7 @@ Type infer_convolution(TypeContext& c) {
 
 /// The data with zeros between its elements and around them, so that a flipped kernel which moves over it in steps
 /// of 1 gives the transposed convolution.
-Image spread(LoopContext& c, const Convolution& conv, const Image& x, const PrimExprs& sizes) {
+LaidOutArray spread(LoopContext& c, const Convolution& conv, const LaidOutArray& x, const PrimExprs& sizes) {
   const Window& window = conv.window;
   PrimExprs extents = replaced(conv.result_extents(c.types()), 1, x.extents[1]);
   for (int axis = 0; axis < conv.dimensions; ++axis) {
@@ -102,10 +102,10 @@ Image spread(LoopContext& c, const Convolution& conv, const Image& x, const Prim
 
 void convolution_loops(LoopContext& c) {
   const Convolution conv(c.types());
-  const Image x(c, 0, conv.data);
-  const Image w(c, 1, conv.kernel);
+  const LaidOutArray x(c, 0, conv.data);
+  const LaidOutArray w(c, 1, conv.kernel);
   const PrimExprs sizes = subrange(w.extents, kLeadingAxes);
-  const Image padded =
+  const LaidOutArray padded =
       conv.is_transposed ? spread(c, conv, x, sizes) : conv.window.pad(c, x, prim_const(x.array.dtype(), 0));
   Window window = conv.window;
   if (conv.is_transposed) window.strides = Ints(conv.dimensions, 1);

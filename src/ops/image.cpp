@@ -129,7 +129,7 @@ PrimExpr nearest_index(LoopContext& c, const PrimExpr& coordinate) {
 }
 
 /// `image` with one spatial axis resized. The taps depend only on the position along it, so they are tabulated.
-Image resize_axis(LoopContext& c, const Image& image, int spatial_axis, const PrimExpr& size) {
+LaidOutArray resize_axis(LoopContext& c, const LaidOutArray& image, int spatial_axis, const PrimExpr& size) {
   const int axis = kLeadingAxes + spatial_axis;
   const PrimExpr& extent = image.extents[axis];
   const std::string method = c.attr(kMethod);
@@ -165,9 +165,9 @@ Image resize_axis(LoopContext& c, const Image& image, int spatial_axis, const Pr
 
 void resize_loops(LoopContext& c) {
   const int dimensions = resized_dimensions(c.types());
-  const Image x(c, 0, resized_layout(c.types()));
+  const LaidOutArray x(c, 0, resized_layout(c.types()));
   const PrimExprs size = size_argument(c.types(), dimensions);
-  Image image = x;
+  LaidOutArray image = x;
   for (int axis = dimensions; axis-- > 0;) image = resize_axis(c, image, axis, size[axis]);
   c.output([&](Indices at) {
     const PrimExprs i = x.layout.logical_indices(at);
@@ -226,46 +226,62 @@ PrimExpr padded_coordinate(LoopContext& c, PrimExpr coordinate, const PrimExpr& 
   return c.attr(kPaddingMode) == "zeros" ? coordinate : clamped(coordinate, 0, last);
 }
 
-void grid_sample_loops(LoopContext& c) {
-  const Image x(c, 0, sampled_layout(c.types()));
+/// The taps along one spatial axis of the data, for each point of the grid. The last axis of each counts the taps.
+struct TapTable {
+  Array indices;
+  Array weights;
+};
+
+TapTable tabulate_taps(LoopContext& c, int grid_row, const PrimExpr& extent, DType dtype) {
   const Array& grid = c.input(1);
-  const int dimensions = sampled_dimensions(c.types());
   const std::string method = c.attr(kSampling);
+  const PrimExprs points = without_axes(grid.shape(), {1});
+  const Array coordinates = c.compute("coordinate", points, [&](Indices i) {
+    const PrimExpr share = (cast(dtype, grid[merge_axes(i, {grid_row}, {1})]) + 1) * 0.5;
+    const PrimExpr coordinate =
+        c.attr(kAlignsCorners) ? share * cast(dtype, extent - 1) : share * cast(dtype, extent) - 0.5;
+    return method == "bicubic" ? coordinate : padded_coordinate(c, coordinate, extent);
+  });
+  const auto taps_at = [&](Indices i) -> std::vector<Tap> {
+    const PrimExpr coordinate = coordinates[subrange(i, 0, points.size())];
+    if (method == "nearest") return {{as_index(unary(kNearbyint, coordinate)), prim_const(dtype, 1)}};
+    return method == "bilinear" ? linear_taps(coordinate) : cubic_taps(coordinate, -0.75);
+  };
+  const PrimExprs shape = concatenated(points, {taps_at(points).size()});
+  const Array indices = c.compute("index", shape, [&](Indices i) {
+    const PrimExpr index = taps_at(i)[0].index + i.back();
+    return method == "bicubic" ? as_index(padded_coordinate(c, cast(dtype, index), extent)) : index;
+  });
+  return {indices, c.compute("weight", shape, [&](Indices i) {
+            const std::vector<Tap> taps = taps_at(i);
+            PrimExpr weight = taps[0].weight;
+            for (size_t n = 1; n < taps.size(); ++n) weight = select(eq(i.back(), n), taps[n].weight, weight);
+            return weight;
+          })};
+}
+
+void grid_sample_loops(LoopContext& c) {
+  const LaidOutArray x(c, 0, sampled_layout(c.types()));
+  const int dimensions = sampled_dimensions(c.types());
   const DType dtype = mixing_dtype(x.array.dtype());
   // The grid lists the coordinate of the last axis first.
-  const std::vector<Array> coordinates = mapped(all_axes(dimensions), [&](int axis) {
-    return c.compute("coordinate", without_axes(grid.shape(), {1}), [&](Indices i) {
-      const PrimExpr& extent = x.extents[kLeadingAxes + axis];
-      const PrimExpr share = (cast(dtype, grid[merge_axes(i, {dimensions - 1 - axis}, {1})]) + 1) * 0.5;
-      const PrimExpr coordinate =
-          c.attr(kAlignsCorners) ? share * cast(dtype, extent - 1) : share * cast(dtype, extent) - 0.5;
-      return method == "bicubic" ? coordinate : padded_coordinate(c, coordinate, extent);
-    });
+  const std::vector<TapTable> tables = mapped(all_axes(dimensions), [&](int axis) {
+    return tabulate_taps(c, dimensions - 1 - axis, x.extents[kLeadingAxes + axis], dtype);
   });
-  const auto taps_at = [&](int axis, Indices i) -> std::vector<Tap> {
-    const PrimExpr coordinate = coordinates[axis][without_axes(i, {1})];
-    if (method == "nearest") return {{as_index(unary(kNearbyint, coordinate)), prim_const(dtype, 1)}};
-    if (method == "bilinear") return linear_taps(coordinate);
-    std::vector<Tap> taps = cubic_taps(coordinate, -0.75);
-    for (Tap& tap : taps)
-      tap.index = as_index(padded_coordinate(c, cast(dtype, tap.index), x.extents[kLeadingAxes + axis]));
-    return taps;
-  };
-  c.output([&](Indices at) {
+  const PrimExprs counts(dimensions, tables[0].indices.shape().back());
+  c.output(c.reduce("sample", c.result_shape(), counts, Reducer::kSum, [&](Indices at, Indices taps) {
     const PrimExprs i = x.layout.logical_indices(at);
-    const auto mix = [&](const auto& self, int axis, const PrimExprs& source) -> PrimExpr {
-      if (axis == dimensions) return cast(dtype, x[source]);
-      const PrimExpr& extent = x.extents[kLeadingAxes + axis];
-      PrimExpr sum = prim_const(dtype, 0);
-      for (const Tap& tap : taps_at(axis, i)) {
-        const PrimExpr value =
-            self(self, axis + 1, replaced(source, kLeadingAxes + axis, clamped(tap.index, 0, extent - 1)));
-        sum = sum + select(is_within(tap.index, extent), value * tap.weight, 0);
-      }
-      return sum;
-    };
-    return mix(mix, 0, i);
-  });
+    PrimExprs source = i;
+    PrimExpr weight = prim_const(dtype, 1);
+    PrimExpr is_inside = prim_bool(true);
+    for (int axis = 0; axis < dimensions; ++axis) {
+      const PrimExprs tap = concatenated(without_axes(i, {1}), {taps[axis]});
+      source[kLeadingAxes + axis] = tables[axis].indices[tap];
+      weight = weight * tables[axis].weights[tap];
+      is_inside = logical_and(is_inside, is_within(source[kLeadingAxes + axis], x.extents[kLeadingAxes + axis]));
+    }
+    return if_then_else(is_inside, cast(dtype, x[source]) * weight, 0);
+  }));
 }
 
 Type infer_affine_grid(TypeContext& c) {

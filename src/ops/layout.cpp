@@ -77,11 +77,11 @@ PrimExprs Layout::logical_indices(Indices stored) const {
   return logical;
 }
 
-Image::Image(LoopContext& c, size_t i, Layout layout)
+LaidOutArray::LaidOutArray(LoopContext& c, size_t i, Layout layout)
     : layout(std::move(layout)), extents(this->layout.extents_of(c.types(), i)), array(c.input(i)) {}
 
-Image::Image(LoopContext& c, const std::string& name, const Layout& like, const PrimExprs& extents,
-             FunctionRef<PrimExpr(Indices)> element)
+LaidOutArray::LaidOutArray(LoopContext& c, const std::string& name, const Layout& like, const PrimExprs& extents,
+                           FunctionRef<PrimExpr(Indices)> element)
     : layout(like.unsplit()),
       extents(c.types().analyzer().simplify(extents)),
       array(c.compute(name, layout.stored_shape(c.types(), this->extents),
@@ -130,7 +130,7 @@ PrimExprs Window::source(Indices position, Indices offset) const {
                 [&](int axis) { return position[axis] * strides[axis] + offset[axis] * dilation[axis]; });
 }
 
-Image Window::pad(LoopContext& c, const Image& image, const PrimExpr& fill) const {
+LaidOutArray Window::pad(LoopContext& c, const LaidOutArray& image, const PrimExpr& fill) const {
   if (concatenated(before, after) == Ints(2 * before.size(), 0)) return image;
   PrimExprs extents = image.extents;
   for (size_t axis = 0; axis < before.size(); ++axis) {

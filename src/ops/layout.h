@@ -42,12 +42,12 @@ class Layout {
 };
 
 /// An array that is read by logical indices.
-struct Image {
+struct LaidOutArray {
   /// Argument `i`.
-  Image(LoopContext& c, size_t i, Layout layout);
+  LaidOutArray(LoopContext& c, size_t i, Layout layout);
   /// A new stage with the logical `extents`, stored in the order of `like`.
-  Image(LoopContext& c, const std::string& name, const Layout& like, const PrimExprs& extents,
-        FunctionRef<PrimExpr(Indices)> element);
+  LaidOutArray(LoopContext& c, const std::string& name, const Layout& like, const PrimExprs& extents,
+               FunctionRef<PrimExpr(Indices)> element);
 
   PrimExpr operator[](Indices logical) const { return array[layout.stored_indices(logical)]; }
 
@@ -76,7 +76,7 @@ struct Window {
   /// In a padded image, the spatial indices of the element `offset` of the window at `position`.
   PrimExprs source(Indices position, Indices offset) const;
   /// `image` as a new stage, with `fill` before it and after it. `image` itself if nothing is to be added.
-  Image pad(LoopContext& c, const Image& image, const PrimExpr& fill) const;
+  LaidOutArray pad(LoopContext& c, const LaidOutArray& image, const PrimExpr& fill) const;
 
   Ints strides;
   Ints dilation;

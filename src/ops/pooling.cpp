@@ -34,11 +34,11 @@ struct SlidingPool : Pool {
       : Pool(c), window(c, dimensions), sizes(per_axis(c, "pool_size", dimensions, 1)) {}
 
   /// Combines the elements of each window as `dtype`, with `fill` wherever the data has none.
-  Array reduce(LoopContext& c, const Image& x, Reducer reducer, const PrimExpr& fill, DType dtype) const {
+  Array reduce(LoopContext& c, const LaidOutArray& x, Reducer reducer, const PrimExpr& fill, DType dtype) const {
     Window overhanging = window;
     for (int axis = 0; axis < dimensions && c.attr(kCeilMode); ++axis)
       overhanging.after[axis] += window.strides[axis] - 1;
-    const Image padded = overhanging.pad(c, x, fill);
+    const LaidOutArray padded = overhanging.pad(c, x, fill);
     return c.reduce("pool", c.result_shape(), {sizes.begin(), sizes.end()}, reducer, [&](Indices at, Indices offset) {
       const PrimExprs i = out.logical_indices(at);
       return cast(dtype, padded[concatenated({i[0], i[1]}, window.source(subrange(i, kLeadingAxes), offset))]);
@@ -83,13 +83,14 @@ DType sum_dtype(DType dtype) { return dtype.is_float() ? accumulator_dtype(dtype
 void max_pool_loops(LoopContext& c) {
   const SlidingPool pool(c.types());
   const DType dtype = c.result_dtype();
-  c.output(pool.reduce(c, Image(c, 0, pool.data), Reducer::kMax, least_value(dtype), dtype.is_bool() ? kUInt8 : dtype));
+  c.output(pool.reduce(c, LaidOutArray(c, 0, pool.data), Reducer::kMax, least_value(dtype),
+                       dtype.is_bool() ? kUInt8 : dtype));
 }
 
 void avg_pool_loops(LoopContext& c) {
   const SlidingPool pool(c.types());
   const Window& window = pool.window;
-  const Image x(c, 0, pool.data);
+  const LaidOutArray x(c, 0, pool.data);
   const Array sum = pool.reduce(c, x, Reducer::kSum, prim_const(c.result_dtype(), 0), sum_dtype(c.result_dtype()));
   const bool counts_padding = c.attr(kCountsPadding);
   c.output([&](Indices at) {
@@ -130,7 +131,7 @@ Type infer_adaptive(TypeContext& c) {
 
 void adaptive_loops(LoopContext& c) {
   const Pool pool(c.types());
-  const Image x(c, 0, pool.data);
+  const LaidOutArray x(c, 0, pool.data);
   if (!c.attr(kOutputSize)) return c.output([&](Indices at) { return x[pool.out.logical_indices(at)]; });
 
   /// The windows along one axis. Unless they divide it evenly, they differ in size and overlap.

@@ -52,6 +52,8 @@ Expr lower(Builder& builder, const Expr& value) {
   const OpDef* op = op_of(value);
   const Call call = op && op->has_loops() ? with_known_shapes(builder, value->to<CallNode>()) : Call();
   if (!call) return {};
+  // Arithmetic on prim values needs no kernel: now that they have names, its canonical form is an expression of those.
+  if (call->type->is<PrimType>()) return with_type(call, {});
   const LoweredCall lowered = lower_call(*call);
   const std::string name(op->name.substr(op->name.rfind('.') + 1));
   return with_span(call_kernel(builder, name, lowered.kernel, lowered.inputs, lowered.result_type), call->span);

@@ -35,9 +35,9 @@ class Module:
         y = R.reshape(w, (-2, -3))
         #| 13: error[invalid-argument]: reshape is given the negative extent -2
         y = R.reshape(ranked, (-1,))
-        #| 13: error[unknown-shape]: reshape needs a tensor of known shape, to work out an extent of -1, as `x`, but `ranked` is R.Tensor(dtype="float32", ndim=2)
+        #| 13: error[unknown-shape]: reshape needs a tensor of known shape as `x`, but `ranked` is R.Tensor(dtype="float32", ndim=2)
         #| line -14, 9: note: `ranked` is defined here
-        #| help: name its extents with `R.match_cast`
+        #| help: an extent of -1 is worked out from the others; name them with `R.match_cast`
         y = R.permute_dims(x, [0, 1, 2])
         #| 13: error[rank-mismatch]: permute_dims needs a tensor of rank 3 as `x`, but `x` is R.Tensor((n, 6), "float32")
         #| line -17, 9: note: `x` is defined here
@@ -61,7 +61,7 @@ class Module:
         y = R.take(x, i, 0, mode="slow")
         #| 13: error[invalid-argument]: `mode` of take must be one of "fast", "clip", "wrap", "nan", but is "slow"
         y = R.gather_nd(i, i)
-        #| 13: error[rank-mismatch]: gather_nd is given rows of 2 indices, but `i` has only 1 axes to index
+        #| 13: error[rank-mismatch]: gather_nd is given rows of 2 indices, but can index only 1 of the axes of `i`
         y = R.scatter_elements(i, i, R.concat((i, i)))
         #| 13: error[shape-mismatch]: scatter_elements needs 2 updates along axis 0, but is given 4
         y = R.einsum((x, w), "ij,kj")

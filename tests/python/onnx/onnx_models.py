@@ -1,11 +1,11 @@
 """Small ONNX models, and their comparison with ONNX Runtime."""
 
 import numpy as np
-import onnx
 import onnxruntime
-from onnx import helper, numpy_helper
-
 import relaxc
+
+import onnx
+from onnx import helper, numpy_helper
 
 SIZES = [(5, 3), (1, 1), (19, 18)]
 WITH_EMPTY = [*SIZES, (0, 2)]
@@ -52,7 +52,10 @@ class Graph:
         return add
 
     def model(self, results):
-        inputs = [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for x, name in self.inputs.items()]
+        inputs = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for x, name in self.inputs.items()
+        ]
         outputs = [onnx.ValueInfoProto(name=name) for name in ([results] if isinstance(results, str) else results)]
         graph = helper.make_graph(self.nodes, "test", inputs, outputs, self.initializers)
         return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", self.opset)])

@@ -1,12 +1,12 @@
 """How models are stored, and what can be wrong with them."""
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper
+import relaxc
 from onnx_models import Fed, Graph, fed
 
-import relaxc
+import onnx
+from onnx import TensorProto, helper
 
 WEIGHT = np.arange(600, dtype="float32").reshape(3, 200)
 INPUT = np.ones((2, 3), "float32")
@@ -116,7 +116,10 @@ def test_one_message_lists_every_unsupported_operator():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda g: g.Relu(Fed(2), slope=1.0), "node 'relu0' (Relu): error[unsupported-attribute]: the attribute `slope`"),
+        (
+            lambda g: g.Relu(Fed(2), slope=1.0),
+            "node 'relu0' (Relu): error[unsupported-attribute]: the attribute `slope`",
+        ),
         (lambda g: g.Squeeze(Fed(1), axes=[0]), "the attribute `axes` is not supported in opset 17"),
         (lambda g: g.Softmax(Fed(2), axis=0.5), "the attribute `axis` must be an integer"),
         (lambda g: g.Concat(Fed(2)), "the attribute `axis` is missing"),

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx import TensorProto, numpy_helper
 from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
+
+from onnx import TensorProto, numpy_helper
 
 LARGEST = 2**63 - 1
 X = Fed("n", "m")
@@ -25,7 +26,10 @@ def case(op_type, opset, *operands, sizes=SIZES, **attributes):
 
 CASES = [
     *(case(op, 18, X) for op in ["Abs", "Asinh", "Atan", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Floor", "Neg", "Relu"]),
-    *(case(op, 18, X) for op in ["Round", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Tanh", "Identity"]),
+    *(
+        case(op, 18, X)
+        for op in ["Round", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Tanh", "Identity"]
+    ),
     *(case(op, 20, X) for op in ["Elu", "Selu", "HardSigmoid", "HardSwish", "LeakyRelu", "Gelu"]),
     *(case(op, 13, SMALL) for op in ["Acos", "Asin", "Atanh", "Tan"]),
     *(case(op, 13, POSITIVE) for op in ["Acosh", "Log", "Sqrt", "Reciprocal"]),
@@ -38,7 +42,10 @@ CASES = [
     case("Add", 13, Fed("n", 2), Fed("m", 1), sizes=[(3, 3), (1, 4), (4, 1)]),
     case("Not", 13, TRUTHS[0]),
     case("BitwiseNot", 18, INTEGERS),
-    *(case("BitShift", 11, Fed("n", dtype="uint8", low=0, high=255), np.uint8(3), direction=d) for d in ["LEFT", "RIGHT"]),
+    *(
+        case("BitShift", 11, Fed("n", dtype="uint8", low=0, high=255), np.uint8(3), direction=d)
+        for d in ["LEFT", "RIGHT"]
+    ),
     case("Mod", 13, X, POSITIVE, fmod=1),
     case("Pow", 15, POSITIVE, ROW),
     case("Pow", 15, X, np.int64(3)),
@@ -59,7 +66,11 @@ CASES = [
     case("ReduceSum", 13, X, np.int64([]), noop_with_empty_axes=1),
     case("ReduceSum", 13, X, [0], sizes=WITH_EMPTY),
     case("ReduceLogSumExp", 18, Fed("n", low=200, high=201)),
-    *(case(op, 13, Fed("n", "m", dtype="int32"), axis=-1, select_last_index=last) for op in ["ArgMax", "ArgMin"] for last in [0, 1]),
+    *(
+        case(op, 13, Fed("n", "m", dtype="int32"), axis=-1, select_last_index=last)
+        for op in ["ArgMax", "ArgMin"]
+        for last in [0, 1]
+    ),
     *(case(op, opset, CUBE) for op in ["Softmax", "LogSoftmax"] for opset in [11, 13]),
     case("Softmax", 13, CUBE, axis=1),
     case("MatMul", 13, CUBE, Fed("m", 7), sizes=WITH_EMPTY),
@@ -69,13 +80,20 @@ CASES = [
     case("LayerNormalization", 17, CUBE, Fed(4, "m"), axis=1, epsilon=0.1, outputs=3),
     case("LayerNormalization", 17, CUBE, Fed(1, 4, "m"), sizes=SIZES[::2]),
     case("Constant", 13, value=numpy_helper.from_array(np.float16([[1, 2]]))),
-    *(case("Constant", 13, **{k: v}) for k, v in {"value_int": 3, "value_ints": [1, 2], "value_float": 0.5, "value_floats": [0.5]}.items()),
+    *(
+        case("Constant", 13, **{k: v})
+        for k, v in {"value_int": 3, "value_ints": [1, 2], "value_float": 0.5, "value_floats": [0.5]}.items()
+    ),
     case("ConstantOfShape", 9, fed([2, 3])),
     case("ConstantOfShape", 9, [2, 0], value=numpy_helper.from_array(np.int32([7]))),
     case("Shape", 13, CUBE, sizes=WITH_EMPTY),
     *(case("Shape", 15, CUBE, start=start, end=end) for start, end in [(-2, 9), (2, 1), (-9, -1)]),
     case("Size", 13, CUBE),
-    *(case("Reshape", 14, CUBE, form(shape)) for shape in [[0, -1], [-1, 2, 0], [0, 0, 0, 1]] for form in [np.int64, fed]),
+    *(
+        case("Reshape", 14, CUBE, form(shape))
+        for shape in [[0, -1], [-1, 2, 0], [0, 0, 0, 1]]
+        for form in [np.int64, fed]
+    ),
     *(case("Reshape", 14, Fed(0, 3), form([3, 0]), allowzero=1) for form in [np.int64, fed]),
     case("Reshape", 14, Fed(1, 1), np.int64([])),
     *(case("Flatten", 13, CUBE, axis=axis, sizes=WITH_EMPTY) for axis in [0, -1, 3]),

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from onnx import numpy_helper
+import relaxc
 from onnx_models import WITH_EMPTY, Fed, Graph
 
-import relaxc
+from onnx import numpy_helper
 
 
 def extent(graph, x, axis):

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-
 import relaxc
 
 NAMES = "xyzuv"
@@ -48,7 +47,9 @@ def whole(*shape, dtype="int32", low=-9, high=9, nonzero=False):
 
     def fill(rng, extents, symbols):
         first, last = (eval(str(bound), symbols) for bound in (low, high))
-        values = rng.integers(first, max(first, last), extents, dtype="uint64" if dtype == "uint64" else "int64", endpoint=True)
+        values = rng.integers(
+            first, max(first, last), extents, dtype="uint64" if dtype == "uint64" else "int64", endpoint=True
+        )
         return np.where(values == 0, 1, values) if nonzero else values
 
     return Input(dtype, shape, fill)
@@ -103,7 +104,7 @@ def assert_matches(result, expected, float_dtype, where):
 
 
 class Case:
-    """`reference` is given the inputs with floats as float64. Float results are `dtype`, or as the first float input."""
+    """`reference` is given the inputs with floats as float64. Float results are `dtype`, or like the inputs."""
 
     def __init__(self, expression, reference, *inputs, sizes=SIZES, dtype=None):
         self.expression, self.reference, self.inputs = expression, reference, inputs

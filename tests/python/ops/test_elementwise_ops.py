@@ -84,52 +84,109 @@ def over(table, *inputs):
 
 
 CASES = [
-    *(over(ON_NUMBERS | ON_FLOATS, real("n", "m", dtype=d, low=-4, high=4, special=True)) for d in ["float16", "float32", "float64"]),
+    *(
+        over(ON_NUMBERS | ON_FLOATS, real("n", "m", dtype=d, low=-4, high=4, special=True))
+        for d in ["float16", "float32", "float64"]
+    ),
     over(ON_NUMBERS | ON_FLOATS, real(low=0.1, high=0.9)),
     *(over(ON_NUMBERS | {"bitwise_not": np.invert}, anything("n", "m", dtype=d)) for d in ["int8", "uint16", "int32"]),
     over({"logical_not": np.logical_not, "bitwise_not": np.invert, "abs": np.abs}, truth("n", "m")),
     Case("R.round(x)", np.round, given([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5])),
-    *(over(ON_PAIRS, real("n", "m", dtype=d, special=True), real("m", dtype=d, special=True)) for d in ["float16", "float32", "float64"]),
-    *(over(ON_FLOAT_PAIRS, real("n", "m", dtype=d, special=True), real("n", "m", dtype=d, special=True)) for d in ["float32", "float64"]),
-    *(over(ON_PAIRS | ON_BITS, anything("n", 1, dtype=d), anything("m", dtype=d)) for d in ["int8", "uint8", "int32", "int64", "uint64"]),
+    *(
+        over(ON_PAIRS, real("n", "m", dtype=d, special=True), real("m", dtype=d, special=True))
+        for d in ["float16", "float32", "float64"]
+    ),
+    *(
+        over(ON_FLOAT_PAIRS, real("n", "m", dtype=d, special=True), real("n", "m", dtype=d, special=True))
+        for d in ["float32", "float64"]
+    ),
+    *(
+        over(ON_PAIRS | ON_BITS, anything("n", 1, dtype=d), anything("m", dtype=d))
+        for d in ["int8", "uint8", "int32", "int64", "uint64"]
+    ),
     over({name: f for name, f in ON_PAIRS.items() if name != "subtract"} | ON_BITS, truth("n", "m"), truth("m")),
     over(ON_PAIRS | ON_FLOAT_PAIRS, real(low=0.1), real()),
-    *(over(DIVISIONS, whole("n", "m", dtype=d, low=-99, high=99), whole("m", dtype=d, nonzero=True)) for d in ["int8", "int64"]),
+    *(
+        over(DIVISIONS, whole("n", "m", dtype=d, low=-99, high=99), whole("m", dtype=d, nonzero=True))
+        for d in ["int8", "int64"]
+    ),
     over(DIVISIONS, anything("n", dtype="uint64"), whole("n", dtype="uint64", low=1)),
     Case("R.divide(x, y)", lambda x, y: x, given([-(2**31)], "int32"), given([-1], "int32")),
     Failure("R.divide(x, y)", "division-by-zero", whole(2), given([1, 0], "int32")),
-    *(over(SHIFTS, anything("n", "m", dtype=d), whole("m", dtype=d, low=0, high=70)) for d in ["int8", "uint32", "int64"]),
+    *(
+        over(SHIFTS, anything("n", "m", dtype=d), whole("m", dtype=d, low=0, high=70))
+        for d in ["int8", "uint32", "int64"]
+    ),
     Case("R.power(x, y)", np.power, whole("n", "m", dtype="int64"), whole("m", dtype="int64", low=0, high=70)),
     Case("R.power(x, y)", np.power, anything("n", dtype="uint8"), anything("n", dtype="uint8")),
-    Case("R.power(x, y)", lambda *_: np.int32([1, -1, 1, 0]), given([1, -1, -1, 2], "int32"), given([-3, -3, -2, -1], "int32")),
+    Case(
+        "R.power(x, y)",
+        lambda *_: np.int32([1, -1, 1, 0]),
+        given([1, -1, -1, 2], "int32"),
+        given([-3, -3, -2, -1], "int32"),
+    ),
     *(Case(f"R.power(x, R.const({e}.0))", lambda x, e=e: x**e, real("n", special=True)) for e in [-1, 0, 1, 2, 3, 4]),
     Case("R.power(x, R.const(5))", lambda x: x**5, whole("n")),
     # Which of two symbolic extents is 1 is known only at run time.
     Case("R.subtract(x, y)", np.subtract, real("n", 3), real("m", 1), sizes=[(4, 4), (1, 20), (20, 1), (0, 1), (1, 0)]),
-    Case("R.add(R.exp(R.add(x, y)), y)", lambda x, y: np.exp(x + y) + y, real("n"), real("m"), sizes=[(4, 4), (1, 20), (20, 1)]),
+    Case(
+        "R.add(R.exp(R.add(x, y)), y)",
+        lambda x, y: np.exp(x + y) + y,
+        real("n"),
+        real("m"),
+        sizes=[(4, 4), (1, 20), (20, 1)],
+    ),
     Failure("R.add(x, y)", "shape-mismatch", real("n"), real("m")),
     Case("R.multiply(x, R.prim_value(n))", lambda x: x * len(x), whole("n", dtype="int64")),
-    Case("R.multiply(x, R.add(R.prim_value(n), R.prim_value(2)))", lambda x: x * (len(x) + 2), whole("n", dtype="int64")),
+    Case(
+        "R.multiply(x, R.add(R.prim_value(n), R.prim_value(2)))", lambda x: x * (len(x) + 2), whole("n", dtype="int64")
+    ),
     Case("R.where(x, y, z)", np.where, truth("n", 1), real("m", special=True), real()),
     Case("R.masked_fill(x, y, R.const(7.0))", lambda x, y: np.where(y, 7, x), real("n", "m"), truth("m")),
     Case("R.ewise_fma(x, y, z)", lambda x, y, z: x * y + z, real("n", "m"), real("n", "m"), real("n", "m")),
     Case("R.clip(x, -0.5, 1)", lambda x: np.clip(x, -0.5, 1), real("n", "m", special=True)),
     Case("R.clip(x, -3, 1000)", lambda x: np.maximum(x, -3), anything("n", dtype="int8")),
     Case("R.clip(x, 0, n)", lambda x: np.clip(x, 0, len(x)), whole("n")),
-    *(Case(f'R.astype(x, "{d}")', lambda x, d=d: saturated(x, d), given(EXTREMES)) for d in ["int8", "uint8", "int32", "int64", "uint64"]),
-    *(Case(f'R.astype(x, "{d}")', lambda x, d=d: x.astype(d), anything("n", dtype="int64")) for d in ["int8", "uint32", "bool", "float32"]),
+    *(
+        Case(f'R.astype(x, "{d}")', lambda x, d=d: saturated(x, d), given(EXTREMES))
+        for d in ["int8", "uint8", "int32", "int64", "uint64"]
+    ),
+    *(
+        Case(f'R.astype(x, "{d}")', lambda x, d=d: x.astype(d), anything("n", dtype="int64"))
+        for d in ["int8", "uint32", "bool", "float32"]
+    ),
     Case('R.astype(x, "bool")', lambda x: x != 0, real("n", special=True)),
     Case('R.astype(x, "float64")', lambda x: x.astype(float), anything("n", dtype="uint64"), dtype="float64"),
     Case('R.wrap_param(x, "float16")', lambda x: x, real("n", special=True), dtype="float16"),
-    Case('R.astype(R.astype(x, "bfloat16"), "float32")', lambda x: np.array([1, 1 + 2**-6, np.nan]), given([1 + 2**-8, 1 + 3 * 2**-8, np.nan])),
+    Case(
+        'R.astype(R.astype(x, "bfloat16"), "float32")',
+        lambda x: np.array([1, 1 + 2**-6, np.nan]),
+        given([1 + 2**-8, 1 + 3 * 2**-8, np.nan]),
+    ),
     Case('b = R.astype(x, "bfloat16"); R.astype(R.add(b, R.square(b)), "int32")', lambda x: x + x * x, whole("n")),
-    Case("R.nn.softplus(x, beta=2.0, threshold=3.0)", lambda x: np.where(2 * x > 3, x, np.logaddexp(2 * x, 0) / 2), real("n")),
+    Case(
+        "R.nn.softplus(x, beta=2.0, threshold=3.0)",
+        lambda x: np.where(2 * x > 3, x, np.logaddexp(2 * x, 0) / 2),
+        real("n"),
+    ),
     Case("R.nn.prelu(x, y)", lambda x, y: np.where(x > 0, x, x * y[:, None]), real("n", "m", 2), real("m")),
     Case("R.nn.prelu(x, y, axis=-1)", lambda x, y: np.where(x > 0, x, x * y), real("n", "m"), real(1)),
     Case("R.nn.dropout(x)", lambda x: (x, np.ones_like(x)), real("n", "m")),
     Case("R.quantize(x, y, z)", lambda *a: quantized(*a, "int8"), real("n", "m"), given(1 / 128), whole(dtype="int8")),
-    Case('R.quantize(x, y, z, 0, "uint8")', lambda x, y, z: quantized(x, y[:, None], z[:, None], "uint8"), given([[0.25, 0.75, -9], [3, 5, 900]]), given([0.5, 2]), given([3, 101], "uint8")),
-    Case("R.dequantize(x, y, z)", lambda x, y, z: (x.astype(int) - z) * y, anything("n", "m", dtype="int8"), real("m"), anything("m", dtype="int8")),
+    Case(
+        'R.quantize(x, y, z, 0, "uint8")',
+        lambda x, y, z: quantized(x, y[:, None], z[:, None], "uint8"),
+        given([[0.25, 0.75, -9], [3, 5, 900]]),
+        given([0.5, 2]),
+        given([3, 101], "uint8"),
+    ),
+    Case(
+        "R.dequantize(x, y, z)",
+        lambda x, y, z: (x.astype(int) - z) * y,
+        anything("n", "m", dtype="int8"),
+        real("m"),
+        anything("m", dtype="int8"),
+    ),
 ]
 
 

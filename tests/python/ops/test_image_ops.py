@@ -3,9 +3,10 @@ import math
 import re
 
 import numpy as np
-import onnx
 import onnxruntime
 from op_cases import Case, Failure, anything, each, given, real
+
+import onnx
 
 SIZES = [(2, 7), (1, 20), (0, 6)]
 
@@ -47,7 +48,12 @@ def convolution(x, w, groups=1, **options):
     results = []
     for data, weight in zip(np.split(x, groups, 1), np.split(w, groups), strict=True):
         taps = np.ndindex(w.shape[2:])
-        results.append(sum(np.einsum("nc...,oc->no...", data[strided(t, strides, dilation, counts)], weight[(..., *t)]) for t in taps))
+        results.append(
+            sum(
+                np.einsum("nc...,oc->no...", data[strided(t, strides, dilation, counts)], weight[(..., *t)])
+                for t in taps
+            )
+        )
     return np.concatenate(results, 1)
 
 
@@ -59,7 +65,9 @@ def transposed(x, w, groups=1, output_padding=0, **options):
     for data, weight in zip(np.split(x, groups, 1), np.split(w, groups, 1), strict=True):
         results.append(np.zeros([len(x), len(w), *full]))
         for t in np.ndindex(w.shape[2:]):
-            results[-1][strided(t, strides, dilation, x.shape[2:])] += np.einsum("nc...,oc->no...", data, weight[(..., *t)])
+            results[-1][strided(t, strides, dilation, x.shape[2:])] += np.einsum(
+                "nc...,oc->no...", data, weight[(..., *t)]
+            )
     return np.concatenate(results, 1)[(..., *map(slice, before, full - after))]
 
 
@@ -75,9 +83,13 @@ def conv(name, x, w, **options):
         rest = dict(options)
         layout = rest.pop("data_layout", "NC" + spatial)
         out_layout = rest.pop("out_layout", layout)
-        weight = to_logical(weight, rest.pop("kernel_layout", ("IO" if is_transposed else "OI") + spatial), "OI" + spatial)
+        weight = to_logical(
+            weight, rest.pop("kernel_layout", ("IO" if is_transposed else "OI") + spatial), "OI" + spatial
+        )
         data = to_logical(data, layout, "NC" + spatial).astype(rest.pop("out_dtype", data.dtype))
-        return to_stored((transposed if is_transposed else convolution)(data, weight, **rest), out_layout, "NC" + spatial)
+        return to_stored(
+            (transposed if is_transposed else convolution)(data, weight, **rest), out_layout, "NC" + spatial
+        )
 
     return Case(call(f"nn.{name}", "x, y", options), reference, x, w, sizes=SIZES)
 
@@ -95,7 +107,9 @@ def sliding(x, pool_size, ceil_mode=False, count_include_pad=False, **options):
     axes = zip(x.shape[2:], np.resize(pool_size, x.ndim - 2), *window_options(x.ndim - 2, **options), strict=True)
     for extent, size, stride, before, after, dilation in axes:
         span = (size - 1) * dilation + 1
-        starts = range(-before, min(extent + after - span + stride, extent) if ceil_mode else extent + after - span + 1, stride)
+        starts = range(
+            -before, min(extent + after - span + stride, extent) if ceil_mode else extent + after - span + 1, stride
+        )
         taps = [range(start, min(start + span, extent + after), dilation) for start in starts]
         inside = [[i for i in window if 0 <= i < extent] for window in taps]
         yield [(own, len(window if count_include_pad else own)) for window, own in zip(taps, inside, strict=True)]
@@ -127,8 +141,13 @@ def pool(name, x, **options):
 def onnx_runtime(op_type, inputs, **attributes):
     """One operator's result. An input that is None is left out."""
     feed = {f"i{n}": a.astype("float32") if a.dtype.kind == "f" else a for n, a in enumerate(inputs) if a is not None}
-    node = onnx.helper.make_node(op_type, [f"i{n}" * (a is not None) for n, a in enumerate(inputs)], ["out"], **attributes)
-    infos = [onnx.helper.make_tensor_value_info(n, onnx.helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in feed.items()]
+    node = onnx.helper.make_node(
+        op_type, [f"i{n}" * (a is not None) for n, a in enumerate(inputs)], ["out"], **attributes
+    )
+    infos = [
+        onnx.helper.make_tensor_value_info(n, onnx.helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+        for n, a in feed.items()
+    ]
     graph = onnx.helper.make_graph([node], "", infos, [onnx.ValueInfoProto(name="out")])
     model = onnx.helper.make_model(graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 20)])
     return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)[0]
@@ -157,14 +176,18 @@ def grid_sample(x, grid, method, padding, aligns):
         return onnx_runtime("GridSample", inputs, mode=mode, padding_mode=padding, align_corners=aligns)
 
     layout = "NCHW" if len(x.shape) == 4 else "NCDHW"
-    return Case(f'R.image.grid_sample(x, y, "{method}", "{layout}", "{padding}", {aligns})', reference, x, grid, sizes=SIZES[:1])
+    return Case(
+        f'R.image.grid_sample(x, y, "{method}", "{layout}", "{padding}", {aligns})', reference, x, grid, sizes=SIZES[:1]
+    )
 
 
 def affine_grid(size, aligns):
     def reference(x):
         return np.moveaxis(onnx_runtime("AffineGrid", [x, np.int64([len(x), 1, *size])], align_corners=aligns), -1, 1)
 
-    return Case(f"R.image.affine_grid(x, {size}, {aligns})", reference, real("n", len(size), len(size) + 1), sizes=SIZES[:2])
+    return Case(
+        f"R.image.affine_grid(x, {size}, {aligns})", reference, real("n", len(size), len(size) + 1), sizes=SIZES[:2]
+    )
 
 
 IMAGE = real("n", 4, 8, "m")
@@ -176,10 +199,32 @@ CASES = [
     conv("conv2d", IMAGE, real(5, 4, 3, 3), padding=1),
     conv("conv2d", IMAGE, real(18, 4, 1, 1)),
     conv("conv2d", IMAGE, real(4, 1, 3, 3), strides=2, padding=(0, 1, 2, 3), groups=4),
-    conv("conv2d", real("n", 6, "m", 3), real(3, 2, 3, 17), strides=(1, 2), dilation=(2, 1), data_layout="NHWC", kernel_layout="HWIO"),
-    conv("conv2d", real("n", 2, 5, "m", 4), real(2, 2, 3, 3, 4, 2), padding=1, data_layout="NCHW4c", kernel_layout="OIHW4i2o", out_layout="NCHW2c"),
+    conv(
+        "conv2d",
+        real("n", 6, "m", 3),
+        real(3, 2, 3, 17),
+        strides=(1, 2),
+        dilation=(2, 1),
+        data_layout="NHWC",
+        kernel_layout="HWIO",
+    ),
+    conv(
+        "conv2d",
+        real("n", 2, 5, "m", 4),
+        real(2, 2, 3, 3, 4, 2),
+        padding=1,
+        data_layout="NCHW4c",
+        kernel_layout="OIHW4i2o",
+        out_layout="NCHW2c",
+    ),
     conv("conv2d", real("n", 4, 5, "m", dtype="float16"), real(3, 4, 2, 2, dtype="float16"), out_layout="NHWC"),
-    conv("conv2d", anything("n", 4, 5, "m", dtype="int8"), anything(3, 4, 2, 2, dtype="int8"), padding=1, out_dtype="int32"),
+    conv(
+        "conv2d",
+        anything("n", 4, 5, "m", dtype="int8"),
+        anything(3, 4, 2, 2, dtype="int8"),
+        padding=1,
+        out_dtype="int32",
+    ),
     conv("conv2d", real(1, 2, 4, 4, special=True), real(2, 2, 2, 2)),
     conv("conv3d", real("n", 2, 4, 3, "m"), real(3, 2, 2, 3, 2), strides=(2, 1, 1), padding=(1, 0, 1)),
     conv("conv1d_transpose", real("n", 4, "m"), real(4, 3, 3), strides=3, padding=(4, 1), output_padding=2, groups=2),
@@ -191,26 +236,64 @@ CASES = [
     pool("max_pool1d", real("n", 2, "m", special=True), pool_size=3, strides=2, padding=1),
     pool("max_pool2d", IMAGE, pool_size=(3, 2), strides=2, dilation=(1, 2), ceil_mode=True),
     pool("max_pool2d", IMAGE, pool_size=2, strides=2, padding=1, ceil_mode=True),
-    pool("max_pool2d", anything("n", 2, 5, "m", 4, dtype="int8"), pool_size=2, padding=1, layout="NCHW4c", out_layout="NHWC"),
+    pool(
+        "max_pool2d",
+        anything("n", 2, 5, "m", 4, dtype="int8"),
+        pool_size=2,
+        padding=1,
+        layout="NCHW4c",
+        out_layout="NHWC",
+    ),
     pool("max_pool3d", real("n", 3, 4, "m", 2), pool_size=2, layout="NDHWC"),
-    *(pool("avg_pool1d", real("n", 2, "m"), pool_size=3, strides=3, padding=(1, 2), dilation=2, ceil_mode=c, count_include_pad=p) for c in [False, True] for p in [False, True]),
+    *(
+        pool(
+            "avg_pool1d",
+            real("n", 2, "m"),
+            pool_size=3,
+            strides=3,
+            padding=(1, 2),
+            dilation=2,
+            ceil_mode=c,
+            count_include_pad=p,
+        )
+        for c in [False, True]
+        for p in [False, True]
+    ),
     pool("avg_pool2d", IMAGE, pool_size=3, strides=2, padding=1),
     pool("avg_pool2d", real("n", 4, "m", 3, dtype="float16"), pool_size=2, strides=2, layout="NHWC"),
     pool("avg_pool3d", real("n", 2, 3, 4, "m"), pool_size=2, padding=(0, 1, 1), count_include_pad=True),
     pool("adaptive_avg_pool1d", real("n", 2, "m"), output_size=9),
     *(pool("adaptive_avg_pool2d", IMAGE, output_size=size) for size in [1, (4, 3), None]),
     pool("adaptive_avg_pool3d", real("n", 1, 3, 4, "m", 2), output_size=2, layout="NCDHW2c"),
-    *(resize(IMAGE, (16, 4), "nearest_neighbor", "asymmetric", rounding) for rounding in ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
-    *(resize(IMAGE, (1, 11), "linear", mode) for mode in ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]),
+    *(
+        resize(IMAGE, (16, 4), "nearest_neighbor", "asymmetric", rounding)
+        for rounding in ["floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]
+    ),
+    *(
+        resize(IMAGE, (1, 11), "linear", mode)
+        for mode in ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
+    ),
     resize(real("n", 2, 5, "m", 2), (7, 4), "linear", "half_pixel", layout="NCHW2c"),
     resize(IMAGE, (5, 4), "linear", "tf_crop_and_resize", roi=[0.25, -0.25, 0.75, 1.125]),
     *(resize(IMAGE, (11, 5), "cubic", "half_pixel", exclude=exclude) for exclude in [0, 1]),
     resize(real("n", 2, 3, 4, "m"), (5, 2, 7), "linear", "align_corners"),
-    Case('R.image.resize2d(x, (4, m * 2), method="nearest_neighbor")', lambda x: x.repeat(2, 2).repeat(2, 3), anything("n", 1, 2, "m", dtype="int64")),
+    Case(
+        'R.image.resize2d(x, (4, m * 2), method="nearest_neighbor")',
+        lambda x: x.repeat(2, 2).repeat(2, 3),
+        anything("n", 1, 2, "m", dtype="int64"),
+    ),
     *(grid_sample(IMAGE, real("n", 2, 3, 5, low=-2.5, high=2.5), *options) for options in SAMPLINGS),
-    *(grid_sample(IMAGE, real("n", 2, 3, 5, low=-0.9, high=0.9), "bicubic", padding, False) for padding in ["zeros", "border", "reflection"]),
+    *(
+        grid_sample(IMAGE, real("n", 2, 3, 5, low=-0.9, high=0.9), "bicubic", padding, False)
+        for padding in ["zeros", "border", "reflection"]
+    ),
     grid_sample(real("n", 2, 3, 4, "m"), real("n", 3, 2, 2, 3), "bilinear", "zeros", False),
-    Case("R.image.grid_sample(x, y)", lambda *_: np.zeros((1, 1, 1, 2)), real(1, 1, 2, 2), given([[[[1e30, -np.inf]], [[0, 0]]]])),
+    Case(
+        "R.image.grid_sample(x, y)",
+        lambda *_: np.zeros((1, 1, 1, 2)),
+        real(1, 1, 2, 2),
+        given([[[[1e30, -np.inf]], [[0, 0]]]]),
+    ),
     affine_grid((3, 4), True),
     affine_grid((2, 3, 4), False),
 ]

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from op_cases import Case, Failure, each, given, real, runners
-
 import relaxc
+from op_cases import Case, Failure, each, given, real, runners
 
 MATRIX = real("n", "m")
 LIKE_X = 'R.Tensor((n, m), "float32")'
@@ -59,7 +58,12 @@ class Module:
     def devices(x: R.Tensor(("n",), "float32")):
         return R.negative(R.to_vdevice(R.hint_on_device(x, "llvm"), "llvm"))
 """
-PROGRAMS = {"kernels": lambda x: 2 * x + 1, "closures": lambda x: x - 2 * x * x, "memory": lambda x: 4 * x, "devices": np.negative}
+PROGRAMS = {
+    "kernels": lambda x: 2 * x + 1,
+    "closures": lambda x: x - 2 * x * x,
+    "memory": lambda x: 4 * x,
+    "devices": np.negative,
+}
 
 CASES = [
     Case(f'R.call_packed("ops.negate", x, sinfo_args={LIKE_X})', np.negative, MATRIX),
@@ -67,7 +71,11 @@ CASES = [
     Case(f'R.call_builtin_with_ctx("ops.negate", (x,), sinfo_args={LIKE_X})', np.negative, MATRIX),
     Case(f'R.call_py_func("ops.negate", (x,), out_sinfo={LIKE_X})', np.negative, MATRIX),
     Case(f'R.call_dps_packed("ops.negate_into", (x,), {LIKE_X})', np.negative, MATRIX),
-    Case(f'y = R.exp(x); R.call_inplace_packed("ops.negate_into", x, y, inplace_indices=1, sinfo_args={LIKE_X})', np.negative, MATRIX),
+    Case(
+        f'y = R.exp(x); R.call_inplace_packed("ops.negate_into", x, y, inplace_indices=1, sinfo_args={LIKE_X})',
+        np.negative,
+        MATRIX,
+    ),
     Failure(f'R.call_py_func("ops.absent", (x,), out_sinfo={LIKE_X})', "undefined-name", MATRIX),
     Case("R.assert_op(R.less(x, R.const(3.0))); x", lambda x: x, real()),
     Failure("R.assert_op(x); x", "assertion-failed", given(False, "bool")),
@@ -133,7 +141,9 @@ def test_a_failed_assertion_shows_its_arguments():
 
 
 def test_an_operator_that_only_has_a_type_rule_is_refused_by_name():
-    module = relaxc.script.from_source('@R.function\ndef main(x: R.Tensor((2,), "float32")):\n    return R.ccl.allreduce(x)')
+    module = relaxc.script.from_source(
+        '@R.function\ndef main(x: R.Tensor((2,), "float32")):\n    return R.ccl.allreduce(x)'
+    )
     for run in [relaxc.evaluate(module), lambda x: relaxc.compile(module)(x)]:
         with pytest.raises(relaxc.Error, match=r"unsupported.*ccl\.allreduce"):
             run(np.float32([1, 2]))
