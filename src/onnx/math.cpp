@@ -11,14 +11,19 @@ Ints axes_from(int first, int rank) {
   return {all.begin() + first, all.end()};
 }
 
+/// No axes stand for all of them, unless the node says otherwise.
+Ints reduced_axes(NodeContext& c, int64_t axes_moved) {
+  Ints axes = c.moved_constants("axes", 1, axes_moved).value_or(Ints());
+  const bool may_be_none = c.opset() >= axes_moved && c.flag("noop_with_empty_axes");
+  return axes.empty() && !may_be_none ? axes_from(0, rank_of(c.input(0))) : axes;
+}
+
 /// A reduction by `name`, with the operators `before` and `after` it if they are named. Its axes are an input from
 /// the opset `axes_moved` on.
 Translator reduction(std::string_view op_type, int64_t axes_moved, std::string_view name, std::string_view before = {},
                      std::string_view after = {}) {
   return {op_type, 1, [=](NodeContext& c) -> Exprs {
-            std::optional<Ints> axes = c.moved_constants("axes", 1, axes_moved);
-            const bool may_be_none = c.opset() >= axes_moved && c.flag("noop_with_empty_axes");
-            if (axes.value_or(Ints()).empty()) axes = may_be_none ? std::optional(Ints()) : std::nullopt;
+            const Ints axes = reduced_axes(c, axes_moved);
             Expr x = before.empty() ? c.input(0) : c.op(before, {c.input(0)});
             x = c.op(name, {x}, {{"axis", axes}, {"keepdims", c.flag("keepdims", true)}});
             if (after.empty()) return {x};
@@ -53,10 +58,14 @@ Translator softmax(std::string_view op_type, std::string_view name) {
 
 Exprs gemm(NodeContext& c) {
   const auto matrix = [&](size_t i, std::string_view transposes) {
-    if (rank_of(c.input(i)) != 2) {
+    const int rank = rank_of(c.input(i));
+    if (rank != 2 && (i > 0 || c.opset() < 29)) {
       throw Error(codes::kRankMismatch, {}, "input {} must be a matrix, but is {}", i, c.input(i)->type);
     }
-    return c.flag(transposes) ? c.op("permute_dims", {c.input(i)}) : c.input(i);
+    if (!c.flag(transposes) || rank < 2) return c.input(i);
+    Ints order = axes_from(0, rank);
+    std::swap(order[rank - 2], order[rank - 1]);
+    return c.op("permute_dims", {c.input(i)}, {{"axes", order}});
   };
   const auto scaled = [&](const Expr& x, double factor) {
     return factor == 1 ? x : c.op("multiply", {x, scalar_like(x, factor)});
@@ -95,9 +104,7 @@ Exprs layer_normalization(NodeContext& c) {
 }
 
 Exprs reduce_log_sum_exp(NodeContext& c) {
-  std::optional<Ints> axes = c.moved_constants("axes", 1, 18);
-  const bool may_be_none = c.opset() >= 18 && c.flag("noop_with_empty_axes");
-  if (axes.value_or(Ints()).empty()) axes = may_be_none ? Ints() : axes_from(0, rank_of(c.input(0)));
+  const Ints axes = reduced_axes(c, 18);
   const DType dtype = dtype_of(c.input(0));
   const Expr x = c.graph().astype(c.input(0), dtype.is_float() ? dtype : kFloat64);
   const Attrs kept = {{"axis", axes}, {"keepdims", true}};

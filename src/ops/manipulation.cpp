@@ -160,8 +160,11 @@ void require_same_extents(TypeContext& c, const std::vector<PrimExprs>& shapes, 
 Expr flatten_concat(TypeContext& c) {
   if (!c.attr(kConcatAxis).is_none()) return {};
   const auto count = std::ssize(c.tensors(0));
+  const auto* written = c.arg(0)->as<TupleNode>();
   Exprs flat;
-  for (int64_t i = 0; i < count; ++i) flat.push_back(call_op("flatten", {make_tuple_item(c.arg(0), i)}));
+  for (int64_t i = 0; i < count; ++i) {
+    flat.push_back(call_op("flatten", {written ? written->fields[i] : make_tuple_item(c.arg(0), i)}));
+  }
   return call_op("concat", {make_tuple(flat)});
 }
 

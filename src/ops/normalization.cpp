@@ -40,9 +40,14 @@ void log_softmax_loops(LoopContext& c) {
   const std::vector<int> axes = {c.types().axis(c.attr(kAxis), x.rank())};
   const Array peak = reduce_over(c, "peak", x.shape(), axes, Reducer::kMax, [&](Indices i) { return widened(x[i]); });
   const auto shifted = [&](Indices i) { return widened(x[i]) - peak[without_axes(i, axes)]; };
-  const Array total = reduce_over(c, "total", x.shape(), axes, Reducer::kSum,
-                                  [&](Indices i) { return unary(PrimKind::kExp, shifted(i)); });
-  const Array offset = c.compute("offset", total.shape(), [&](Indices i) { return unary(PrimKind::kLog, total[i]); });
+  // A peak's weight of 1 is kept out of the sum, where it would swamp the tiny ones that its own result is made of.
+  const Array peaks = reduce_over(c, "peaks", x.shape(), axes, Reducer::kSum,
+                                  [&](Indices i) { return cast(peak.dtype(), eq(shifted(i), 0)); });
+  const Array rest = reduce_over(c, "rest", x.shape(), axes, Reducer::kSum, [&](Indices i) {
+    return select(eq(shifted(i), 0), 0, unary(PrimKind::kExp, shifted(i)));
+  });
+  const Array offset =
+      c.compute("offset", rest.shape(), [&](Indices i) { return unary(PrimKind::kLog1p, rest[i] + (peaks[i] - 1)); });
   c.output([&](Indices i) { return shifted(i) - offset[without_axes(i, axes)]; });
 }
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
 
+import relaxc
+
 from onnx import TensorProto, numpy_helper
 
 LARGEST = 2**63 - 1
@@ -128,6 +130,16 @@ CASES = [
 def test_operator(op_type, opset, operands, attributes, sizes):
     graph = Graph(opset)
     graph.check(getattr(graph, op_type)(*operands, **attributes), sizes)
+
+
+@pytest.mark.parametrize("shape", [(3,), (2, 3, 4)])
+def test_gemm_takes_any_rank_from_opset_29(shape):
+    graph = Graph(29)
+    weight = np.arange(6, dtype="float32").reshape(3, 2)
+    model = graph.model(graph.Gemm(Fed(*shape), weight, transA=1))
+    (x,) = graph.feed(0, 0).values()
+    expected = (x if x.ndim == 1 else x.swapaxes(-1, -2)) @ weight
+    np.testing.assert_allclose(relaxc.compile(model.SerializeToString())(x).numpy(), expected, atol=1e-5)
 
 
 def test_every_operator_has_a_case():

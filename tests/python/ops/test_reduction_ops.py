@@ -1,5 +1,5 @@
 import numpy as np
-from op_cases import NONEMPTY, Case, Failure, anything, each, given, real, truth, whole
+from op_cases import NONEMPTY, Case, Failure, anything, each, given, real, runners, truth, whole
 
 
 def mean(x, axis=None, keepdims=False):
@@ -182,6 +182,8 @@ CASES = [
         )
         for a, d in [(-1, "float32"), (0, "float32"), (1, "float16"), (1, "float64")]
     ),
+    Case("R.nn.log_softmax(x)", lambda x: np.log(softmax(x)), real("n", "m", special=True)),
+    Case("R.nn.log_softmax(x)", lambda x: np.log(softmax(x)), given([1, 1, 0, 1])),
     Case("R.nn.softmax(x)", softmax, real("n", "m", special=True)),
     Case(
         "R.nn.layer_norm(x, y, z, -1)",
@@ -272,3 +274,8 @@ CASES = [
 @each(CASES)
 def test_reduction(case):
     case.check()
+
+
+def test_log_softmax_keeps_a_tiny_result():
+    for function in runners("R.nn.log_softmax(x)", [real(3)]).values():
+        np.testing.assert_allclose(function(np.float32([0, -18, -18])).numpy()[0], -2 * np.exp(-18), rtol=1e-5)
