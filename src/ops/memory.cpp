@@ -123,7 +123,7 @@ OpFamily memory_ops() {
        .infer = infer_void},
       {.name = "vm.call_tir_dyn",
        .doc = "Calls a PrimFunc with tensors and then the extents of a shape.",
-       .params = {"func", {"args", Kind::kTuple}},
+       .params = {{"func", Kind::kExtern}, {"args", Kind::kTuple}},
        .effect = Effect::kImpure,
        .infer = infer_void},
   };

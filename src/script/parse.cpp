@@ -85,6 +85,7 @@ class FileReader {
  private:
   void read(const Node& suite) {
     for (const Node* statement : suite.children) {
+      evaluator_.refill();
       if (statement->kind == Syntax::kDef || statement->kind == Syntax::kClass) {
         if (!report_.attempt(evaluator_, *statement, [&] { read_definition(*statement); }))
           forget_names(evaluator_, *statement);

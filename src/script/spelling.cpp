@@ -17,12 +17,15 @@ struct Renaming {
 };
 
 constexpr Renaming kKeywords[] = {{"out_sinfo", "out_ty"}, {"sinfo_args", "ty_args"}, {"struct_info", "ty"}};
+/// Names that some release gave to a parameter, which are read but never printed.
+constexpr Renaming kSynonyms[] = {
+    {"func_name", "py_func_name"}, {"values", "value"}, {"device_type", "dev_type"}, {"index", "dev_id"}};
 
 using Result = Intrinsic::Result;
 
 constexpr Intrinsic kIntrinsics[] = {
     {"likely", Result::kOfFirstOperand},
-    {"fma", Result::kOfFirstOperand},
+
     {"q_multiply_shift", Result::kFixed, kInt32},
     {"assume", Result::kFixed, kBool},
     {"undef", Result::kFixed, kInt32},
@@ -55,6 +58,7 @@ constexpr Intrinsic kIntrinsics[] = {
     {"tvm_struct_set", Result::kFixed, kInt32},
     {"tvm_tuple", Result::kFixed, kHandle},
     {"tvm_throw_last_error", Result::kFixed, kHandle},
+    {"tvm_thread_allreduce", Result::kFixed, kHandle},
     {"tvm_storage_sync", Result::kFixed, kInt32},
     {"TVMBackendAllocWorkspace", Result::kFixed, kHandle},
     {"TVMBackendFreeWorkspace", Result::kFixed, kInt32},
@@ -97,8 +101,11 @@ std::string_view dialect_comment(Dialect dialect) {
 }
 
 std::string_view classic_keyword(std::string_view keyword) {
-  const auto* found = std::ranges::find(kKeywords, keyword, &Renaming::current);
-  return found == std::end(kKeywords) ? keyword : found->classic;
+  for (const std::span<const Renaming> table : {std::span<const Renaming>(kKeywords), {kSynonyms}}) {
+    if (const auto found = std::ranges::find(table, keyword, &Renaming::current); found != table.end())
+      return found->classic;
+  }
+  return keyword;
 }
 
 std::string_view keyword_in(Dialect dialect, std::string_view classic) {

@@ -1,5 +1,6 @@
 #include "script/library/library.h"
 
+#include "ops/registry.h"
 #include "script/codes.h"
 #include "script/meta/convert.h"
 #include "script/meta/operators.h"
@@ -44,19 +45,25 @@ Namespace tvm_package(const Library& library) {
   Namespace ir = library.ir;
   ir.define("load_json", "json", [](Evaluator&, const Bound& a) { return load_constants(to_text(a[0])); });
 
+  ir.define("Op.get", "op_name", [](Evaluator&, const Bound& a) -> Value {
+    const std::string& name = to_text(a[0]);
+    if (const OpDef* op = name.starts_with("relax.") ? find_op(name.substr(6)) : nullptr) return make_op(*op);
+    throw Error(codes::kUndefinedName, {}, "there is no operator `{}`", name);
+  });
+
   Namespace tvm("tvm");
   tvm.members = {{"script", make(script)}, {"relax", make(relax)}, {"ir", make(ir)}, {"tir", tir}, {"tirx", tir}};
   tvm.set("target.Target", library.tir.members.at("target"));
-  tvm.define("cpu",
-             "dev_id=", [](Evaluator&, const Bound& a) -> Value { return strf("llvm:{}", a[0].as_int().value_or(0)); });
-  tvm.define("cuda",
-             "dev_id=", [](Evaluator&, const Bound& a) -> Value { return strf("cuda:{}", a[0].as_int().value_or(0)); });
+  for (const std::string_view name : {"cpu", "cuda", "device"}) tvm.set(name, library.relax.members.at(name));
   return tvm;
 }
 
 Names make_names() {
   Library library;
   add_operators(library.relax);
+  library.extra.set("inspect", library.relax.members.at("inspect"));
+  library.relax.set("stop_lift_params",
+                    library.relax.members.at("builtin").as<Namespace>()->members.at("stop_lift_params"));
   add_module_names(library);
   add_relax_names(library);
   add_relax_statements(library);

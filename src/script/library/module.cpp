@@ -47,6 +47,15 @@ Value device(Evaluator& e, const Bound& a) {
   return box_info(make(std::move(device)));
 }
 
+/// A run-time device, as the name of the virtual device that stands for it.
+Value runtime_device(const Value& type, const Value& index) {
+  constexpr std::pair<int64_t, std::string_view> kKinds[] = {{1, "llvm"},   {2, "cuda"},  {4, "opencl"},
+                                                             {7, "vulkan"}, {8, "metal"}, {10, "rocm"}};
+  const auto* known = std::ranges::find(kKinds, type.as_int(), &std::pair<int64_t, std::string_view>::first);
+  const std::string kind = known != std::end(kKinds) ? std::string(known->second) : to_text(type);
+  return contains(kind, ':') ? kind : strf("{}:{}", kind == "cpu" ? "llvm" : kind, index.is_none() ? 0 : to_int(index));
+}
+
 Value device_mesh(Evaluator& /*e*/, const Bound& a) {
   DeviceMesh mesh;
   mesh.shape = mapped(as_values(a[0]), to_int);
@@ -115,6 +124,10 @@ void add_module_names(Library& library) {
   I.define("lookup_vdevice", "target_kind, device_index=", [](Evaluator& e, const Bound& a) {
     return box_info(find_device(module_of(e), strf("{}:{}", to_text(a[0]), a[1].as_int().value_or(0))));
   });
+  R.define("device", "device_type, index=", [](Evaluator&, const Bound& a) { return runtime_device(a[0], a[1]); });
+  for (const std::string_view kind : {"cpu", "cuda", "opencl", "vulkan", "metal", "rocm"}) {
+    R.define(kind, "index=", [kind](Evaluator&, const Bound& a) { return runtime_device(std::string(kind), a[0]); });
+  }
   R.define("device_mesh dist.device_mesh", "shape, device_ids", device_mesh);
   T.define("target", "target_config, host=", target);
   for (Namespace* each : {&I, &T}) {

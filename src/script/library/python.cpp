@@ -84,7 +84,7 @@ Value box_array(Tensor tensor) { return make_item<Boxed<Tensor>>(std::move(tenso
 Value filled(const Value& shape, const Value& fill, const Value& dtype) {
   const Scalar element = to_scalar(fill, dtype.is_none() ? (fill.as<int64_t>() ? kInt64 : kFloat64) : to_dtype(dtype));
   const Extents extents = to_constant_shape(shape);
-  if (extents.volume() > 16 * kMaxSequenceLength) throw Error(codes::kLimit, {}, "this array is too large");
+  if (extents.volume() > kMaxSequenceLength) throw Error(codes::kLimit, {}, "this array is too large");
   const Tensor tensor = Tensor::allocate(element.dtype, extents);
   for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, element);
   return box_array(tensor);

@@ -17,7 +17,7 @@ template <class Info>
 Ref<Info> to_info(const Evaluator& e, const Value& value, Ref<Info> (*find)(const Module&, std::string_view)) {
   const auto* boxed = value.as<Boxed<GlobalInfo>>();
   if (const auto* info = boxed ? std::get_if<Ref<Info>>(&boxed->value) : nullptr) return *info;
-  return find(e.module ? *e.module : Module(), to_text(value));
+  return e.module ? find(*e.module, to_text(value)) : find({}, to_text(value));
 }
 
 int to_rank(const Value& value) {
@@ -70,6 +70,7 @@ Value prim(Evaluator& e, const Bound& a) {
 
 Types to_types(Evaluator& e, std::span<const Value> values) {
   if (values.size() == 1 && values[0].as<Sequence>()) values = values[0].as<Sequence>()->items;
+  for (const Value& value : values) check_size(value);
   return mapped(values, [&](const Value& value) { return to_type(e, value); });
 }
 
@@ -140,6 +141,11 @@ void add_relax_names(Library& library) {
   R.define("ExternFunc extern", "global_symbol",
            [](Evaluator& e, const Bound& a) -> Value { return make_extern_func(to_text(a[0]), e.span()); });
   R.define("tuple", "*fields", tuple);
+  R.define("Call", "op, args, attrs=, sinfo_args=", [](Evaluator& e, const Bound& a) -> Value {
+    Exprs args = mapped(to_values(a[1]), [&](const Value& arg) { return to_leaf(e, arg); });
+    return make_call(to_expr(e, a[0]), std::move(args), to_attrs(e, a[2]),
+                     a[3].is_none() ? Types() : to_types(e, {&a[3], 1}), e.span());
+  });
   R.define("TupleGetItem", "tuple_value, index", [](Evaluator& e, const Bound& a) -> Value {
     return make_tuple_item(to_expr(e, a[0]), to_int(a[1]), e.span());
   });

@@ -91,6 +91,10 @@ void add_operations(Library& library) {
     const PrimExpr divisor = to_prim(e, a[1]);
     return floordiv(to_prim(e, a[0]) + divisor - 1, divisor);
   });
+  T.define("fma", "x, y, z", [](Evaluator& e, const Bound& a) -> Value {
+    const PrimExprs operands = mapped(a.named, [&](const Value* operand) { return to_prim(e, *operand); });
+    return operands[0] * operands[1] + operands[2];
+  });
   T.define("ldexp", "x1, x2", [](Evaluator& e, const Bound& a) -> Value {
     const PrimExpr x = to_prim(e, a[0]);
     return x * unary(kExp2, cast(x->dtype, to_prim(e, a[1])));
@@ -189,6 +193,14 @@ Value index_map(Evaluator& e, const Bound& a) {
   return make_item<Boxed<AttrValue>>(make(std::move(map)), "an index map");
 }
 
+/// Only ever the node of an attribute, so it is kept as one.
+Value reducer(Evaluator& e, const Bound& a) {
+  const PrimExprs identity = to_operands(e, as_values(a[1]));
+  if (identity.empty()) throw wrong_value("an identity for each value", a[1]);
+  const Attrs parts = {{"combiner", to_index_map(e, a[0], identity[0]->dtype)}, {"identity", identity}};
+  return make_item<Boxed<AttrValue>>(parts, "a reducer");
+}
+
 Value declaration(Evaluator& e, const std::string& name, const Value& dtype) {
   return make_item<Declaration>(prim_var(name, to_dtype(dtype), e.span()));
 }
@@ -202,7 +214,11 @@ void add_tir_expressions(Library& library) {
   auto& [I, R, T, X] = library;
   for_each_part("int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 bool handle void",
                 " ", [&](std::string_view name) { library.tir.set(name, make_item<ScalarType>(*DType::parse(name))); });
-  T.set("boolean", make_item<ScalarType>(kBool));
+  constexpr std::pair<std::string_view, DType> kShortNames[] = {
+      {"boolean", kBool},  {"i8", kInt8},     {"i16", kInt16},  {"i32", kInt32},  {"i64", kInt64},
+      {"u8", kUInt8},      {"u16", kUInt16},  {"u32", kUInt32}, {"u64", kUInt64}, {"f16", kFloat16},
+      {"bf16", kBFloat16}, {"f32", kFloat32}, {"f64", kFloat64}};
+  for (const auto& [name, dtype] : kShortNames) T.set(name, make_item<ScalarType>(dtype));
   T.set("let", make_item<LetAnnotation>());
   T.define_type("Ptr", "dtype=, storage_scope=", [](Evaluator& e, const Bound&) {
     return declaration(e, "p", std::string("handle"));
@@ -239,6 +255,8 @@ void add_tir_expressions(Library& library) {
   T.define("BufferLoad", "buffer, indices", [](Evaluator& e, const Bound& a) { return get_item(e, a[0], a[1]); });
   T.define("masked_load", "dtype, buffer, *indices_and_mask", masked_load);
   T.define("index_map", "mapping, inverse_index_map=, index_dtype=", index_map);
+  T.define("comm_reducer", "combiner, identity", reducer);
+  T.define("iter_var", "v, dom=, iter_type=, thread_tag=", [](Evaluator&, const Bound& a) { return a[0]; });
   T.define("call_intrin", "dtype, func_name, *args", call_intrinsic);
   T.define("tvm_struct_get", "arr, index, field, dtype", [](Evaluator& e, const Bound& a) -> Value {
     return opaque_call(to_dtype(a[3]), "tvm_struct_get", to_operands(e, Values{a[0], a[1], a[2]}));

@@ -1,6 +1,7 @@
 // The functions of `T` that build statements, or the parts of a block.
 
 #include "arith/build.h"
+#include "ir/equal.h"
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
@@ -208,12 +209,24 @@ Value where(Evaluator& e, const Bound& a) {
 
 Value block_attrs(Evaluator& e, const Bound& a) {
   BlockStmt& block = TirReader::of(e, "block_attr").owner();
-  for (const auto& [key, value] : to_attrs(e, a[0])) block.attrs.set(key, value);
+  for (const auto& [key, value] : to_attrs(e, a[0])) {
+    if (block.attrs.contains(key) && !structural_equal(block.attrs[key], value)) {
+      throw Error(codes::kDuplicate, {}, "the block has the attribute `{}` already", key);
+    }
+    block.attrs.set(key, value);
+  }
   return {};
 }
 
 Value attribute(Evaluator& e, const Bound& a) {
   AttrStmt stmt;
+  if (const auto* dict = a[0].as<Dict>(); dict && a[1].is_none()) {
+    if (dict->entries.size() != 1) throw wrong_value("a dict of one attribute", a[0]);
+    stmt.node = 0;
+    stmt.key = to_text(dict->entries[0].first);
+    stmt.value = to_call_argument(e, dict->entries[0].second);
+    return make_item<Opener>(Opener::Kind::kAttr, "", std::move(stmt));
+  }
   // A node that is a variable or a buffer is kept by name.
   const auto* var = a[0].as<PrimExpr>();
   stmt.node = var && var->is_var() ? AttrValue((*var)->text)
@@ -322,7 +335,7 @@ void add_tir_statements(Library& library) {
   T.define("where", "predicate", where);
   T.define("block_attr sblock_attr", "attrs", block_attrs);
 
-  T.define("attr", "node, attr_key, value", attribute);
+  T.define("attr", "node, attr_key=, value=", attribute);
   T.define("launch_thread", "thread, extent", launch_thread);
   T.define("env_thread", "thread_tag, dtype=", [](Evaluator& e, const Bound& a) {
     return make_item<Alias>(new_thread(e, a[0], a[1].is_none() ? kInt32 : to_dtype(a[1])));

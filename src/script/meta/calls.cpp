@@ -19,6 +19,10 @@ Signature signature_of(const OpDef& op) {
   Signature signature;
   for (const Param& param : op.params)
     param.kind == Kind::kRest ? signature.add_rest() : signature.add(param.name, !param.fallback);
+  // TVM prints the result's type as a type argument of some operators that infer it anyway.
+  const auto is_types = [](const Param& param) { return !param.is_input() && !param.is_attr(); };
+  if (op.name.find("alloc_") != std::string_view::npos && std::ranges::none_of(op.params, is_types))
+    signature.add("sinfo_args", false);
   if (op.takes_any_attrs) signature.add_keywords();
   return signature;
 }
@@ -62,8 +66,20 @@ int rank_of_first(const Exprs& args) {
   return tensor ? tensor->rank : 0;
 }
 
+void require_written_out(const Value& args) {
+  const auto* expr = args.as<Expr>();
+  if (!expr || (*expr)->is<TupleNode>() || !(*expr)->type || !(*expr)->type->is<TupleType>()) return;
+  throw Error(codes::kNonCanonicalCall, {}, "a kernel's arguments must be written out, but {} is a tuple",
+              describe(args))
+      .help("unpack it, as in `(*args,)`");
+}
+
 Value build_call(Evaluator& e, const Expr& callee, const Bound& bound) {
   const OpDef& op = *callee->to<OpNode>().def;
+  if (op.name == "call_tir" && bound[0].as<std::string>() && bound[3].is_none()) {
+    return call_operator(e, "call_dps_packed", {bound[0], bound[1], bound[2]});  // Its early spelling.
+  }
+  if (e.reader && op.name.starts_with("call_tir")) require_written_out(bound[1]);
   Exprs args;
   Attrs attrs;
   Types type_args;
@@ -91,7 +107,7 @@ Value build_call(Evaluator& e, const Expr& callee, const Bound& bound) {
       } else if (param.kind == Kind::kIndexMapAttr && !takes_default) {
         attrs.set(param.name, to_index_map(e, given, kInt64, rank_of_first(args)));
       } else if (!takes_default) {
-        attrs.set(param.name, to_attr(e, given));
+        attrs.set(param.name, param.kind == Kind::kDTypeAttr ? to_dtype(given) : to_attr(e, given));
       }
     } catch (const Error& error) {
       std::vector<Diagnostic> diagnostics = error.diagnostics();

@@ -218,7 +218,9 @@ Region to_region(Evaluator& e, const Value& value) {
 
 Expr to_expr(Evaluator& e, const Value& value) {
   if (const auto* expr = value.as<Expr>()) return *expr;
-  if (value.as<Sequence>() || (e.is_current() && (value.as<PrimExpr>() || value.is_number()))) return to_leaf(e, value);
+  if (value.as<Sequence>()) return to_leaf(e, value);
+  if (e.is_current() && (value.as<PrimExpr>() || value.is_number()))
+    return make_prim_value(to_prim(e, value), e.span());
   Error error = wrong_value("a Relax expression", value);
   if (value.is_number()) error.help("make a tensor of it with `R.const`");
   throw error;

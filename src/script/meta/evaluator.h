@@ -93,6 +93,8 @@ class Evaluator {
   std::string next_name(std::string_view fallback);
   /// Pays for one round of a loop or one expansion.
   void spend(int64_t steps = 1);
+  /// Starts the count of steps again.
+  void refill() { steps_ = 0; }
 
   /// Counts levels of recursion for as long as it lives.
   class Nested {

@@ -72,7 +72,10 @@ Value on_tensors(Evaluator& e, const Operator& op, const Value& a, const Value& 
   if (op.kind == kEq || op.kind == kNe)
     throw error.help("compare tensors with `R.{}`", op.kind == kEq ? "equal" : "not_equal");
   if (op.relax_op.empty()) throw error;
-  if (!a.as<Expr>() || !b.as<Expr>()) throw error.help("make a tensor of a number with `R.const`");
+  const auto is_operand = [&](const Value& value) {
+    return value.as<Expr>() || (e.is_current() && value.as<PrimExpr>());
+  };
+  if (!is_operand(a) || !is_operand(b)) throw error.help("make a tensor of a number with `R.const`");
   return call_operator(e, op.relax_op, {a, b});
 }
 

@@ -21,6 +21,13 @@ Type without_values(const Type& type) {
   return fields == tuple->fields ? type : tuple_type(std::move(fields));
 }
 
+/// The type that the parser gives to a value that is not a call.
+Type type_when_read(const Expr& value) {
+  const auto* item = value->as<TupleItemNode>();
+  const TupleType* tuple = item && item->tuple->type ? item->tuple->type->as<TupleType>() : nullptr;
+  return tuple && static_cast<size_t>(item->index) < tuple->fields.size() ? tuple->fields[item->index] : value->type;
+}
+
 class RelaxPrinter : public Printer {
  public:
   RelaxPrinter(Document& document, int depth) : Printer(document, kInt64), body_(depth + 1) {}
@@ -61,11 +68,14 @@ class RelaxPrinter : public Printer {
   std::string signature(const std::string& name, const FunctionNode& function, const Type& result) {
     std::vector<std::string> params =
         mapped(function.params, [&](const Var& param) { return define(param.get(), param->name); });
+    // In the current dialect, a scalar parameter is its own symbol, unless an earlier parameter uses that.
     std::vector<bool> is_symbol(params.size());
+    PrimExprs earlier;
     for (size_t i = 0; i < params.size() && document_.is_current(); ++i) {
       const PrimType* prim = function.params[i]->type ? function.params[i]->type->as<PrimType>() : nullptr;
-      is_symbol[i] = prim && prim->value.is_var() && !is_named(prim->value.get());
+      is_symbol[i] = prim && prim->value.is_var() && !is_named(prim->value.get()) && !contains(earlier, prim->value);
       if (is_symbol[i]) alias(prim->value.get(), params[i]);
+      for_each_extent(function.params[i]->type, [&](const PrimExpr& extent) { collect_vars(extent, earlier); });
     }
     for (size_t i = 0; i < params.size(); ++i) {
       const Type& param = function.params[i]->type;
@@ -203,7 +213,10 @@ class RelaxPrinter : public Printer {
   }
 
   std::string call(const CallNode& call) {
-    if (call.op()) return strf("R.{}({})", call.op()->name, join(operator_arguments(call)));
+    if (const OpDef* op = call.op()) {
+      const bool is_gone = document_.is_current() && op->name.starts_with("inspect.");
+      return strf("{}.{}({})", is_gone ? "X" : "R", op->name, join(operator_arguments(call)));
+    }
     const bool is_packed = call.callee->is<ExternFuncNode>() || !call.type_args.empty() || !call.attrs.empty();
     const std::string callee = input(call.callee, Kind::kExtern);
     std::vector<std::string> args = leaves(call.args);
@@ -232,7 +245,8 @@ class RelaxPrinter : public Printer {
         if (!call.type_args.empty()) args.push_back(type_arguments(param.name, call.type_args, param.kind));
       } else if (const AttrValue& value = call.attrs[param.name];
                  !param.fallback || !structural_equal(value, *param.fallback)) {
-        args.push_back(keyword + attr(value));
+        const bool is_device = param.name == "dst_vdevice" && call.is_op("hint_on_device") && value.as<std::string>();
+        args.push_back(keyword + (is_device ? "R.device(" + attr(value) + ")" : attr(value)));
       }
       needs_keyword = true;
     }
@@ -248,7 +262,7 @@ class RelaxPrinter : public Printer {
     const Expr& value = binding.value;
     if (!declared) return {};
     if (value->is<CallNode>() && !binding.cast) return ": " + type(declared);
-    const Type& implied = binding.cast ? binding.cast : value->type;
+    const Type implied = binding.cast ? binding.cast : type_when_read(value);
     if (implied && !structural_equal(declared, implied)) return ": X.Exact(" + type(declared) + ")";
     const bool helps = !binding.cast && declared->is<TensorType>();
     return helps ? ": " + type(declared) : "";

@@ -21,10 +21,12 @@ std::string number(const Scalar& value) {
   std::string text = to_string(value);
   if (!value.dtype.is_float()) return text;
   if (!std::isfinite(value.real)) return strf("float(\"{}\")", text);
-  // Python reads a double, and rounding twice can miss.
+  // Python reads a double: rounding twice can miss, and TVM refuses what lies beyond the dtype's range.
   double read = 0;
   std::from_chars(text.data(), text.data() + text.size(), read);
-  return Scalar::of(value.dtype, read).real == value.real ? text : to_string(value.cast(kFloat64));
+  const bool is_safe =
+      Scalar::of(value.dtype, read).real == value.real && std::abs(read) <= Scalar::highest(value.dtype).real;
+  return is_safe ? text : to_string(value.cast(kFloat64));
 }
 
 std::string nested_lists(const Tensor& tensor, size_t axis, int64_t& next) {

@@ -59,8 +59,10 @@ bool is_ours(const Node& decorator) {
 
 void Report::add(const Error& error) {
   ++faults_;
-  if (diagnostics_.size() < kMaxDiagnostics) append(diagnostics_, error.diagnostics());
+  if (!is_full()) append(diagnostics_, error.diagnostics());
 }
+
+bool Report::is_full() const { return diagnostics_.size() >= kMaxDiagnostics; }
 
 bool Report::attempt(const Evaluator& evaluator, const Node& node, FunctionRef<void()> step) {
   try {
@@ -194,6 +196,7 @@ Attrs BodyReader::attrs(bool is_public) const {
 void BodyReader::read_statements(Nodes statements) {
   const Evaluator::Nested nested(evaluator_, kLevelsPerStatement);
   while (!statements.empty()) {
+    if (report_.is_full()) return report_.add(Error(std::vector<Diagnostic>()));
     const Node& statement = *std::exchange(statements, statements.subspan(1)).front();
     try {
       evaluator_.pending_names.clear();

@@ -12,6 +12,8 @@ class Report {
   /// Runs `step`, and returns whether it raised no `Error`. One without a place is put at `node`.
   bool attempt(const Evaluator& evaluator, const Node& node, FunctionRef<void()> step);
 
+  /// Whether there are so many errors that reading on is of no use.
+  bool is_full() const;
   size_t faults() const { return faults_; }
   std::vector<Diagnostic> take() { return std::move(diagnostics_); }
 

@@ -106,8 +106,12 @@ void RelaxReader::read_return(const Node& statement) {
   if (in_branch_)
     throw Error(codes::kInvalidReturn, {}, "a branch cannot return")
         .help("bind one name in both branches, and return it after them");
-  return_ = &statement;
-  const Value value = statement.children[0] ? evaluator_.evaluate(statement[0]) : Value();
+  Value value;
+  const bool has_value = !statement.children[0] ||
+                         report_.attempt(evaluator_, statement, [&] { value = evaluator_.evaluate(statement[0]); });
+  return_ = &statement;  // Only now, since a macro in the value has statements of its own.
+  if (!has_value) return;
+  if (value.as<Sequence>()) check_size(value);
   if (dataflow_) builder_.end_dataflow();
   result_ = builder_.leaf(value.is_none() ? make_tuple({}) : to_leaf(evaluator_, value));
 }
@@ -261,9 +265,10 @@ Expr RelaxReader::normalize(const Expr& value, const Type& annotation) {
   try {
     normal = builder_.normalize(value);
   } catch (const Error&) {
-    if (checks_ || !annotation || !call) throw;
+    if (checks_ || !call || (!annotation && call->type_args.size() != 1)) throw;
     normal = edit(*call, [&](CallNode& copy) {
       copy.args = mapped(copy.args, [&](const Expr& arg) { return builder_.leaf(arg); });
+      copy.type = annotation ? annotation : copy.type_args[0];
     });
   }
   if (!annotation) return normal;

@@ -222,7 +222,7 @@ void TirReader::assign(const Node& target, const Value& value, const Value& anno
     }
     if (place.kind != Syntax::kName)
       throw Error(codes::kInvalidStatement, evaluator_.span_of(place), "this cannot be assigned to");
-    if (const auto* alias = part.as<Alias>()) return evaluator_.define(place.text, alias->value);
+    if (const auto* alias = part.as<Alias>()) return define_once(place, alias->value);
     if (const auto* declaration = part.as<Declaration>()) {
       const PrimVar known = symbols_.find(place.text);
       const bool is_parameter = std::ranges::count(params_, known, &PrimParam::var) != 0;
@@ -230,8 +230,19 @@ void TirReader::assign(const Node& target, const Value& value, const Value& anno
     }
     if (part.as<PrimExpr>() || part.is_number() || part.as<BufferSlice>())
       return assign_scalar(place, part, annotation);
-    evaluator_.define(place.text, part);
+    define_once(place, part);
   });
+}
+
+void TirReader::define_once(const Node& name, const Value& value) {
+  const Value* earlier = find_in(evaluator_.scope->names, name.text);
+  const PrimExpr* var = earlier ? earlier->as<PrimExpr>() : nullptr;
+  if (earlier && (earlier->as<Buffer>() || (var && var->is_var())) && !python_equal(*earlier, value)) {
+    throw Error(codes::kDuplicate, evaluator_.span_of(name), "`{}` is defined already, and cannot be changed",
+                name.text)
+        .note(var ? (*var)->span : (*earlier->as<Buffer>())->span, "it is defined here");
+  }
+  evaluator_.define(name.text, value);
 }
 
 void TirReader::assign_scalar(const Node& name, const Value& value, const Value& annotation) {
@@ -249,13 +260,7 @@ void TirReader::assign_scalar(const Node& name, const Value& value, const Value&
       return emit(store(new_cell(name, held), {first_element()}, given));
     return evaluator_.define(name.text, let(std::string(name.text), cast(held, given), held));
   }
-  const Value* earlier = find_in(evaluator_.scope->names, name.text);
-  if (earlier && earlier->as<PrimExpr>() && !evaluator_.is_current()) {
-    throw Error(codes::kDuplicate, evaluator_.span_of(name), "`{}` has a value already, and cannot be changed",
-                name.text)
-        .help("use another name, or keep it in a buffer");
-  }
-  evaluator_.define(name.text, let(std::string(name.text), value, dtype));
+  define_once(name, let(std::string(name.text), value, dtype));
 }
 
 PrimVar TirReader::let(std::string name, const Value& value, DType dtype) {

@@ -82,6 +82,8 @@ class TirReader final : public BodyReader {
   PrimExpr condition(const Node& node);
   void assign(const Node& target, const Value& value, const Value& annotation);
   void assign_scalar(const Node& name, const Value& value, const Value& annotation);
+  /// A suite cannot define a variable or a buffer twice, though an inner one may hide it.
+  void define_once(const Node& name, const Value& value);
   Buffer new_cell(const Node& name, DType dtype);
 
   std::vector<PrimParam> params_;

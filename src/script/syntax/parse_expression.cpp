@@ -13,6 +13,9 @@ constexpr int kBitOr = 5;
 constexpr int kSign = 11;
 constexpr int kPower = 12;
 
+/// An operand in brackets takes two levels.
+constexpr int kMaxParserDepth = 2 * kMaxSyntaxDepth;
+
 /// The forms of `Parser::elements` besides the three displays.
 constexpr char kArguments = 'a';
 constexpr char kIndices = 'i';
@@ -40,7 +43,7 @@ int precedence_of(const Token& token) {
 
 Parser::Nested::Nested(Parser& parser, int& depth, int limit) : depth_(depth) {
   if (depth_ >= limit) {
-    throw Error(codes::kLimit, parser.span_of(parser.token_), "this is nested more than {} levels deep", limit);
+    throw Error(codes::kLimit, parser.span_of(parser.token_), "this is nested too deeply");
   }
   ++depth_;
 }
@@ -137,7 +140,7 @@ const Node* Parser::expression() {
   const Position begin = token_.begin;
   const Node* value = operation(kOr);
   if (!token_.is("if") && !token_.is(":=")) return value;
-  const Nested nested(*this, expression_depth_, kMaxSyntaxDepth);
+  const Nested nested(*this, expression_depth_, kMaxParserDepth);
   if (advance().is(":=")) return node(Syntax::kOther, begin, {value, expression()}, ":=");
   const Node* condition = operation(kOr);
   expect("else");
@@ -145,7 +148,7 @@ const Node* Parser::expression() {
 }
 
 const Node* Parser::operation(int least) {
-  const Nested nested(*this, expression_depth_, kMaxSyntaxDepth);
+  const Nested nested(*this, expression_depth_, kMaxParserDepth);
   const Position begin = token_.begin;
   const Node* left = nullptr;
   if (token_.is("-") || token_.is("+") || token_.is("~") || (least <= kNot && token_.is("not"))) {
@@ -246,9 +249,10 @@ const Node* Parser::bracketed() {
 }
 
 bool Parser::elements(const Token& opening, char form) {
+  const Nested nested(*this, bracket_depth_, kMaxSyntaxDepth);
   const std::string_view closing = opening.is("(") ? ")" : (opening.is("[") ? "]" : "}");
   bool has_comma = false;
-  while (!token_.is(closing)) {
+  while (!token_.is(closing) && token_.kind != TokenKind::kNewline) {
     const Node* next = element(form);
     if (token_.is("for") || token_.is("async")) next = comprehension(next, opening.begin, opening.text);
     pending_.push_back(next);

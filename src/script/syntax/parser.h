@@ -84,6 +84,7 @@ class Parser {
   std::vector<const Node*> pending_;
   std::vector<Diagnostic> errors_;
   int expression_depth_ = 0;
+  int bracket_depth_ = 0;
   int statement_depth_ = 0;
 };
 
