@@ -86,8 +86,8 @@ std::optional<PrimExprs> picked_shape(TypeContext& c, int64_t batch_rank) {
     return std::nullopt;
   }
   if (*depth < 0 || *depth > x.rank - batch_rank) {
-    throw c.error(codes::kRankMismatch, "{} is given rows of {} indices, but can index only {} of the axes of {}", c.op_name(),
-                  *depth, x.rank - batch_rank, c.arg_name(0));
+    throw c.error(codes::kRankMismatch, "{} is given rows of {} indices, but can index only {} of the axes of {}",
+                  c.op_name(), *depth, x.rank - batch_rank, c.arg_name(0));
   }
   const PrimExprs shape = c.extents(x);
   for (int64_t i = 0; i < batch_rank; ++i) {

@@ -168,7 +168,7 @@ void adaptive_loops(LoopContext& c) {
     const PrimExprs i = pool.out.logical_indices(at);
     PrimExpr count = 1;
     for (size_t axis = 0; axis < axes.size(); ++axis) count = count * axes[axis].size(i[kLeadingAxes + axis]);
-    return sum[at] / cast(dtype, count);
+    return sum[at] / cast(dtype, dtype.is_float() ? count : maximum(count, 1));
   });
 }
 

@@ -82,7 +82,7 @@ void mean_loops(LoopContext& c) {
                       : r.x.dtype() == kUInt64 ? kUInt64
                                                : kInt64;
   const Array sum = r.over("sum", Reducer::kSum, [&](Indices i) { return cast(dtype, r.x[i]); });
-  r.output([&](Indices i) { return sum[i] / r.count(dtype); });
+  r.output([&](Indices i) { return sum[i] / (dtype.is_float() ? r.count(dtype) : maximum(r.count(dtype), 1)); });
 }
 
 template <bool TakesRoot>
@@ -159,7 +159,7 @@ OpFamily reduction_ops() {
                 plain_loops<Reducer::kMin>),
       reduction("max", "The greatest element, or NaN if any is. Of none, the dtype's lowest.",
                 plain_loops<Reducer::kMax>),
-      reduction("mean", "The arithmetic mean. On integers it rounds towards zero.", mean_loops),
+      reduction("mean", "The arithmetic mean. On integers it rounds towards zero, and is 0 of none.", mean_loops),
       reduction("variance", "The mean of the squared differences from the mean.", variance_loops<false>),
       reduction("std", "The square root of the variance.", variance_loops<true>),
       position("argmin", "The position of the first least element or NaN.", position_loops<Reducer::kMin>),

@@ -3,9 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
-
 import relaxc
+from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
 
 from onnx import TensorProto, numpy_helper
 

@@ -4,7 +4,6 @@ import textwrap
 
 import numpy as np
 import pytest
-
 import relaxc
 
 

@@ -108,6 +108,7 @@ CASES = [
         over(ON_INTEGERS | POSITIONS, spec, -1, sizes=NONEMPTY)
         for spec in [anything("n", "m", dtype="int8"), anything("n", "m", dtype="uint64"), truth("n", "m")]
     ),
+    Case("R.mean(x)", lambda x: np.int32(0), whole("n"), sizes=[(0, 0)]),
     Case("R.mean(x, 1)", lambda x: np.trunc(x.mean(1)).astype("int8"), anything("n", 200, dtype="int8")),
     *(over(POSITIONS, real("n", "m", special=True), axis, axis == 0, sizes=NONEMPTY) for axis in [0, -1, None]),
     over(POSITIONS, real(), None),
