@@ -29,7 +29,7 @@ class Module:
 #|         cls = Module
 #|         gv: R.Tensor((6,), "float32") = R.reshape(x, R.shape([6]))
 #|         gv_1: R.Tensor((6,), "float32") = gv
-#|         args = R.match_cast((y,), R.Tuple(R.Tensor((n, 2), "float32")))
+#|         args = R.match_cast(R.tuple(y), R.Tuple(R.Tensor((n, 2), "float32")))
 #|         a: R.Tensor((n, 2), "float32") = args[0]
 #|         gv_2: R.Tensor((n * 2,), "float32") = R.reshape(a, R.shape([n * 2]))
 #|         gv_3: R.Tensor((n * 2,), "float32") = gv_2

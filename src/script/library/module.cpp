@@ -52,8 +52,9 @@ Value runtime_device(const Value& type, const Value& index) {
   constexpr std::pair<int64_t, std::string_view> kKinds[] = {{1, "llvm"},   {2, "cuda"},  {4, "opencl"},
                                                              {7, "vulkan"}, {8, "metal"}, {10, "rocm"}};
   const auto* known = std::ranges::find(kKinds, type.as_int(), &std::pair<int64_t, std::string_view>::first);
-  const std::string kind = known != std::end(kKinds) ? std::string(known->second) : to_text(type);
-  return contains(kind, ':') ? kind : strf("{}:{}", kind == "cpu" ? "llvm" : kind, index.is_none() ? 0 : to_int(index));
+  std::string name = known != std::end(kKinds) ? std::string(known->second) : to_text(type);
+  if (name.starts_with("cpu")) name.replace(0, 3, "llvm");
+  return index.is_none() ? name : strf("{}:{}", name, to_int(index));
 }
 
 Value device_mesh(Evaluator& /*e*/, const Bound& a) {

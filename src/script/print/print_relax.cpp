@@ -28,6 +28,12 @@ Type type_when_read(const Expr& value) {
   return tuple && static_cast<size_t>(item->index) < tuple->fields.size() ? tuple->fields[item->index] : value->type;
 }
 
+/// `R.hint_on_device` takes a run-time device, which is named after the hardware and not after the target.
+std::string runtime_device(std::string name) {
+  if (name.starts_with("cpu")) return string_literal(name);
+  return "R.device(" + string_literal(name.starts_with("llvm") ? name.replace(0, 4, "cpu") : name) + ")";
+}
+
 class RelaxPrinter : public Printer {
  public:
   RelaxPrinter(Document& document, int depth) : Printer(document, kInt64), body_(depth + 1) {}
@@ -160,7 +166,13 @@ class RelaxPrinter : public Printer {
   }
 
   std::vector<std::string> leaves(const Exprs& exprs) {
-    return mapped(exprs, [&](const Expr& expr) { return leaf(expr); });
+    return mapped(exprs, [&](const Expr& expr) { return operand(expr); });
+  }
+
+  /// For the places where a Python tuple would not be taken as a Relax one.
+  std::string operand(const Expr& expr) {
+    const auto* tuple = expr->as<TupleNode>();
+    return tuple ? "R.tuple(" + join(leaves(tuple->fields)) + ")" : leaf(expr);
   }
 
   /// Also prints nested calls, which only IR built by hand has.
@@ -181,8 +193,7 @@ class RelaxPrinter : public Printer {
       }
       case ExprKind::kTupleItem: {
         const auto& item = expr->to<TupleItemNode>();
-        return item.tuple->is<TupleNode>() ? strf("R.TupleGetItem({}, {})", leaf(item.tuple), item.index)
-                                           : strf("{}[{}]", leaf(item.tuple), item.index);
+        return strf("{}[{}]", operand(item.tuple), item.index);
       }
       case ExprKind::kConstant: {
         std::string text = constant(expr->to<ConstantNode>().value);
@@ -200,9 +211,7 @@ class RelaxPrinter : public Printer {
 
   std::string input(const Expr& arg, Kind kind) {
     if (kind == Kind::kExtern && arg->is<ExternFuncNode>()) return string_literal(arg->to<ExternFuncNode>().symbol);
-    if (kind == Kind::kShape && arg->is<TupleNode>())
-      return "R.tuple(" + join(leaves(arg->to<TupleNode>().fields)) + ")";
-    return leaf(arg);
+    return kind == Kind::kShape ? operand(arg) : leaf(arg);
   }
 
   std::string type_arguments(std::string_view keyword, const Types& given, Kind kind) {
@@ -236,7 +245,7 @@ class RelaxPrinter : public Printer {
     for (const Param& param : params) {
       const std::string keyword = std::string(param.name) + "=";
       if (param.kind == Kind::kRest) {
-        for (size_t i = named_inputs; i < call.args.size(); ++i) args.push_back(leaf(call.args[next++]));
+        for (size_t i = named_inputs; i < call.args.size(); ++i) args.push_back(operand(call.args[next++]));
       } else if (param.is_input()) {
         if (next < call.args.size())
           args.push_back((needs_keyword ? keyword : "") + input(call.args[next++], param.kind));
@@ -246,7 +255,7 @@ class RelaxPrinter : public Printer {
       } else if (const AttrValue& value = call.attrs[param.name];
                  !param.fallback || !structural_equal(value, *param.fallback)) {
         const bool is_device = param.name == "dst_vdevice" && call.is_op("hint_on_device") && value.as<std::string>();
-        args.push_back(keyword + (is_device ? "R.device(" + attr(value) + ")" : attr(value)));
+        args.push_back(keyword + (is_device ? runtime_device(*value.as<std::string>()) : attr(value)));
       }
       needs_keyword = true;
     }
@@ -271,7 +280,7 @@ class RelaxPrinter : public Printer {
   void print_binding(const std::string& name, const Binding& binding) {
     const Expr& value = binding.value;
     if (binding.cast) {
-      const std::string source = leaf(value);
+      const std::string source = operand(value);
       const std::string target = name + annotation(binding);
       return body_.line(strf("{} = R.match_cast({}, {})", target, source, type(binding.cast)));
     }
