@@ -11,6 +11,7 @@ class Module:
         a, b = R.split(x + x * x, 2, axis=1)
         pair = (a, 3, 2.5, "text")
         three = 3
+        applied = R.invoke_closure(any, R.concat(R.split(x, 2, axis=1)))
         _ = Module.log(pair[0], three)
         _ = R.call_packed("my.packed", x, R.dtype("int8"), sinfo_args=R.Tensor(ndim=2), hint=1)
 
@@ -65,14 +66,17 @@ class Module:
 #|         b: R.Tensor((n, 2), "float32") = gv_2[1]
 #|         pair = (a, R.prim_value(3), R.prim_value(T.float64(2.5)), R.str("text"))
 #|         three: R.Tensor((), "int32") = R.const(3, "int32")
-#|         gv_3: R.Tensor((n, 2), "float32") = pair[0]
-#|         v: R.Object = cls.log(gv_3, three)
+#|         gv_3: R.Tuple(R.Tensor((n, 2), "float32"), R.Tensor((n, 2), "float32")) = R.split(x, indices_or_sections=2, axis=1)
+#|         gv_4: R.Tensor((n * 2, 2), "float32") = R.concat(gv_3)
+#|         applied: R.Object = R.invoke_closure(any, (gv_4,))
+#|         gv_5: R.Tensor((n, 2), "float32") = pair[0]
+#|         v: R.Object = cls.log(gv_5, three)
 #|         v_1: R.Tensor(ndim=2) = R.call_packed("my.packed", x, R.dtype("int8"), sinfo_args=R.Tensor(ndim=2), hint=1)
 #|         @R.function
 #|         def countdown(z: R.Tensor((n, 4), "float32")) -> R.Tensor((n, 4), "float32"):
 #|             if flag:
-#|                 gv_4: R.Tensor((n, 4), "float32") = R.subtract(z, x)
-#|                 r: R.Tensor((n, 4), "float32") = countdown(gv_4)
+#|                 gv_6: R.Tensor((n, 4), "float32") = R.subtract(z, x)
+#|                 r: R.Tensor((n, 4), "float32") = countdown(gv_6)
 #|             else:
 #|                 r = z
 #|             return r

@@ -40,12 +40,14 @@ Value as_value(const AttrValue& fallback) {
 
 bool is_relax_scalar(const Expr& expr) { return expr->type && expr->type->is<PrimType>(); }
 
-Expr to_input(Evaluator& e, Kind kind, const Value& value) {
+Expr to_input(Evaluator& e, const Param& param, const Value& value) {
+  const Kind kind = param.kind;
   const auto* expr = value.as<Expr>();
   if (kind == Kind::kTuple) {
     Expr leaf = to_leaf(e, value);
-    const bool may_be_tuple = leaf->is<TupleNode>() || !leaf->type || leaf->type->is<TupleType>();
-    return may_be_tuple ? leaf : make_tuple({leaf}, e.span());
+    // A nested call has no type yet. As a callee's `args` it is one argument, and elsewhere it gives the tuple.
+    const bool is_tuple = leaf->is<TupleNode>() || (leaf->type ? leaf->type->is<TupleType>() : param.name != "args");
+    return is_tuple ? leaf : make_tuple({leaf}, e.span());
   }
   if (expr && !(kind == Kind::kShape && e.is_current() && is_relax_scalar(*expr))) return *expr;
   switch (kind) {
@@ -100,7 +102,7 @@ Value build_call(Evaluator& e, const Expr& callee, const Bound& bound) {
       } else if (param.is_input()) {
         // An input that is left out before one that is given holds its place as an empty tuple.
         args.resize(args.size() + std::exchange(left_out, 0), make_tuple({}));
-        args.push_back(to_input(e, param.kind, takes_default ? as_value(*param.fallback) : given));
+        args.push_back(to_input(e, param, takes_default ? as_value(*param.fallback) : given));
       } else if (!param.is_attr()) {
         type_args = to_types(e, given);
         if (param.kind == Kind::kOutType && type_args.size() > 1) type_args = {tuple_type(type_args)};
