@@ -40,6 +40,7 @@ bench: build $(VENV)/.requirements-bench
 	$(PYTHON) bench/models.py
 	$(PYTHON) bench/handwritten.py
 	$(PYTHON) bench/parse.py
+	$(PYTHON) bench/overheads.py
 
 fuzz: build
 	RELAXC_RANDOM_PROGRAMS=$(PROGRAMS) $(PYTHON) -m pytest -q -n auto tests/python/test_random_programs.py

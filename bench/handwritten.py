@@ -5,6 +5,7 @@ import timeit
 from functools import partial
 
 import numpy as np
+
 import relaxc
 
 PROGRAM = """

@@ -5,8 +5,9 @@ import timeit
 from pathlib import Path
 
 import numpy as np
-import relaxc
 from numpy.typing import NDArray
+
+import relaxc
 
 BLOCK = Path(__file__).with_name("transformer_block.py")
 WEIGHT_SHAPES = [(64, 64)] * 4 + [(64, 256), (256,), (256, 64), (64,), (64,)]

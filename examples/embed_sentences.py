@@ -7,10 +7,11 @@ python examples/embed_sentences.py ["a query" "a sentence" "another" ...]
 import sys
 
 import numpy as np
-import relaxc
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import CompiledTokenizer, Tokenizer
+
+import relaxc
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 QUERY = "How do I make my program run faster?"

@@ -6,11 +6,12 @@
 namespace relaxc::python {
 namespace {
 
-void raise(const char* class_name, std::string_view text, std::string_view code) {
+void raise(std::string_view text, std::string_view code) {
   // Messages quote files and names, which may hold any bytes.
   const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-  const nb::object type = nb::module_::import_("relaxc.error").attr(class_name);
-  PyErr_SetObject(type.ptr(), type(message, nb::str(code.data(), code.size())).ptr());
+  const nb::object exception =
+      nb::module_::import_("relaxc.error").attr("_make")(message, nb::str(code.data(), code.size()));
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 
 }  // namespace
@@ -20,11 +21,11 @@ void bind_errors(nb::module_& /*module*/) {
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
-      raise("Error", error.what(), error.code().name);
+      raise(error.what(), error.code().name);
     } catch (const InternalError& error) {
-      raise("InternalError", error.what(), "internal");
+      raise(error.what(), "internal");
     } catch (const std::bad_alloc&) {
-      raise("Error", Error(codes::kOutOfMemory, {}, "out of memory").what(), codes::kOutOfMemory.name);
+      raise(Error(codes::kOutOfMemory, {}, "out of memory").what(), codes::kOutOfMemory.name);
     }
   });
 }

@@ -1,10 +1,8 @@
 // Compiling, and calling what was compiled.
 
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
-#include "bindings.h"
+#include "bridge.h"
 #include "driver/compile.h"
 #include "runtime/registry.h"
 #include "support/containers.h"
@@ -23,7 +21,8 @@ struct LoadedFunction {
   const ProgramFunction* function;
 };
 
-nb::object call(const Executable& executable, const ProgramFunction& function, const nb::args& args, const nb::kwargs& kwargs) {
+nb::object call(const Executable& executable, const ProgramFunction& function, const nb::args& args,
+                const nb::kwargs& kwargs) {
   const Values values = bind_arguments(function.name, function.params, args, kwargs);
   Value result;
   {
@@ -34,25 +33,29 @@ nb::object call(const Executable& executable, const ProgramFunction& function, c
 }
 
 std::string signature(const ProgramFunction& function) {
-  return strf("{}({})", function.name, join(mapped(function.params, [](const Parameter& p) { return p.name + ": " + p.type; })));
+  return strf("{}({})", function.name,
+              join(mapped(function.params, [](const Parameter& p) { return p.name + ": " + p.type; })));
 }
 
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
   nb::class_<LoadedFunction>(module, "Function", "A compiled function. It takes its arguments by position or by name.")
-      .def("__call__", [](const LoadedFunction& self, const nb::args& args, const nb::kwargs& kwargs) {
-        return call(*self.executable, *self.function, args, kwargs);
-      })
-      .def("__repr__", [](const LoadedFunction& self) { return strf("<relaxc.Function {}>", signature(*self.function)); });
+      .def("__call__", [](const LoadedFunction& self, const nb::args& args,
+                          const nb::kwargs& kwargs) { return call(*self.executable, *self.function, args, kwargs); })
+      .def("__repr__",
+           [](const LoadedFunction& self) { return strf("<relaxc.Function {}>", signature(*self.function)); });
 
-  nb::class_<LoadedProgram>(module, "Executable", "A compiled module. Calling it calls `main`, or its only public function.")
-      .def("__call__", [](const LoadedProgram& self, const nb::args& args, const nb::kwargs& kwargs) {
-        return call(*self.executable, self.executable->entry(), args, kwargs);
-      })
-      .def("__getitem__", [](const LoadedProgram& self, const std::string& name) {
-        return LoadedFunction{self.executable, &self.executable->function(name)};
-      })
+  nb::class_<LoadedProgram>(module, "Executable",
+                            "A compiled module. Calling it calls `main`, or its only public function.")
+      .def("__call__",
+           [](const LoadedProgram& self, const nb::args& args, const nb::kwargs& kwargs) {
+             return call(*self.executable, self.executable->entry(), args, kwargs);
+           })
+      .def("__getitem__",
+           [](const LoadedProgram& self, const std::string& name) {
+             return LoadedFunction{self.executable, &self.executable->function(name)};
+           })
       .def_prop_ro("threads", [](const LoadedProgram& self) { return self.executable->threads(); })
       .def("__repr__", [](const LoadedProgram& self) {
         std::vector<std::string> signatures;
@@ -62,16 +65,19 @@ void bind_runtime(nb::module_& module) {
         return strf("<relaxc.Executable {}>", join(signatures, "; "));
       });
 
-  module.def("compile", [](const Module& input, const std::string& target, int threads, bool checks_passes,
-                           const std::optional<std::vector<std::string>>& pipeline) {
-        const CompileOptions options{.passes = {.target = Target::named(target)}, .pipeline = pipeline, .checks_passes = checks_passes};
-        return LoadedProgram{compile(input, options, threads)};
-      }, "module"_a, "target"_a = "host", "threads"_a = 0, "checks_passes"_a = false, "pipeline"_a = nb::none(),
-      nb::call_guard<nb::gil_scoped_release>());
+  module.def("compile", [](nb::handle model, const std::string& target, int threads, bool runs_pipeline) {
+    const Module input = to_module(from_python(model));
+    const CompileOptions options{.passes = {.target = Target::named(target)}, .runs_pipeline = runs_pipeline};
+    const nb::gil_scoped_release unlocked;
+    return LoadedProgram{compile(input, options, threads)};
+  });
 
-  module.def("register_function", [](const std::string& name, nb::handle function) {
-    register_function(name, function.is_none() ? Callable() : to_value(function, {.name = name}).function());
-  }, "name"_a, "function"_a.none());
+  module.def(
+      "register_function",
+      [](const std::string& name, nb::handle function) {
+        register_function(name, function.is_none() ? Callable() : to_value(function, {.name = name}).function());
+      },
+      "name"_a, "function"_a.none());
 }
 
 }  // namespace relaxc::python

@@ -129,7 +129,8 @@ Value convert_sequence(nb::handle sequence, const Parameter& parameter, int dept
         convert(item, fields.size() < parameter.fields.size() ? parameter.fields[fields.size()] : any, depth + 1));
   }
   const auto is_extent = [](const Value& field) { return field.as<Scalar>() && field.scalar().dtype.is_integer(); };
-  if (parameter.kind != Kind::kShape || !std::ranges::all_of(fields, is_extent)) return Value(std::move(fields));
+  const bool is_shape = parameter.kind == Kind::kShape || nb::hasattr(sequence, "_is_shape");
+  if (!is_shape || !std::ranges::all_of(fields, is_extent)) return Value(std::move(fields));
   return Extents(mapped(fields, [](const Value& field) { return field.scalar().integer; }));
 }
 
@@ -172,7 +173,8 @@ Value to_value(nb::handle object, const Parameter& parameter) { return convert(o
 nb::object to_python(const Value& value) {
   if (const auto* tensor = value.as<Tensor>()) return nb::cast(*tensor, nb::rv_policy::copy);
   if (const auto* fields = value.as<Values>()) return tuple_of(mapped(*fields, to_python));
-  if (const auto* shape = value.as<Extents>()) return tuple_of(*shape);
+  if (const auto* shape = value.as<Extents>())
+    return nb::module_::import_("relaxc.runtime").attr("ShapeTuple")(tuple_of(*shape));
   if (const auto* text = value.as<std::string>()) return nb::cast(*text);
   if (const auto* dtype = value.as<DType>()) return nb::cast(to_string(*dtype));
   if (const auto* opaque = value.as<Opaque>()) return nb::borrow(static_cast<PyObject*>(opaque->object.get()));
@@ -222,6 +224,20 @@ void bind_values(nb::module_& module) {
       .def_prop_ro("dtype", [](const Tensor& tensor) { return to_string(tensor.dtype); })
       .def(
           "numpy", [](const Tensor& tensor) { return as_numpy(tensor.clone()); }, "A copy, as a NumPy array.")
+      .def_prop_ro("device", [](const Tensor&) { return nb::module_::import_("relaxc.runtime").attr("cpu")(); })
+      .def(
+          "copyfrom",
+          [](nb::handle_t<Tensor> self, nb::handle array) {
+            const auto& target = nb::cast<const Tensor&>(self);
+            const Tensor source = to_value(array, {.name = "the array", .kind = Kind::kTensor}).tensor();
+            if (!(source.shape == target.shape))
+              throw Error(codes::kShapeMismatch, {}, "cannot copy shape {} into {}", source.shape, target.shape);
+            for (int64_t i = 0; source.dtype != target.dtype && i < source.size(); ++i) target.set(i, source.get(i));
+            if (source.dtype == target.dtype && source.size() > 0)
+              std::memmove(target.bytes.data(), source.bytes.data(), source.bytes.size());
+            return nb::borrow(self);
+          },
+          "Overwrites the elements with those of an array of the same shape, and returns this tensor.")
       .def("__dlpack__",
            [](const Tensor& tensor, const nb::kwargs& options) {
              return export_tensor<nb::array_api>(tensor).attr("__dlpack__")(**options);
@@ -240,6 +256,16 @@ void bind_values(nb::module_& module) {
       .def("__repr__", [](const Tensor& tensor) {
         return strf("relaxc.Tensor(shape={}, dtype=\"{}\")", tensor.shape, tensor.dtype);
       });
+
+  module.def(
+      "tensor", [](nb::handle array) { return to_value(array, {.name = "the array", .kind = Kind::kTensor}).tensor(); },
+      "array"_a.none());
+  module.def("empty", [](nb::handle shape, const std::string& dtype) {
+    const DType element = DType::parse(dtype).value_or(kVoid);
+    if (!is_computable(element) || element.is_vector())
+      throw Error(codes::kInvalidArgument, {}, "a tensor cannot have dtype `{}`", dtype);
+    return Tensor::allocate(element, to_value(shape, {.name = "the shape", .kind = Kind::kShape}).shape());
+  });
 
   nb::class_<Value>(module, "Object", "A closure or storage that compiled code returned, to be called or passed back.")
       .def("__call__",

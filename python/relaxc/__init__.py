@@ -1,22 +1,52 @@
-"""Compile tensor programs with symbolic shapes, as TVMScript or ONNX, to native code."""
+"""Compile tensor programs with symbolic shapes, as TVMScript or ONNX, to native code.
 
-from . import error, ir, script
-from ._api import compile, evaluate, register_global_func, remove_global_func
-from ._core import Executable, IRModule, Tensor
-from .error import Error
+Beyond `compile` and `evaluate`, the package has the layout of Apache TVM v0.22.
+"""
+
+import importlib
+import sys
+from typing import Any
+
+from . import arith, error, ir, relax, runtime, script, target, tir, transform
+from ._compile import compile, evaluate
+from ._core import Executable, Tensor
+from .error import Error, TVMError
+from .ir import IRModule, instrument
+from .runtime import cpu, device, get_global_func, register_func, register_global_func, remove_global_func
 
 __version__ = "0.1.0"
+
+tirx = sys.modules[f"{__name__}.tirx"] = tir
 
 __all__ = [
     "Error",
     "Executable",
     "IRModule",
+    "TVMError",
     "Tensor",
+    "arith",
     "compile",
+    "cpu",
+    "device",
     "error",
     "evaluate",
+    "get_global_func",
+    "instrument",
     "ir",
+    "register_func",
     "register_global_func",
+    "relax",
     "remove_global_func",
+    "runtime",
     "script",
+    "target",
+    "tir",
+    "tirx",
+    "transform",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "testing":  # It imports NumPy, which takes longer than all the rest.
+        return importlib.import_module(".testing", __name__)
+    raise AttributeError(f"module `{__name__}` has no attribute `{name}`")

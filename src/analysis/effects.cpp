@@ -5,15 +5,12 @@
 #include "ir/traverse.h"
 
 namespace relaxc {
-namespace {
 
 void for_each_call_made(const Expr& expr, FunctionRef<void(const CallNode&)> visit) {
   if (expr->is<FunctionNode>()) return;
   for_each_child(expr, [&](const Expr& child) { for_each_call_made(child, visit); });
   if (const auto* call = expr->as<CallNode>()) visit(*call);
 }
-
-}  // namespace
 
 Effect effect_of(const CallNode& call) {
   if (const OpDef* op = call.op()) return op->effect;

@@ -4,6 +4,9 @@
 
 namespace relaxc {
 
+/// Visits the calls that evaluating `expr` makes, in order: not those inside the functions that it defines.
+void for_each_call_made(const Expr& expr, FunctionRef<void(const CallNode&)> visit);
+
 /// The effect of making `call`: its operator's, or what the callee's type declares.
 Effect effect_of(const CallNode& call);
 

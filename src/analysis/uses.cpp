@@ -62,12 +62,27 @@ void for_each_use(const Expr& expr, const UseVisitor& visitor) {
   }
 }
 
+Vars bound_vars(const Expr& expr) {
+  Vars vars;
+  const auto collect = [&](const auto& self, const Expr& node) -> void {
+    if (const auto* function = node->as<FunctionNode>()) append(vars, function->params);
+    const auto* sequence = node->as<SeqNode>();
+    if (!sequence) return for_each_child(node, [&](const Expr& child) { self(self, child); });
+    for (const BindingBlock& block : sequence->blocks) {
+      for (const Binding& binding : block.bindings) {
+        self(self, binding.value);
+        vars.push_back(binding.var);
+      }
+    }
+    self(self, sequence->result);
+  };
+  collect(collect, expr);
+  return vars;
+}
+
 Vars free_vars(const Expr& expr) {
-  VarSet seen;
-  for_each_binding(expr, [&](const Binding& binding) { seen.insert(binding.var); });
-  walk(expr, [&](const Expr& node) {
-    if (const auto* function = node->as<FunctionNode>()) seen.insert(function->params.begin(), function->params.end());
-  });
+  const Vars bound = bound_vars(expr);
+  VarSet seen(bound.begin(), bound.end());
   Vars result;
   for_each_var_use(expr, [&](const Var& var) {
     if (seen.insert(var).second) result.push_back(var);
@@ -112,6 +127,20 @@ std::unordered_set<std::string> reachable_functions(const Module& module, const 
     }
   }
   return reached;
+}
+
+std::vector<std::vector<std::string>> recursive_groups(const Module& module) {
+  std::map<std::string, std::unordered_set<std::string>> reached;
+  for (const std::string& name : module.names()) reached[name] = reachable_functions(module, {name});
+  std::vector<std::vector<std::string>> groups;
+  for (const auto& [name, callees] : reached) {
+    std::vector<std::string> group;
+    for (const auto& [other, their_callees] : reached) {
+      if (callees.contains(other) && their_callees.contains(name)) group.push_back(other);
+    }
+    if (!group.empty() && group.front() == name) groups.push_back(std::move(group));
+  }
+  return groups;
 }
 
 }  // namespace relaxc

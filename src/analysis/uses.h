@@ -29,6 +29,8 @@ void for_each_var_use(const Node& node, FunctionRef<void(const Var&)> on_var) {
   for_each_use(node, {on_var, [](const PrimVar&) {}});
 }
 
+/// The parameters and the variables of bindings inside `expr`, in order of definition.
+Vars bound_vars(const Expr& expr);
 /// The variables that `expr` uses but does not define, in order of first use.
 Vars free_vars(const Expr& expr);
 /// The symbols that `expr` mentions, in order of first mention.
@@ -41,5 +43,8 @@ std::unordered_map<Var, int> count_uses(const Expr& expr);
 std::vector<std::string> referenced_globals(const Expr& expr);
 /// The functions that can be reached from `roots` by one reference or more.
 std::unordered_set<std::string> reachable_functions(const Module& module, const std::vector<std::string>& roots);
+
+/// The sets of functions that call each other, or themselves, in a cycle.
+std::vector<std::vector<std::string>> recursive_groups(const Module& module);
 
 }  // namespace relaxc

@@ -261,6 +261,13 @@ class Checker {
     for (const Type& type : call.type_args) {
       if (present(type)) check(type);
     }
+    const bool calls_kernel =
+        call.callee && (call.is_op("call_tir") || call.is_op("call_tir_inplace")) && !call.args.empty() && call.args[0];
+    if (calls_kernel && module_ && module_->resolve<FunctionNode>(call.args[0])) {
+      report(Error(codes::kTypeMismatch, call.span.or_else(*span_), "{} needs a PrimFunc, but {} is a Relax function",
+                   call.op()->name, describe(call.args[0]))
+                 .help("call it directly"));
+    }
     if (!call.callee || !check_types_) return;
     const Span& span = call.span.or_else(*span_);
     const bool knows_callee = call.op() || (call.callee->type && call.callee->type->is<FuncType>());

@@ -3,7 +3,6 @@
 #include <cctype>
 #include <filesystem>
 
-#include "analysis/well_formed.h"
 #include "codegen/codegen.h"
 #include "script/print.h"
 #include "support/codes.h"
@@ -41,23 +40,22 @@ class Dumper : public PassInstrument {
 }  // namespace
 
 Program compile_program(const Module& module, const CompileOptions& options) {
-  if (std::vector<Diagnostic> faults = check_well_formed(module); !faults.empty()) throw Error(std::move(faults));
-  WellFormedInstrument checker;
+  require_well_formed(module);
   std::optional<Dumper> dumper;
   std::vector<PassInstrument*> instruments;
   Dump dump;
-  if (options.checks_passes) instruments.push_back(&checker);
   if (!options.dump_dir.empty()) {
     instruments.push_back(&dumper.emplace(options.dump_dir));
     dump = [&files = *dumper](const std::string& name, std::string_view content) { files.write(name, content); };
   }
-  const std::vector<Pass> passes = options.pipeline ? passes_named(*options.pipeline, options.passes) : cpu_pipeline(options.passes);
+  const std::vector<Pass> passes = options.runs_pipeline ? cpu_pipeline(options.passes) : std::vector<Pass>();
   return generate_program(run_passes(module, passes, instruments), options.passes.target, dump);
 }
 
 std::shared_ptr<const Executable> compile(const Module& module, const CompileOptions& options, int threads) {
   if (const Target& target = options.passes.target; !target.runs_here()) {
-    throw Error(codes::kUnsupported, {}, "this machine is {}, so it cannot run code for {}", Target::host().name, target.name);
+    throw Error(codes::kUnsupported, {}, "this machine is {}, so it cannot run code for {}", Target::host().name,
+                target.name);
   }
   return Executable::load(compile_program(module, options), threads);
 }

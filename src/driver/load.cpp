@@ -1,9 +1,9 @@
 #include "driver/load.h"
 
-#include "analysis/well_formed.h"
 #include "onnx/import.h"
 #include "script/parse.h"
 #include "support/file.h"
+#include "transform/pass.h"
 
 namespace relaxc {
 
@@ -14,7 +14,7 @@ std::vector<Module> load_modules(const std::string& path, Dialect dialect) {
     return parse_modules(make(Source(path, std::string(content.view()))), {.dialect = dialect});
   }
   Module module = import_onnx(content, path);
-  if (std::vector<Diagnostic> faults = check_well_formed(module); !faults.empty()) throw Error(std::move(faults));
+  require_well_formed(module);
   return {std::move(module)};
 }
 

@@ -52,8 +52,9 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
 std::vector<Pass> all_passes(const PassOptions& options) {
   return {
       {"AnnotateTIROpPattern", annotate_op_patterns},
-      {"BindParams", [params = options.params](const Module& module) { return bind_params(module, params); }},
-      {"BindSymbolicVars", [dims = options.dims](const Module& module) { return bind_symbolic_vars(module, dims); }},
+      {"BindParams", [options](const Module& module) { return bind_params(module, options.params, options.function); }},
+      {"BindSymbolicVars",
+       [options](const Module& module) { return bind_symbolic_vars(module, options.dims, options.function); }},
       {"BundleModelParams", bundle_model_params},
       {"CanonicalizeBindings", canonicalize_bindings},
       {"CombineParallelMatmul", combine_parallel_matmuls},
@@ -73,6 +74,7 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"RecognizeAttention", recognize_attention},
       {"RecognizeNorms", recognize_norms},
       {"RemovePurityChecking", remove_purity_checking},
+      {"ResolveGlobals", resolve_globals},
       {"RewriteDataflowReshape", rewrite_dataflow_reshapes},
       {"ScheduleKernels", [target = options.target](const Module& module) { return schedule_kernels(module, target); }},
       {"SimplifyDataMovement", simplify_data_movement},
@@ -85,7 +87,9 @@ std::vector<Pass> passes_named(const std::vector<std::string>& names, const Pass
   const std::vector<std::string> known = mapped(passes, [](const Pass& pass) { return pass.name; });
   return mapped(names, [&](const std::string& name) {
     if (contains(known, name)) return passes[index_of(known, name)];
-    throw Error(codes::kUndefinedName, {}, "there is no pass `{}`", name).help("the passes are: {}", join(known)).suggest(name, known);
+    throw Error(codes::kUndefinedName, {}, "there is no pass `{}`", name)
+        .help("the passes are: {}", join(known))
+        .suggest(name, known);
   });
 }
 

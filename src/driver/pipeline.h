@@ -17,6 +17,8 @@ struct PassOptions {
   std::map<std::string, int64_t> dims;
   /// For `BindParams`.
   std::map<std::string, Tensor> params;
+  /// The one function that those two act on; empty for all the public ones.
+  std::string function;
 };
 
 /// Every pass, by TVM's name where it has one.

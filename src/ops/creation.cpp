@@ -83,6 +83,7 @@ PrimExpr arange(LoopContext& c, Indices i) {
 }
 
 Expr complete_eye(TypeContext& c) {
+  c.integer(0);
   return is_left_out(c, 1) ? with_args(c, {c.arg(0), c.arg(0), c.call().args.back()}) : Expr();
 }
 

@@ -1,7 +1,5 @@
 #include "runtime/builtins.h"
 
-#include <cstdio>
-
 #include "runtime/allocator.h"
 #include "runtime/registry.h"
 #include "support/codes.h"
@@ -58,8 +56,7 @@ std::string formatted(const std::string& format, Arguments values) {
 
 Value print(Arguments args) {
   const std::string line = formatted(args.back().string(), args.first(args.size() - 1)) + "\n";
-  std::fwrite(line.data(), 1, line.size(), stdout);
-  std::fflush(stdout);
+  write_output(line);
   return nothing(args);
 }
 

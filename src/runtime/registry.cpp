@@ -1,5 +1,6 @@
 #include "runtime/registry.h"
 
+#include <cstdio>
 #include <map>
 #include <mutex>
 
@@ -26,6 +27,19 @@ void register_function(const std::string& name, Callable function) {
   const std::scoped_lock lock(registry().mutex);
   std::swap(registry().functions[name], function);
   if (!registry().functions[name]) registry().functions.erase(name);
+}
+
+void write_output(const std::string& text) {
+  std::unique_lock lock(registry().mutex);
+  const Callable* registered = find_in(registry().functions, "relaxc.write");
+  const Callable write = registered ? *registered : Callable();
+  lock.unlock();
+  if (write) {
+    write(Values{text});
+  } else {
+    std::fwrite(text.data(), 1, text.size(), stdout);
+    std::fflush(stdout);
+  }
 }
 
 Callable registered_function(const std::string& name) {

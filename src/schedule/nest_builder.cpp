@@ -17,7 +17,8 @@ size_t count_divisions(const Stage& stage) {
 
 }  // namespace
 
-Body NestBuilder::loop(const std::string& name, const PrimExpr& extent, FunctionRef<Body(const PrimExpr&)> body, LoopKind kind) {
+Body NestBuilder::loop(const std::string& name, const PrimExpr& extent, FunctionRef<Body(const PrimExpr&)> body,
+                       LoopKind kind) {
   const PrimExpr count = analyzer.simplify(extent);
   if (count.as_int().value_or(1) <= 0) return {};
   if (count.is_int(1)) return body(0);
@@ -53,12 +54,13 @@ Body NestBuilder::vector_loop(const Axis& axis, int lanes, FunctionRef<Body(Vect
   return result;
 }
 
-Body NestBuilder::parallel_tiles(const Axes& axes, const PrimExprs& sizes, FunctionRef<Body(const std::vector<Tile>&)> body) {
+Body NestBuilder::parallel_tiles(const Axes& axes, const PrimExprs& sizes,
+                                 FunctionRef<Body(const std::vector<Tile>&)> body) {
   Body result;
   PrimExprs steps;
   PrimExprs counts;
   for (size_t i = 0; i < axes.size(); ++i) {
-    steps.push_back(name(axes[i].var->text + "_tile", sizes[i], result));
+    steps.push_back(name(axes[i].var->text + "_tile", axes[i].extent.is_int(1) ? PrimExpr(1) : sizes[i], result));
     counts.push_back(name(axes[i].var->text + "_tiles", ceildiv(maximum(axes[i].extent, 0), steps[i]), result));
   }
   const auto task_body = [&](const PrimExpr& task) {
@@ -70,7 +72,9 @@ Body NestBuilder::parallel_tiles(const Axes& axes, const PrimExprs& sizes, Funct
       if (index.is_var() && index != task) analyzer.bind_range(index, 0, counts[i]);
       const PrimExpr first = analyzer.simplify(index * steps[i]);
       const bool is_whole = analyzer.can_prove_divisible(axes[i].extent, steps[i]);
-      tiles.push_back({first, is_whole ? steps[i] : name(axes[i].var->text + "_count", minimum(axes[i].extent - first, steps[i]), inner)});
+      tiles.push_back(
+          {first,
+           is_whole ? steps[i] : name(axes[i].var->text + "_count", minimum(axes[i].extent - first, steps[i]), inner)});
     }
     return concatenated(inner, body(tiles));
   };

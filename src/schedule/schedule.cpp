@@ -34,14 +34,25 @@ class DivisorBounder : public StmtMutator {
 
   PrimExpr mutate(const PrimExpr& expr) override {
     PrimExpr result = StmtMutator::mutate(expr);
-    if (!result || !is_division(result->kind) || result->dtype != kInt64) return result;
-    const PrimExpr& divisor = result->operands[1];
-    const bool is_data = any_node(result, [](const PrimExpr& e) { return e->kind == PrimKind::kLoad; });
-    if (divisor.as_int() || is_data || !analyzer_.can_prove(divisor >= 0)) return result;
-    return exact_op(result->kind, {result->operands[0], maximum(divisor, 1)});
+    return result && result->kind == PrimKind::kLoad ? map_operands(result, [&](const PrimExpr& e) { return bounded(e); }) : result;
   }
 
  private:
+  void visit(const Stmt& stmt, Body& out) override {
+    StmtMutator::visit(stmt, out);
+    if (!stmt->is<StoreStmt>()) return;
+    out.back() = edit(out.back()->to<StoreStmt>(), [&](StoreStmt& write) { write.indices = {bounded(write.indices[0])}; });
+  }
+
+  PrimExpr bounded(const PrimExpr& index) {
+    if (index->kind == PrimKind::kCheck || index->kind == PrimKind::kLoad) return index;  // It is data.
+    PrimExpr result = map_operands(index, [&](const PrimExpr& operand) { return bounded(operand); });
+    if (!is_division(result->kind) || result->dtype != kInt64) return result;
+    const PrimExpr& divisor = result->operands[1];
+    if (divisor.as_int() || !analyzer_.can_prove(divisor >= 0)) return result;
+    return exact_op(result->kind, {result->operands[0], maximum(divisor, 1)});
+  }
+
   Analyzer analyzer_;
 };
 

@@ -19,5 +19,6 @@ inline constexpr Code kInvalidOutput{"invalid-output"};
 inline constexpr Code kUnusedValue{"unused-value"};
 inline constexpr Code kMissingConstants{"missing-constants"};
 inline constexpr Code kOpaqueAccess{"opaque-access"};
+inline constexpr Code kPythonException{"python-exception"};
 
 }  // namespace relaxc::codes

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "support/error.h"
+
 namespace relaxc {
 
 void Object::destroy() const noexcept {
@@ -19,5 +21,7 @@ void Object::destroy() const noexcept {
   }
   draining = false;
 }
+
+void fail_downcast() { fail_assertion("a node is not of the kind that was expected", __FILE_NAME__, __LINE__); }
 
 }  // namespace relaxc

@@ -83,6 +83,8 @@ Ref<T> edit(const T& node, Change&& change) {
   return make(std::move(copy));
 }
 
+[[noreturn]] void fail_downcast();
+
 /// Base of a node family that is told apart by a tag. Each member names its own tag as `kKind`.
 template <class Kind>
 struct Tagged : Object {
@@ -100,6 +102,7 @@ struct Tagged : Object {
   /// This node as a `T`, which the caller knows it to be.
   template <class T>
   const T& to() const {
+    if (!is<T>()) fail_downcast();
     return static_cast<const T&>(*this);
   }
 

@@ -12,21 +12,27 @@
 namespace relaxc {
 namespace {
 
+bool is_chosen(const Module& module, const Function& function, const std::string& only) {
+  if (only.empty()) return is_public(function);
+  if (module.find(only)) return module.find(only) == function;
+  throw Error(codes::kUndefinedName, {}, "the module has no function `{}`", only).suggest(only, module.names());
+}
+
 template <class Given>
 void require_all_met(const Given& given, const std::set<std::string>& met, std::string_view what) {
   for (const auto& [name, value] : given) {
     if (met.contains(name)) continue;
-    Error error(codes::kUndefinedName, {}, "no public function has a {} named `{}`", what, name);
+    Error error(codes::kUndefinedName, {}, "there is no {} named `{}` to bind", what, name);
     throw met.empty() ? std::move(error) : error.help("there are: {}", join(met));
   }
 }
 
 }  // namespace
 
-Module bind_params(const Module& module, const std::map<std::string, Tensor>& values) {
+Module bind_params(const Module& module, const std::map<std::string, Tensor>& values, const std::string& only) {
   std::set<std::string> met;
   Module result = map_functions(module, [&](Builder& builder, const Function& function) {
-    if (!is_public(function)) return function;
+    if (!is_chosen(module, function, only)) return function;
     Mutator binder(builder);
     FunctionNode shorter = *function;
     shorter.params.clear();
@@ -57,15 +63,16 @@ Module bind_params(const Module& module, const std::map<std::string, Tensor>& va
   return result;
 }
 
-Module bind_symbolic_vars(const Module& module, const std::map<std::string, int64_t>& values) {
+Module bind_symbolic_vars(const Module& module, const std::map<std::string, int64_t>& values, const std::string& only) {
   std::set<std::string> met;
   Module result = map_functions(module, [&](Builder& builder, const Function& function) {
-    if (!is_public(function)) return function;
+    if (!is_chosen(module, function, only)) return function;
     Mutator binder(builder);
     for (const Var& param : function->params) {
       for (const PrimVar& symbol : definable_symbols(param->type)) {
         met.insert(symbol->text);
-        if (const int64_t* value = find_in(values, symbol->text)) binder.replace(symbol, prim_const(symbol->dtype, *value));
+        if (const int64_t* value = find_in(values, symbol->text))
+          binder.replace(symbol, prim_const(symbol->dtype, *value));
       }
     }
     return binder.mutate(function);

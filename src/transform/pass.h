@@ -28,7 +28,13 @@ class PassInstrument {
 /// Runs each pass that every instrument agrees to. Instruments nest: the first is outermost.
 Module run_passes(Module module, std::span<const Pass> passes, std::span<PassInstrument* const> instruments = {});
 
-/// Checks the module before and after each pass but `Normalize`, and names the pass that broke it.
+/// Raises an `Error` with every violation, if there is any.
+void require_well_formed(const Module& module);
+
+/// Whether `pass` is one of those that repair a module: `Normalize` and `ResolveGlobals`.
+bool accepts_ill_formed(const Pass& pass);
+
+/// Checks the module before and after each pass that needs it well-formed, and names the pass that broke it.
 class WellFormedInstrument : public PassInstrument {
  public:
   void before(const Pass& pass, const Module& module) override;

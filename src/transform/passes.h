@@ -7,8 +7,8 @@
 #include "ir/module.h"
 #include "runtime/value.h"
 
-// The graph passes, each in the file of its name. All but `normalize` take a well-formed module and give one, and none
-// drops, duplicates or reorders an impure call.
+// The graph passes, each in the file of its name. All but the first two take a well-formed module and give one, and
+// none drops, duplicates or reorders an impure call.
 
 namespace relaxc {
 
@@ -16,6 +16,8 @@ namespace relaxc {
 
 /// Restores normal form and fills in types. Other faults are left for the checker.
 Module normalize(const Module& module);
+/// Gives each reference to a global the type of the module's function of that name, and normalises.
+Module resolve_globals(const Module& module);
 /// Removes aliases, casts that say nothing new, and projections of known tuples.
 Module canonicalize_bindings(const Module& module);
 /// Drops pure bindings that nothing uses, and private functions that no public one reaches.
@@ -30,10 +32,11 @@ Module fold_constants(const Module& module, const KernelCompiler& compile = {});
 
 // Parameters.
 
-/// Replaces the parameters of these names, in every public function, with constants.
-Module bind_params(const Module& module, const std::map<std::string, Tensor>& values);
-/// Replaces the symbols of these names, in the signature of every public function, with numbers.
-Module bind_symbolic_vars(const Module& module, const std::map<std::string, int64_t>& values);
+/// Replaces the parameters of these names with constants, in the function `only` or else in every public one.
+Module bind_params(const Module& module, const std::map<std::string, Tensor>& values, const std::string& only = {});
+/// The same for the symbols in a signature, and numbers.
+Module bind_symbolic_vars(const Module& module, const std::map<std::string, int64_t>& values,
+                          const std::string& only = {});
 /// Moves the work on a function's weights (the parameters after its `num_input`) to `<name>_transform_params`.
 Module lift_transform_params(const Module& module);
 /// Packs a function's weights into one tuple.

@@ -14,7 +14,6 @@ def main(x: R.Tensor(("n", 10), "float32")):
 #|         gv = T.match_buffer(gv_handle, (n,), "float32")
 #|         x_1 = T.decl_buffer((n * 10,), "float32", data=x.data)
 #|         gv_1 = T.decl_buffer((n,), "float32", data=gv.data)
-#|         unit_tile: T.int64 = T.max(819 // T.max(T.max(n, 1), 1), 1)
 #|         i0_tiles: T.int64 = (n + 819) // 820
 #|         for task in T.parallel(i0_tiles):
 #|             i0_count: T.int64 = T.min(n - task * 820, 820)

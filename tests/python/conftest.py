@@ -1,4 +1,5 @@
-import os
+from relaxc.relax.ir.instrument import WellFormedInstrument
+from relaxc.transform import PassContext
 
-# Every compilation in these tests runs the checker before and after every pass.
-os.environ["RELAXC_CHECK_PASSES"] = "1"
+# Every pass in these tests, those of each compilation included, runs between two checks.
+PassContext.current().override_instruments([WellFormedInstrument()])

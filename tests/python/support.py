@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 import relaxc
 
 ROOT = Path(__file__).parents[2]
@@ -15,6 +16,13 @@ ROOT = Path(__file__).parents[2]
 
 def parse(text):
     return relaxc.script.from_source(textwrap.dedent(text))
+
+
+def run_passes(module, names, target="host"):
+    for name in names:
+        options = [target] if name == "ScheduleKernels" else []
+        module = getattr(relaxc.relax.transform, name)(*options)(module)
+    return module
 
 
 def build(text, **options):

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import relaxc
-
 from support import parse, random, run_python
+
+import relaxc
 
 PROGRAM = """
 @I.ir_module

@@ -3,11 +3,11 @@
 import numpy as np
 import onnxruntime
 import pytest
-import relaxc
 from huggingface_hub import hf_hub_download
-from relaxc import _core
+from support import ROOT, raises, run_passes, run_python
 
-from support import ROOT, raises, run_python
+import relaxc
+from relaxc import _core
 
 pytestmark = pytest.mark.xdist_group("minilm")
 
@@ -47,10 +47,10 @@ def test_one_compilation_matches_at_every_shape(model, reference, shape):
 
 def test_the_first_and_last_stage_print_and_parse_back(path):
     first = _core.load(path.encode())
-    last = _core.run_passes(first, _core.pipeline())
+    last = run_passes(first, _core.pipeline())
     assert not relaxc.ir.structural_equal(first, last)
     for module in [first, last]:
-        assert _core.first_difference(module, relaxc.script.from_source(module.script(show_meta=True))) is None
+        relaxc.ir.assert_structural_equal(module, relaxc.script.from_source(module.script(show_meta=True)))
 
 
 def test_bad_inputs(model):

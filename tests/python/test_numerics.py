@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-import relaxc
-
 from support import build, build_for, parse, raises
+
+import relaxc
 
 SPECIAL = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, 1e-45, -1e-45, 3.4e38, -3.4e38], "float32")
 # One float32 in every 4099, so every exponent and both signs.
@@ -104,6 +104,18 @@ def test_division_by_zero_is_an_error_but_not_in_lanes_that_are_off():
     assert apply(exe, "int32", np.array([6, 0, 9], "int32"), np.array([3, 0, 2], "int32")).tolist() == [2, -1, 4]
     with raises("division-by-zero", "integer division by zero"):
         apply(exe, "int32", np.array([6, 1], "int32"), np.array([3, 0], "int32"))
+
+
+def test_data_divided_by_an_empty_extent_is_an_error():
+    exe = build("""
+        @R.function
+        def main(x: R.Tensor(("n",), "int8")):
+            n = T.int64()
+            return R.floor_divide(R.arange(2, 4, dtype="int64"), R.shape_to_tensor(R.shape([n])))
+        """)
+    assert exe(np.zeros(3, "int8")).numpy().tolist() == [0, 1]
+    with raises("division-by-zero", "integer division by zero"):
+        exe(np.zeros(0, "int8"))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint32", "int64"])

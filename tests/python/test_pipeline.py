@@ -3,10 +3,10 @@
 import re
 
 import numpy as np
+from support import ROOT, assert_close, parse, random, run_passes, run_python
+
 import relaxc
 from relaxc import _core
-
-from support import ROOT, assert_close, parse, random, run_python
 
 BLOCK = ROOT / "examples" / "transformer_block.py"
 
@@ -31,10 +31,10 @@ def test_every_stage_of_the_example():
     module = parse(BLOCK.read_text())
     assert_close(relaxc.compile(module)(*args), expected)
     for name in _core.pipeline():
-        module = _core.run_passes(module, [name])
+        module = run_passes(module, [name])
         for dialect in ["classic", "current"]:
             reread = parse(module.script(dialect=dialect, show_meta=True))
-            assert _core.first_difference(module, reread) is None, f"after {name}, in {dialect}"
+            relaxc.ir.assert_structural_equal(module, reread)
         assert_close(relaxc.evaluate(reread)(*args), expected)
 
 

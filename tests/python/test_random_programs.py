@@ -1,11 +1,13 @@
-"""Compiled code agrees with the evaluator on random programs, with each pass on and off. `make fuzz` tries many more."""
+"""Compiled code agrees with the evaluator on random programs, with each pass on and off. `make fuzz` tries more."""
 
 import os
 
 import numpy as np
 import pytest
-import relaxc
 from random_programs import RECORD, Program
+from support import run_passes
+
+import relaxc
 from relaxc import _core
 
 COUNT = int(os.environ.get("RELAXC_RANDOM_PROGRAMS", "40"))
@@ -31,12 +33,14 @@ def test_compiled_code_agrees_with_the_evaluator(seed):
 
     off = OPTIONAL[seed % len(OPTIONAL)]
     varied = [EXTRA[seed % len(EXTRA)], *PIPELINE[:off], *PIPELINE[off + 1 :]]
-    stage = _core.run_passes(module, PIPELINE[: seed % len(PIPELINE) + 1])
+    stage = run_passes(module, PIPELINE[: seed % len(PIPELINE) + 1])
     reread = relaxc.script.from_source(stage.script(show_meta=True))
-    assert _core.first_difference(stage, reread) is None
+    relaxc.ir.assert_structural_equal(stage, reread)
     candidates = {
         "the pipeline": relaxc.compile(module),
-        f"{varied[0]}, then the pipeline without {PIPELINE[off]}": _core.compile(module, "host", 2, True, varied),
+        f"{varied[0]}, then the pipeline without {PIPELINE[off]}": _core.compile(
+            run_passes(module, varied), "host", 2, False
+        ),
         f"the evaluator after {PIPELINE[seed % len(PIPELINE)]}": relaxc.evaluate(reread),
     }
     for size in SIZES:

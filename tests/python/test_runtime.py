@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import relaxc
-
 from support import assert_close, build, parse, raises, random
+
+import relaxc
 
 SUM = """
     @R.function

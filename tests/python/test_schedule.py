@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from support import assert_close, build, build_for, parse, raises, random, run_passes
+
 import relaxc
 from relaxc import _core
-
-from support import assert_close, build, build_for, parse, raises, random
 
 TARGETS = ["host", "x86-64-v3", "x86-64"]
 ROWS = [0, 1, 2, 3, 5, 7, 8, 9, 15, 127, 128, 129, 300]
@@ -21,7 +21,7 @@ def softmax(x, axis=-1):
 
 
 def scheduled_text(text):
-    return _core.run_passes(parse(text), _core.pipeline(), "x86-64-v4").script()
+    return run_passes(parse(text), _core.pipeline(), "x86-64-v4").script()
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -123,7 +123,7 @@ def test_attention(target):
 
 
 def test_attention_never_stores_all_the_scores():
-    assert "(b, 3, n, m)" in _core.run_passes(parse(ATTENTION), ["LegalizeOps"]).script()
+    assert "(b, 3, n, m)" in run_passes(parse(ATTENTION), ["LegalizeOps"]).script()
     text = scheduled_text(ATTENTION)
     assert "(b, 3, n, m)" not in text
     assert "n * m" not in text

@@ -1,14 +1,56 @@
-"""Modules, and comparing them."""
+"""What Relax and TensorIR share: modules, spans, structural comparison and the pass infrastructure."""
 
-from .._core import IRModule
-from .._core import structural_equal as _structural_equal
-from ..error import _invalid_argument
+from .._node import Attrs, Node
+from . import instrument, transform
+from .base import (
+    SourceName,
+    Span,
+    assert_structural_equal,
+    load_json,
+    save_json,
+    structural_equal,
+    structural_hash,
+)
+from .expr import BaseFunc, GlobalVar, Op, PrimExpr, Range, RelaxExpr
+from .global_info import DeviceMesh, DummyGlobalInfo, GlobalInfo, VDevice
+from .module import IRModule
+from .type import EnvFunc, FuncType, PrimType, TupleType, Type
 
-__all__ = ["IRModule", "structural_equal"]
+DictAttrs = Attrs
+
+__all__ = [
+    "Attrs",
+    "BaseFunc",
+    "DeviceMesh",
+    "DictAttrs",
+    "DummyGlobalInfo",
+    "EnvFunc",
+    "FuncType",
+    "GlobalInfo",
+    "GlobalVar",
+    "IRModule",
+    "Node",
+    "Op",
+    "PrimExpr",
+    "PrimType",
+    "Range",
+    "RelaxExpr",
+    "SourceName",
+    "Span",
+    "TupleType",
+    "Type",
+    "VDevice",
+    "assert_structural_equal",
+    "instrument",
+    "load_json",
+    "make_node",
+    "save_json",
+    "structural_equal",
+    "structural_hash",
+    "transform",
+]
 
 
-def structural_equal(lhs: IRModule, rhs: IRModule) -> bool:
-    """Whether two modules are the same but for source positions and the names of local variables and blocks."""
-    if not isinstance(lhs, IRModule) or not isinstance(rhs, IRModule):
-        raise _invalid_argument("`structural_equal` compares two IRModules")
-    return _structural_equal(lhs, rhs)
+def make_node(type_key: str, **fields: object) -> Attrs:
+    """Attributes for a call or a function. `type_key` is TVM's name for their class, and is not needed here."""
+    return Attrs(fields)

@@ -239,6 +239,9 @@ Expr to_leaf(Evaluator& e, const Value& value) {
 }
 
 Tensor to_tensor(const Value& value, DType dtype) {
+  if (std::optional<Tensor> foreign = value.as<Item>() ? value.as<Item>()->as_tensor() : std::nullopt) {
+    return to_tensor(make_item<Boxed<Tensor>>(std::move(*foreign), "an array"), dtype);
+  }
   if (const auto* array = value.as<Boxed<Tensor>>()) {
     if (dtype.is_void() || dtype == array->value.dtype) return array->value;
     const Tensor tensor = Tensor::allocate(to_scalar(false, dtype).dtype, array->value.shape);

@@ -105,6 +105,17 @@ class Evaluator {
     Override<int> depth_;
   };
 
+  /// Evaluates nodes of another source for as long as it lives, with another host unless that is null.
+  class Excursion {
+   public:
+    Excursion(Evaluator& evaluator, const Ref<Source>& source, const Host* host)
+        : source_(evaluator.source_, source), host_(evaluator.host_, host ? host : evaluator.host_) {}
+
+   private:
+    Override<Ref<Source>> source_;
+    Override<const Host*> host_;
+  };
+
   // Where the evaluator stands. Each may be null.
   std::shared_ptr<Scope> scope;
   Module* module = nullptr;

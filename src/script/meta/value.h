@@ -24,6 +24,8 @@ class Item : public Object {
   virtual std::optional<Value> attribute(Evaluator& evaluator, std::string_view name) const;
   virtual std::optional<Value> subscript(Evaluator& evaluator, const Value& index) const;
   virtual std::optional<Value> call(Evaluator& evaluator, const Arguments& arguments) const;
+  /// The elements, if it is an array of the host's.
+  virtual std::optional<Tensor> as_tensor() const { return std::nullopt; }
   /// What a misspelt attribute may have meant.
   virtual std::vector<std::string> attribute_names() const { return {}; }
 };

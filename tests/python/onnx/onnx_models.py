@@ -1,11 +1,11 @@
 """Small ONNX models, and their comparison with ONNX Runtime."""
 
 import numpy as np
-import onnxruntime
-import relaxc
-
 import onnx
+import onnxruntime
 from onnx import helper, numpy_helper
+
+import relaxc
 
 SIZES = [(5, 3), (1, 1), (19, 18)]
 WITH_EMPTY = [*SIZES, (0, 2)]

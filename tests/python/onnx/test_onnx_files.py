@@ -1,12 +1,12 @@
 """How models are stored, and what can be wrong with them."""
 
 import numpy as np
+import onnx
 import pytest
-import relaxc
+from onnx import TensorProto, helper
 from onnx_models import Fed, Graph, fed
 
-import onnx
-from onnx import TensorProto, helper
+import relaxc
 
 WEIGHT = np.arange(600, dtype="float32").reshape(3, 200)
 INPUT = np.ones((2, 3), "float32")

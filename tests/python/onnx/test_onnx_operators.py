@@ -3,10 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import relaxc
+from onnx import TensorProto, numpy_helper
 from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
 
-from onnx import TensorProto, numpy_helper
+import relaxc
 
 LARGEST = 2**63 - 1
 X = Fed("n", "m")

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-import relaxc
+from onnx import numpy_helper
 from onnx_models import WITH_EMPTY, Fed, Graph
 
-from onnx import numpy_helper
+import relaxc
 
 
 def extent(graph, x, axis):

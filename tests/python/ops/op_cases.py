@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+
 import relaxc
 
 NAMES = "xyzuv"

@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 import pytest
+
 import relaxc
 
 

@@ -3,10 +3,9 @@ import math
 import re
 
 import numpy as np
+import onnx
 import onnxruntime
 from op_cases import Case, Failure, anything, each, given, real
-
-import onnx
 
 SIZES = [(2, 7), (1, 20), (0, 6)]
 

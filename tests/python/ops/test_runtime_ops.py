@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import relaxc
 from op_cases import Case, Failure, each, given, real, runners
+
+import relaxc
 
 MATRIX = real("n", "m")
 LIKE_X = 'R.Tensor((n, m), "float32")'

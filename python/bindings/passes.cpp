@@ -1,0 +1,76 @@
+// Reading, transforming and evaluating modules, with the interpreter's lock released.
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bridge.h"
+#include "codegen/signature.h"
+#include "driver/load.h"
+#include "driver/pipeline.h"
+#include "eval/evaluator.h"
+#include "onnx/import.h"
+#include "support/codes.h"
+#include "support/containers.h"
+
+namespace relaxc::python {
+namespace {
+
+nb::object unlocked(FunctionRef<Module()> make_module) {
+  Module module;
+  {
+    const nb::gil_scoped_release released;
+    module = make_module();
+  }
+  return meta_to_python(box(std::move(module)));
+}
+
+nb::object evaluate_function(nb::handle model, const std::string& name, const nb::args& args,
+                             const nb::kwargs& kwargs) {
+  const Module module = to_module(from_python(model));
+  const Expr function = module.find(name);
+  if (!function || function->is<ExternFuncNode>()) {
+    throw Error(codes::kUndefinedName, {}, "the module has no function `{}`", name).suggest(name, module.names());
+  }
+  require_well_formed(module);
+  const Values values = bind_arguments(name, parameters_of(function), args, kwargs);
+  Value result;
+  {
+    const nb::gil_scoped_release released;
+    result = evaluate(module, name, values);
+  }
+  return to_python(result);
+}
+
+nb::object run_pass(nb::handle model, const std::string& name, const std::string& target, const std::string& function,
+                    const std::map<std::string, int64_t>& dims, const nb::dict& params) {
+  const Module module = to_module(from_python(model));
+  PassOptions options{.target = Target::named(target), .dims = dims, .function = function};
+  for (const auto& [key, array] : params) {
+    const auto param = nb::cast<std::string>(key);
+    options.params[param] = to_value(array, {.name = param, .kind = Parameter::Kind::kTensor}).tensor().clone();
+  }
+  return unlocked([&] {
+    const Pass pass = passes_named({name}, options).front();
+    if (!accepts_ill_formed(pass)) require_well_formed(module);
+    return pass.run(module);
+  });
+}
+
+}  // namespace
+
+void bind_passes(nb::module_& module) {
+  module.def("load", [](const nb::bytes& path) {
+    const std::string name(path.c_str(), path.size());
+    return unlocked([&] { return load_modules(name).back(); });
+  });
+  module.def("import_onnx", [](const nb::bytes& model) {
+    const Bytes content = Bytes::copy_of({model.c_str(), model.size()});
+    return unlocked([&] { return import_onnx(content, "<bytes>"); });
+  });
+  module.def("evaluate", evaluate_function);
+  module.def("pipeline", [] { return mapped(cpu_pipeline({}), [](const Pass& pass) { return pass.name; }); });
+  module.def("run_pass", run_pass);
+}
+
+}  // namespace relaxc::python

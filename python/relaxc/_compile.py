@@ -1,0 +1,72 @@
+"""From a model to something that can be called."""
+
+import os
+from collections.abc import Callable
+from typing import Any, cast
+
+from . import _core
+from ._node import native
+from .error import _invalid_argument
+from .ir import BaseFunc, IRModule
+from .ir.transform import PassContext
+from .target import Target, _instruction_set
+
+Model = IRModule | BaseFunc | str | os.PathLike[str] | bytes
+
+_MAX_THREADS = 1024
+
+
+def _as_module(model: Model) -> IRModule:
+    if isinstance(model, IRModule | BaseFunc):
+        module = native.as_module(model)
+    elif isinstance(model, bytes | bytearray | memoryview):
+        module = _core.import_onnx(bytes(model))
+    elif isinstance(model, str) and "\n" in model:
+        raise _invalid_argument("a string is taken as a path; read TVMScript text with `relaxc.script.from_source`")
+    elif isinstance(model, str | os.PathLike):
+        module = _core.load(os.fsencode(model))
+    else:
+        raise _invalid_argument(f"a model is a path, ONNX bytes, an IRModule or a function, not {type(model).__name__}")
+    return cast(IRModule, module)
+
+
+def compile(
+    mod: Model,
+    target: str | Target | None = "host",
+    *,
+    threads: int | None = None,
+    relax_pipeline: str | Callable[[IRModule], IRModule] | None = "default",
+) -> _core.Executable:
+    """Compiles a model once, for every value of its symbolic dimensions.
+
+    The passes run under the current `PassContext`, so its instruments see them and it can disable them.
+
+    Args:
+        mod: The path of a TVMScript or ONNX file, the bytes of an ONNX model, a module or a function.
+        target: `"host"` (or `"llvm"`), or a narrower instruction set that this machine also has.
+        threads: How many threads a call may use. By default, all that the process may.
+        relax_pipeline: A pass, or a name for `relax.get_pipeline`, to run before relaxc's own pipeline.
+    """
+    from .relax import get_pipeline
+
+    if threads is not None and threads not in range(1, _MAX_THREADS + 1):
+        raise _invalid_argument(f"`threads` must be from 1 to {_MAX_THREADS}, but is {threads!r}")
+    module, cpu = _as_module(mod), _instruction_set(target)
+    if relax_pipeline not in (None, "default", "default_build"):
+        module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
+    context = PassContext.current()
+    is_watched = bool(context.instruments or context.disabled_pass)
+    if is_watched:
+        module = get_pipeline("default", target=cpu)(module)
+    return _core.compile(module, cpu, int(threads or 0), not is_watched)
+
+
+def evaluate(mod: Model, function: str | None = None) -> Callable[..., Any]:
+    """A function of a model, run by the reference evaluator: slowly, and with no optimisation that could be wrong.
+
+    By default the function is `main`, or the only one.
+    """
+    module = _as_module(mod)
+    names = [name.name_hint for name in module.get_global_vars()]
+    name = function or (names[0] if len(names) == 1 else "main")
+    return lambda *args, **kwargs: _core.evaluate(module, name, *args, **kwargs)

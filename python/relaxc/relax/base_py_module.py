@@ -1,0 +1,180 @@
+"""Modules that mix Python with compiled code."""
+
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import _core, arith, runtime, tir
+from .._node import native
+from ..error import _invalid_argument, _make
+from ..ir import GlobalVar, IRModule
+from ..target import Target
+from .expr import ExternFunc, Function, ShapeExpr
+from .struct_info import TensorStructInfo
+
+_threads = threading.local()
+
+
+def _is_torch(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_is_torch, value))
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _incoming(value: Any) -> Any:
+    if isinstance(value, list | tuple) and not isinstance(value, runtime.ShapeTuple):
+        return tuple(map(_incoming, value))
+    return value.detach() if _is_torch(value) else value
+
+
+def _outgoing(value: Any, as_torch: bool) -> Any:
+    """Tensors are handed over as PyTorch's or NumPy's, without a copy."""
+    if isinstance(value, tuple) and not isinstance(value, runtime.ShapeTuple):
+        return tuple(_outgoing(field, as_torch) for field in value)
+    if not isinstance(value, runtime.Tensor):
+        return value
+    return sys.modules["torch"].from_dlpack(value) if as_torch else value.__array__()
+
+
+def _dispatcher(name: str) -> Callable[..., Any]:
+    """What `R.call_py_func(name, ...)` reaches: the function of whichever module is being called on this thread."""
+    outer = runtime.get_global_func(name, allow_missing=True)
+
+    def dispatch(*args: Any) -> Any:
+        module, as_torch = getattr(_threads, "caller", (None, False))
+        if outer and (module is None or name not in module.pyfuncs):
+            return outer(*args)
+        if module is None:
+            raise _make(
+                f"error[undefined-name]: `{name}` belongs to a BasePyModule; call it through that", "undefined-name"
+            )
+        return _incoming(module.call_py_func(name, _outgoing(args, as_torch)))
+
+    return dispatch
+
+
+class BasePyModule:
+    """Compiles a module, and makes its functions methods that take PyTorch or NumPy tensors and return the same kind.
+
+    Use it as the base of an `@I.ir_module` class with `@I.pyfunc` methods, or call it on a module.
+    """
+
+    _dispatched: set[str] = set()  # noqa: RUF012
+
+    def __init__(
+        self, ir_mod: IRModule, device: runtime.Device | None = None, target: str | Target | None = None
+    ) -> None:
+        from .._compile import compile
+
+        self.ir_mod = ir_mod
+        self.device = runtime.device(device or "cpu")
+        self.target = Target(target or "llvm")
+        self.pyfuncs: dict[str, Callable[..., Any]] = {}
+        functions = {name.name_hint: function for name, function in ir_mod.functions_items()}
+        self.tir_func_names = [name for name, f in functions.items() if isinstance(f, tir.PrimFunc)]
+        self.relax_func_names = [name for name, f in functions.items() if isinstance(f, Function)]
+
+        exposed = ir_mod.clone()
+        names = self.tir_func_names + self.relax_func_names
+        exposed.update({name: functions[name].with_attr("global_symbol", name) for name in names})
+        self._executable = compile(exposed, self.target)
+        self.compiled_tir_funcs = {name: self._executable[name] for name in self.tir_func_names}
+        for name in names:
+            setattr(self, name, self._method(self._executable[name]))
+        for name, function in functions.items():
+            if isinstance(function, ExternFunc) and function.attrs.get("is_pyfunc") and hasattr(self, name):
+                self._add(name, getattr(self, name))
+
+    def _method(self, function: _core.Function) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            as_torch = _is_torch(args)
+            outer, _threads.caller = getattr(_threads, "caller", (None, False)), (self, as_torch)
+            try:
+                return _outgoing(function(*_incoming(args)), as_torch)
+            finally:
+                _threads.caller = outer
+
+        return call
+
+    def _add(self, name: str, function: Callable[..., Any]) -> None:
+        self.pyfuncs[name] = function
+        if name not in self._dispatched:
+            runtime.register_global_func(name, _dispatcher(name), override=True)
+            self._dispatched.add(name)
+
+    def add_python_function(self, name: str, func: Callable[..., Any]) -> None:
+        """Makes `func` a method, and lets Relax call it. If its first parameter is `self`, that is this module."""
+        code = getattr(func, "__code__", None)
+        takes_self = code is not None and code.co_varnames[: min(code.co_argcount, 1)] == ("self",)
+        bound = func.__get__(self) if takes_self and not hasattr(func, "__self__") else func
+        setattr(self, name, bound)
+        self._add(name, bound)
+
+    def call_py_func(self, func_name: str, args: Sequence[Any]) -> Any:
+        if func_name not in self.pyfuncs:
+            raise _invalid_argument(f"the module has no Python function `{func_name}`")
+        return self.pyfuncs[func_name](*args)
+
+    def call_tir(self, tir_func: Any, args: Any, out_sinfo: Any) -> Any:
+        """Allocates outputs and calls a PrimFunc, given by name or as a method. `args` give symbols their values."""
+        name = tir_func.name_hint if isinstance(tir_func, GlobalVar) else tir_func
+        name = next(
+            (each for each in self.tir_func_names if name in (each, getattr(self, each), self.ir_mod[each])), None
+        )
+        if name is None:
+            raise _invalid_argument(f"the module has no PrimFunc {tir_func!r}")
+        return self._call_with_outputs(getattr(self, name), args, out_sinfo, self.ir_mod[name].struct_info.params)
+
+    def call_dps_packed(self, func_name: str, args: Any, out_sinfo: Any) -> Any:
+        """Allocates outputs and calls a registered function, or a Python function of the module, on `args` and them."""
+
+        def call_registered(*values: Any) -> None:
+            function: Any = runtime.get_global_func(func_name)
+            function(*(_core.tensor(each) if hasattr(each, "__dlpack__") else each for each in _incoming(values)))
+
+        return self._call_with_outputs(self.pyfuncs.get(func_name, call_registered), args, out_sinfo, [])
+
+    def _call_with_outputs(self, function: Callable[..., Any], args: Any, out_sinfo: Any, declared: list[Any]) -> Any:
+        inputs = list(args) if isinstance(args, list | tuple) else [args]
+        wanted = native.TupleStructInfo(out_sinfo if isinstance(out_sinfo, list | tuple) else [out_sinfo]).fields
+        sizes = _symbol_values(declared, inputs)
+        outputs = []
+        for sinfo, own in zip(wanted, [*declared[len(inputs) :], *[None] * len(wanted)], strict=False):
+            # A symbol is known by the PrimFunc's name for it, by the PrimFunc's own output, or by the first input.
+            shapes = (_concrete(sinfo, sizes), _concrete(own, sizes), _concrete(sinfo, _symbol_values([sinfo], inputs)))
+            shape = next((shape for shape in shapes if shape is not None), None)
+            if shape is None:
+                raise _invalid_argument(f"the shape of the output {sinfo} cannot be worked out from the arguments")
+            outputs.append(_outgoing(runtime.empty(shape, sinfo.dtype), _is_torch(inputs)))
+        function(*inputs, *outputs)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def list_functions(self) -> dict[str, list[str]]:
+        return {"tir": self.tir_func_names, "relax": self.relax_func_names, "python": list(self.pyfuncs)}
+
+    def get_function(self, name: str) -> Any:
+        return getattr(self, name, None)
+
+    def script(self, **options: Any) -> str:
+        return self.ir_mod.script(**options)
+
+
+def _symbol_values(declared: list[Any], args: list[Any]) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for sinfo, arg in zip(declared, args, strict=False):
+        shape = getattr(sinfo, "shape", None)
+        if isinstance(shape, ShapeExpr) and len(shape) == len(getattr(arg, "shape", ())):
+            sizes |= {e.name: size for e, size in zip(shape, arg.shape, strict=True) if isinstance(e, tir.Var)}
+    return sizes
+
+
+def _concrete(sinfo: Any, sizes: dict[str, int]) -> list[int] | None:
+    if not isinstance(sinfo, TensorStructInfo) or not isinstance(sinfo.shape, ShapeExpr):
+        return None
+    analyzer = arith.Analyzer()
+    for symbol in native.symbols_of(sinfo)[0]:
+        if symbol.name not in sizes:
+            return None
+        analyzer.bind(symbol, sizes[symbol.name])
+    return [int(analyzer.simplify(extent)) for extent in sinfo.shape]  # type: ignore[call-overload]

@@ -1,0 +1,198 @@
+"""Building Relax in normal form, one binding at a time."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from .. import tir
+from .._node import native
+from ..error import _invalid_argument, _misplaced
+from ..ir import BaseFunc, GlobalVar, IRModule
+from .expr import Binding, DataflowVar, Expr, Function, SeqExpr, Var
+from .struct_info import PrimStructInfo, StructInfo
+
+
+class _OpenFunction:
+    def __init__(self, params: list[Var] | None) -> None:
+        self.params = params
+        self.body: SeqExpr | None = None
+
+
+class BlockBuilder:
+    """Hoists nested calls, infers struct info, and collects functions into a module.
+
+    bb = relax.BlockBuilder()
+    with bb.function("main", [x]):
+        with bb.dataflow():
+            y = bb.emit_output(relax.op.add(x, x))
+        bb.emit_func_output(y)
+    mod = bb.get()
+    """
+
+    _threads = threading.local()
+
+    def __init__(self, mod: IRModule | None = None) -> None:
+        self._native = native.Builder()
+        self._module = IRModule() if mod is None else mod.clone()
+        self._functions: list[_OpenFunction] = []
+        # For each open sequence, whether it is in a dataflow block.
+        self._in_dataflow: list[bool] = []
+        self._names: Counter[str] = Counter()
+
+    @classmethod
+    def current(cls) -> "BlockBuilder | None":
+        """The builder whose function is open on this thread."""
+        return getattr(cls._threads, "current", None)
+
+    @contextmanager
+    def _sequence(self, params: Sequence[Var]) -> Iterator[None]:
+        """A function's body or a branch. It is dropped, unless `_close` is called inside."""
+        native.begin_sequence(self._native, params)
+        self._in_dataflow.append(False)
+        depth = len(self._in_dataflow)
+        try:
+            yield
+        finally:
+            if len(self._in_dataflow) == depth:
+                native.abandon_sequence(self._native)
+                self._in_dataflow.pop()
+
+    def _close(self, result: Any) -> SeqExpr:
+        sequence: SeqExpr = native.end_sequence(self._native, result)
+        self._in_dataflow.pop()
+        return sequence
+
+    @contextmanager
+    def function(
+        self,
+        name: str,
+        params: Var | Sequence[Var] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        pure: bool = True,
+        private: bool = False,
+    ) -> Iterator["BlockBuilder"]:
+        """Opens a function, which `emit_func_output` completes. The parameters may be given to either."""
+        opened = _OpenFunction(_as_params(params))
+        outer, self._threads.current = self.current(), self
+        self._functions.append(opened)
+        try:
+            with self._sequence(opened.params or []):
+                yield self
+        finally:
+            self._functions.pop()
+            self._threads.current = outer
+        if opened.body is None or opened.params is None:
+            raise _misplaced(f"the function `{name}` needs a call of `emit_func_output`")
+        linkage = {} if private else {"global_symbol": name}
+        self.update_func(name, Function(opened.params, opened.body, None, pure, {**(attrs or {}), **linkage}))
+
+    @contextmanager
+    def testing_scope(self, def_vars: Iterable[tir.Var]) -> Iterator["BlockBuilder"]:
+        """A scope in which these symbols are defined, and whose bindings are dropped."""
+        with self._sequence([Var(symbol.name, PrimStructInfo(value=symbol)) for symbol in def_vars]):
+            yield self
+
+    @contextmanager
+    def dataflow(self) -> Iterator[None]:
+        """Opens a dataflow block."""
+        if self.current_block_is_dataflow():
+            raise _misplaced("dataflow blocks cannot be nested")
+        native.set_dataflow(self._native, True)
+        self._in_dataflow[-1] = True
+        depth = len(self._in_dataflow)
+        try:
+            yield
+        finally:
+            if len(self._in_dataflow) == depth:
+                native.set_dataflow(self._native, False)
+                self._in_dataflow[-1] = False
+
+    def current_block_is_dataflow(self) -> bool:
+        return bool(self._in_dataflow and self._in_dataflow[-1])
+
+    def get_unique_name(self, name_prefix: str) -> str:
+        """`lv`, then `lv1`, `lv2`."""
+        self._names[name_prefix] += 1
+        return f"{name_prefix}{self._names[name_prefix] - 1 or ''}"
+
+    def _name(self, hint: str) -> str:
+        return self.get_unique_name(hint or ("lv" if self.current_block_is_dataflow() else "gv"))
+
+    def emit(self, expr: Any, name_hint: str = "") -> Var:
+        """Binds `expr` to a new variable, which in a dataflow block is a `DataflowVar`."""
+        var: Var = native.emit(self._native, expr, self._name(name_hint))
+        return var
+
+    def emit_output(self, output: Any, name_hint: str = "") -> Var:
+        """Binds `output` to a new variable that outlives the dataflow block."""
+        if not self.current_block_is_dataflow():
+            raise _misplaced("`emit_output` belongs inside a dataflow block")
+        var: Var = native.emit_output(self._native, output, self._name(name_hint or "gv"))
+        return var
+
+    def match_cast(self, value: Expr, struct_info: StructInfo, name_hint: str = "") -> Var:
+        var: Var = native.match_cast(self._native, value, struct_info, self._name(name_hint))
+        return var
+
+    def emit_normalized(self, binding: Binding) -> None:
+        """Appends a binding exactly as it is."""
+        native.append(self._native, binding)
+
+    def emit_func_output(self, output: Any, params: Var | Sequence[Var] | None = None) -> None:
+        """Gives the open function its result."""
+        if not self._functions or self._functions[-1].body is not None:
+            raise _misplaced("`emit_func_output` is called once, inside `function`")
+        opened = self._functions[-1]
+        if (opened.params is None) == (params is None):
+            raise _misplaced("give the parameters either to `function` or to `emit_func_output`")
+        if isinstance(output, DataflowVar):
+            raise _misplaced(f"`{output}` is a dataflow variable; return the result of `emit_output`")
+        opened.params = opened.params if params is None else _as_params(params)
+        opened.body = self._close(output)
+
+    def normalize(self, expr: Any) -> Any:
+        """`expr` with struct info, and with leaves as its operands. What is hoisted out of it is emitted."""
+        if self._in_dataflow:
+            return native.normalize(self._native, expr)
+        with self._sequence([]):
+            result = native.normalize(self._native, expr)
+            whole = self._close(()) if not isinstance(expr, SeqExpr) else self._close(result)
+        if isinstance(expr, SeqExpr):
+            return whole
+        if whole.blocks:
+            raise _misplaced("a nested call can be normalised only inside a function, where its parts can be bound")
+        return result
+
+    def lookup_binding(self, var: Var) -> Expr | None:
+        """The value of `var`, if it can still be used here."""
+        value: Expr | None = native.value_of(self._native, var)
+        return value
+
+    def add_func(self, func: BaseFunc, func_name: str) -> GlobalVar:
+        """Adds a function under that name, or one like it if that is taken."""
+        name = func_name
+        while name in self._module and self._module[name] != func:
+            name = self.get_unique_name(func_name)
+        has_symbol = isinstance(func, Function | tir.PrimFunc) and "global_symbol" in func.attrs
+        self.update_func(
+            name, func.with_attr("global_symbol", name) if has_symbol and func.attrs.global_symbol != name else func
+        )
+        return self._module.get_global_var(name)
+
+    def update_func(self, gv: GlobalVar | str, updated_func: BaseFunc) -> None:
+        self._module[gv] = updated_func
+
+    def get(self) -> IRModule:
+        """The module so far."""
+        return self._module.clone()
+
+    finalize = get
+
+
+def _as_params(params: Var | Sequence[Var] | None) -> list[Var] | None:
+    listed = [params] if isinstance(params, Var) else params
+    if listed is not None and not (isinstance(listed, list | tuple) and all(isinstance(each, Var) for each in listed)):
+        raise _invalid_argument("each parameter of a function must be a `relax.Var`")
+    return None if listed is None else list(listed)

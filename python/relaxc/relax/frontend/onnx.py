@@ -1,0 +1,52 @@
+"""Importing ONNX."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ... import _core
+from ...error import _invalid_argument, _make
+from ...ir import IRModule
+from ...tir import Var
+from ..transform import BindSymbolicVars
+
+__all__ = ["from_onnx"]
+
+
+def from_onnx(
+    model: Any,
+    shape_dict: Mapping[str, Sequence[int | str]] | None = None,
+    dtype_dict: Any = None,
+    opset: int | None = None,
+    keep_params_in_input: bool = False,
+    sanitize_input_names: bool = True,
+) -> IRModule:
+    """A module whose `main` computes the model, with named dimensions as symbols and weights as constants.
+
+    Args:
+        model: An `onnx.ModelProto`, its bytes, or its path.
+        shape_dict: Shapes by input name. A number in the place of a named dimension fixes that dimension.
+        dtype_dict, opset, sanitize_input_names: Not needed: the model's own dtypes, opset and names are used.
+        keep_params_in_input: Must be false.
+    """
+    if keep_params_in_input:
+        raise _make("error[unsupported]: weights are always imported as constants", "unsupported")
+    module: IRModule
+    if isinstance(model, str | os.PathLike):
+        module = _core.load(os.fsencode(model))
+    elif isinstance(model, bytes) or hasattr(model, "SerializeToString"):
+        module = _core.import_onnx(model if isinstance(model, bytes) else model.SerializeToString())
+    else:
+        raise _invalid_argument(f"a model is a ModelProto, bytes or a path, not {type(model).__name__}")
+
+    declared = {param.name_hint: list(param.struct_info.shape or ()) for param in module["main"].params}
+    sizes: dict[str, int] = {}
+    for name, shape in (shape_dict or {}).items():
+        if name not in declared or len(shape) != len(declared[name]):
+            raise _invalid_argument(f"the model has no input `{name}` of rank {len(shape)}")
+        for extent, size in zip(declared[name], shape, strict=True):
+            if isinstance(size, int) and size != (
+                sizes.setdefault(extent.name, size) if isinstance(extent, Var) else extent
+            ):
+                raise _invalid_argument(f"`{name}` cannot have the shape {tuple(shape)}")
+    return BindSymbolicVars(sizes)(module) if sizes else module

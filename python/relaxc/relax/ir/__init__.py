@@ -1,0 +1,5 @@
+"""Instruments for Relax."""
+
+from . import instrument
+
+__all__ = ["instrument"]

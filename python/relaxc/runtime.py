@@ -1,0 +1,118 @@
+"""Run-time values, and the functions that programs can call by name."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from . import _core
+from ._core import Executable, Tensor
+from .error import Error, _invalid_argument, _make
+
+__all__ = [
+    "Device",
+    "Executable",
+    "ShapeTuple",
+    "Tensor",
+    "cpu",
+    "device",
+    "empty",
+    "from_dlpack",
+    "get_global_func",
+    "register_func",
+    "register_global_func",
+    "remove_global_func",
+    "tensor",
+]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_registered: dict[str, Callable[..., Any]] = {}
+
+
+class Device(NamedTuple):
+    """Where tensors live. Only the CPU exists."""
+
+    type: str = "cpu"
+    device_id: int = 0
+
+    @property
+    def exist(self) -> bool:
+        return self.type == "cpu"
+
+    def _script_value(self) -> str:
+        return f"llvm:{self.device_id}"
+
+
+class ShapeTuple(tuple[int, ...]):
+    """A shape as a value."""
+
+    _is_shape = True
+
+
+def cpu(dev_id: int = 0) -> Device:
+    return Device("cpu", dev_id)
+
+
+def device(device_type: str | Device, index: int = 0) -> Device:
+    """The device that a target or a device's name stands for."""
+    name = device_type.type if isinstance(device_type, Device) else str(device_type).split(" ")[0]
+    if name not in ("cpu", "llvm", "c", "host"):
+        raise Error(f"error[unsupported]: relaxc runs on CPUs, not on `{name}`", "unsupported")
+    return cpu(index)
+
+
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor that shares the memory of any DLPack tensor, or copies it if it is not contiguous."""
+    return _core.tensor(ext_tensor)
+
+
+def tensor(arr: Any, device: Device | None = None) -> Tensor:
+    """A copy of an array, or of whatever NumPy can make one from."""
+    if not hasattr(arr, "__dlpack__"):
+        import numpy
+
+        arr = numpy.asarray(arr)
+    source = from_dlpack(arr)
+    return empty(source.shape, source.dtype).copyfrom(source)
+
+
+def empty(shape: Sequence[int], dtype: Any = "float32", device: Device | None = None) -> Tensor:
+    """A tensor whose elements are not initialised."""
+    return _core.empty(shape, str(dtype))
+
+
+def register_global_func(func_name: str | F, f: F | None = None, override: bool = False) -> Any:
+    """Lets programs call `f` through `R.call_packed(func_name, ...)` and its relatives. Also a decorator."""
+    if callable(func_name):
+        return register_global_func(func_name.__name__, func_name, override)
+
+    def register(function: F) -> F:
+        if not isinstance(func_name, str) or not callable(function):
+            raise _invalid_argument("`register_global_func` takes a name and a function")
+        if func_name in _registered and not override:
+            raise _invalid_argument(f"`{func_name}` is registered already; pass `override=True` to replace it")
+        _core.register_function(func_name, function)
+        _registered[func_name] = function
+        return function
+
+    return register if f is None else register(f)
+
+
+register_func = register_global_func
+
+
+def get_global_func(name: str, allow_missing: bool = False) -> Callable[..., Any] | None:
+    """The function that was registered as `name`."""
+    if name not in _registered and not allow_missing:
+        raise _make(f"error[undefined-name]: no function is registered as `{name}`", "undefined-name")
+    return _registered.get(name)
+
+
+def remove_global_func(name: str) -> None:
+    """Undoes `register_global_func`."""
+    _core.register_function(name, None)
+    _registered.pop(name, None)
+
+
+# `R.print` follows `sys.stdout`, so that notebooks and tests see it.
+_core.register_function("relaxc.write", lambda text: print(text, end="", file=sys.stdout, flush=True))

@@ -1,0 +1,80 @@
+"""`BasePyModule`, on NumPy's tensors and, if it is installed, PyTorch's."""
+
+import numpy as np
+import pytest
+from support import ROOT, random, run_python
+
+import relaxc
+from relaxc import relax as rx
+from relaxc.script import ir as I
+from relaxc.script import relax as R
+from relaxc.script import tir as T
+
+
+@I.ir_module
+class Mixed(rx.BasePyModule):
+    @T.prim_func
+    def pairs(a: T.handle, b: T.handle):
+        n = T.int64()
+        A = T.match_buffer(a, (n,), "float32")
+        B = T.match_buffer(b, (n * 2,), "float32")
+        for i in range(n * 2):
+            B[i] = A[i // 2]
+
+    @R.function
+    def around_python(x: R.Tensor(("n",), "float32")):
+        n = T.int64()
+        return R.call_py_func("shift", (x + x,), out_sinfo=R.Tensor((n,), "float32")) * x
+
+    @I.pyfunc
+    def shift(self, x):
+        self.seen = type(x)
+        return x + 1
+
+    @I.pyfunc
+    def forward(self, x):
+        doubled = self.call_tir(self.pairs, [x], R.Tensor(("n * 2",), "float32"))
+        return self.around_python(doubled)
+
+
+@pytest.fixture(params=["numpy", "torch"])
+def convert(request):
+    return np.asarray if request.param == "numpy" else pytest.importorskip("torch").as_tensor
+
+
+def test_python_and_compiled_code_call_each_other(convert):
+    module, x = Mixed(relaxc.cpu()), convert(random(5))
+    result = module.forward(x)
+    assert type(result) is module.seen is type(x)
+    doubled = np.repeat(np.asarray(x), 2)
+    np.testing.assert_allclose(np.asarray(result), (doubled * 2 + 1) * doubled, rtol=1e-6)
+    assert Mixed.ir_module["shift"].attrs["is_pyfunc"]
+
+
+def test_each_module_has_its_own_python_functions(convert):
+    first, second = Mixed(relaxc.cpu()), rx.BasePyModule(Mixed.ir_module, relaxc.cpu())
+    second.add_python_function("shift", lambda x: x - 1)
+    ones = convert(np.ones(2, "float32"))
+    assert (first.around_python(ones).tolist(), second.around_python(ones).tolist()) == ([3, 3], [1, 1])
+
+
+def test_call_dps_packed(convert):
+    relaxc.register_global_func("test.negate", lambda x, out: out.copyfrom(-x.numpy()), override=True)
+    result = Mixed().call_dps_packed("test.negate", [convert(np.ones(3, "float32"))], R.Tensor(("k",), "float32"))
+    assert result.tolist() == [-1, -1, -1]
+
+
+def test_tensors_cross_without_a_copy_when_contiguous(convert):
+    exe = relaxc.compile(Mixed.ir_module)
+    source, target = convert(np.arange(6, dtype="float32"))[::2], convert(np.zeros(6, "float32"))
+    exe["pairs"](source, target)
+    assert target.tolist() == [0, 0, 2, 2, 4, 4]
+
+
+@pytest.mark.parametrize("example", ["custom_kernel", "python_pass", "mixed_module"])
+def test_examples(example):
+    if example == "mixed_module":
+        pytest.importorskip("torch")
+    result = run_python(ROOT / "examples" / f"{example}.py")
+    assert result.returncode == 0, result.stderr
+    assert "agrees with" in result.stdout
