@@ -108,6 +108,56 @@ Exprs prelu(NodeContext& c) {
 
 Exprs softsign(NodeContext& c) { return {c.op("divide", {c.input(0), with(c, "add", c.op("abs", {c.input(0)}), 1)})}; }
 
+/// An activation that is a formula, which is worked out in at least float32.
+Translator formula(std::string_view op_type, int64_t since, Term (*of)(NodeContext&, const Term&)) {
+  return {op_type, since,
+          [of](NodeContext& c) -> Exprs { return {of(c, c.term(0).widened()).astype(c.term(0).dtype())}; }};
+}
+
+/// The rounding error of `1 + x` cancels in the quotient.
+Term log_of_one_plus(NodeContext& /*c*/, const Term& x) {
+  const Term sum = x + 1.0;
+  const Term is_plain = sum.with("equal", 1.0).with("logical_or", x.with("equal", kInfinity));
+  return x.where(is_plain, sum.op("log") * (x / (sum - 1.0)));
+}
+
+/// Near 0, by a form that does not cancel.
+Term exp_minus_one(NodeContext& /*c*/, const Term& x) {
+  const Term power = x.op("exp");
+  return ((x * 0.5).op("tanh") * (power + 1.0)).where(x.op("abs").with("less", 1.0), power - 1.0);
+}
+
+Term celu(NodeContext& c, const Term& x) {
+  const double alpha = c.get("alpha", 1.0);
+  return x.where(x.with("greater", 0.0), exp_minus_one(c, x / alpha) * alpha);
+}
+
+Term shrink(NodeContext& c, const Term& x) {
+  const Term real = x.dtype().is_float() ? x : x.astype(kFloat64);
+  const double bias = c.get("bias", 0.0);
+  const double limit = c.get("lambd", 0.5);
+  return (real + bias).where(real.with("less", -limit), (real - bias).where(real.with("greater", limit), 0.0));
+}
+
+Term swish(NodeContext& c, const Term& x) { return x * (x * c.get("alpha", 1.0)).op("sigmoid"); }
+
+Term gelu_gate(NodeContext& c, const Term& x) {
+  return x.op(c.choice("approximate", {"none", "tanh"}) == "tanh" ? "nn.gelu_tanh" : "nn.gelu") * c.term(1).widened();
+}
+
+Exprs dropout(NodeContext& c) {
+  // Both are about training.
+  c.ignore("ratio");
+  c.ignore("seed");
+  if (c.has_input(2)) {
+    const std::optional<PrimExprs> is_training = c.graph().elements_of(c.term(2).reshape({}));
+    if (!is_training || !is_training->at(0).is_int(0))
+      throw Error(codes::kUnsupported, {}, "`training_mode` must be the constant false");
+  }
+  const Term x = c.term(0);
+  return {x, x.like(1).astype(c.opset() < 10 ? x.dtype() : kBool).broadcast_to(x.shape())};
+}
+
 }  // namespace
 
 std::span<const Translator> elementwise_translators() {
@@ -180,6 +230,17 @@ std::span<const Translator> elementwise_translators() {
        [](C& c) -> Exprs { return {c.op("nn.leakyrelu", {c.input(0)}, {{"alpha", c.get("alpha", 0.01)}})}; }},
       {"PRelu", 7, prelu},
       {"Softsign", 1, softsign},
+      {"Dropout", 7, dropout},
+      formula("Log1p", 29, log_of_one_plus),
+      formula("Expm1", 29, exp_minus_one),
+      formula("Celu", 12, celu),
+      formula("Shrink", 9, shrink),
+      formula("Swish", 24, swish),
+      formula("SwiGLU", 28, [](C& c, const Term& x) { return swish(c, x) * c.term(1).widened(); }),
+      formula("GeGLU", 29, gelu_gate),
+      formula("Mish", 18, [](C&, const Term& x) { return x * x.op("nn.softplus").op("tanh"); }),
+      formula("ThresholdedRelu", 10,
+              [](C& c, const Term& x) { return x.where(x.with("greater", c.get("alpha", 1.0)), 0.0); }),
   };
   return translators;
 }

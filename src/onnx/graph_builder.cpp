@@ -3,6 +3,7 @@
 #include "ir/traverse.h"
 #include "onnx/codes.h"
 #include "onnx/symbolic.h"
+#include "onnx/term.h"
 #include "ops/common.h"
 #include "ops/expansion.h"
 
@@ -20,12 +21,18 @@ Expr constant_of(DType dtype, const Extents& shape, const PrimExprs& elements) {
   return make_constant(std::move(tensor));
 }
 
+PrimExpr count_below(const PrimExprs& axes, size_t limit) {
+  PrimExpr count = 0;
+  for (const PrimExpr& axis : axes) count = count + select(axis < limit, 1, 0);
+  return count;
+}
+
 /// Casts are kept, as they define symbols and check extents.
-void remove_unused(std::vector<Binding>& bindings) {
-  std::unordered_set<Expr> used;
+void remove_unused(std::vector<Binding>& bindings, const Expr& result) {
+  std::unordered_set<Expr> used = {result};
   std::vector<Binding> kept;
   for (const Binding& binding : reversed(bindings)) {
-    if (binding.var->is_dataflow && !binding.cast && !used.contains(binding.var)) continue;
+    if (!binding.cast && !used.contains(binding.var)) continue;
     walk(binding.value, [&](const Expr& part) { used.insert(part); });
     kept.push_back(binding);
   }
@@ -38,10 +45,10 @@ Expr scalar_like(const Expr& tensor, double value) {
   return make_constant(Tensor::scalar(Scalar::of(dtype_of(tensor), value)));
 }
 
-GraphBuilder::GraphBuilder(Vars params) : params_(std::move(params)) {
+GraphBuilder::GraphBuilder(Vars params, bool may_branch) : params_(std::move(params)) {
   for (const Var& param : params_) analyzer_.assume_extents(shape_of(param));
   builder_.begin_sequence(params_);
-  builder_.begin_dataflow();
+  if (!may_branch) builder_.begin_dataflow();
 }
 
 void GraphBuilder::set_origin(Span span, std::string name) {
@@ -108,7 +115,7 @@ Expr GraphBuilder::elementwise(std::string_view name, Exprs args) {
         if (is_plainer && !own.as_int() && must_be_equal(own, theirs)) own = theirs;
       }
     }
-    if (!same_trees(shape, shape_of(arg))) arg = builder_.match_cast(arg, tensor_type(shape, dtype_of(arg)), name_);
+    arg = cast(arg, shape);
   }
   return op(name, std::move(args));
 }
@@ -145,7 +152,8 @@ PrimExprs GraphBuilder::integers_of(const Expr& tensor) {
     throw Error(codes::kDTypeMismatch, {}, "{} must hold integers, but is {}", describe(tensor), tensor->type);
   }
   if (const std::optional<PrimExprs> elements = elements_of(tensor)) {
-    return mapped(*elements, [&](const PrimExpr& element) { return analyzer_.simplify(cast(kInt64, element)); });
+    return mapped(*elements,
+                  [&](const PrimExpr& element) { return analyzer_.simplify(relaxc::cast(kInt64, element)); });
   }
   const std::optional<int64_t> count = product(shape_of(tensor)).as_int();
   if (!count || count > kMaxRank) {
@@ -167,10 +175,21 @@ PrimExprs GraphBuilder::integers_of(const Expr& tensor) {
   return values;
 }
 
-PrimExprs GraphBuilder::named(const PrimExprs& extents) {
+PrimExprs GraphBuilder::extents_in(const Expr& tensor) {
+  const std::optional<int64_t> count = product(shape_of(tensor)).as_int();
+  const bool can_be_read = dtype_of(tensor) == kInt64 && count > 0 && count <= kMaxRank;
+  if (elements_of(tensor) || !can_be_read) return named(integers_of(tensor));
+  PrimExprs symbols = bind_extents(builder_, reshape(tensor, {*count}));
+  analyzer_.assume_extents(symbols);
+  return symbols;
+}
+
+PrimExprs GraphBuilder::named(const PrimExprs& extents) { return named_above(kLargestExtent, extents); }
+
+PrimExprs GraphBuilder::named_above(uint32_t largest, const PrimExprs& extents) {
   PrimExprs given = analyzer_.simplify(extents);
   const PrimExprs names = mapped(given, [&](const PrimExpr& extent) {
-    const bool is_plain = extent->size <= kLargestExtent && analyzer_.can_prove(extent >= 0);
+    const bool is_plain = extent->size <= largest && analyzer_.can_prove(extent >= 0);
     return is_plain || extent.as_int() ? extent : name_for(extent);
   });
   if (names == given) return given;
@@ -179,16 +198,104 @@ PrimExprs GraphBuilder::named(const PrimExprs& extents) {
   return names;
 }
 
+PrimExprs GraphBuilder::axes_of(const PrimExprs& axes, int rank) {
+  PrimExprs result;
+  for (const PrimExpr& given : axes) {
+    const std::optional<int64_t> known = given.as_int();
+    const PrimExpr axis = known ? PrimExpr(axis_of(*known, rank)) : opaque({select(given < 0, given + rank, given)})[0];
+    require_equal(axis, minimum(axis, rank - 1));
+    for (const PrimExpr& earlier : result) {
+      if (same_tree(earlier, axis)) throw Error(codes::kInvalidAxis, {}, "axis {} is given twice", axis);
+      require_equal(select(eq(earlier, axis), 2, 1), 1);
+    }
+    result.push_back(axis);
+  }
+  return result;
+}
+
+PrimExprs GraphBuilder::per_axis(const PrimExprs& axes, const PrimExprs& values, PrimExprs others) {
+  for (size_t axis = 0; axis < others.size(); ++axis) {
+    for (size_t i = 0; i < axes.size(); ++i) others[axis] = select(eq(axes[i], axis), values[i], others[axis]);
+  }
+  return analyzer_.simplify(others);
+}
+
+Expr GraphBuilder::cast(const Expr& tensor, const PrimExprs& shape) {
+  if (same_trees(shape, shape_of(tensor))) return tensor;
+  return builder_.match_cast(tensor, tensor_type(shape, dtype_of(tensor)), name_);
+}
+
+PrimExprs GraphBuilder::without(const PrimExprs& shape, const PrimExprs& axes) {
+  PrimExprs rest(shape.size() - std::min(axes.size(), shape.size()), 0);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    // One that is removed is overwritten by the next, or lies beyond the end.
+    const PrimExpr position = axis - count_below(axes, axis);
+    for (size_t i = 0; i < rest.size() && i <= axis; ++i) rest[i] = select(eq(position, i), shape[axis], rest[i]);
+  }
+  return opaque(rest);
+}
+
+PrimExprs GraphBuilder::with_ones(const PrimExprs& shape, const PrimExprs& axes) {
+  PrimExprs all(shape.size() + axes.size(), 1);
+  for (size_t axis = 0; axis < all.size(); ++axis) {
+    const PrimExpr position = axis - count_below(axes, axis);
+    for (size_t i = 0; i < shape.size() && i <= axis; ++i) all[axis] = select(eq(position, i), shape[i], all[axis]);
+  }
+  return opaque(per_axis(axes, PrimExprs(axes.size(), 1), all));
+}
+
 void GraphBuilder::require_equal(const PrimExpr& actual, const PrimExpr& expected) {
   if (analyzer_.can_prove_equal(actual, expected)) return;
   builder_.match_cast(make_shape({analyzer_.simplify(actual)}), shape_type({expected}), name_);
+}
+
+Exprs GraphBuilder::branch(const Expr& condition, FunctionRef<Exprs(bool)> arm) {
+  if (!dtype_of(condition).is_bool())
+    throw Error(codes::kDTypeMismatch, {}, "the condition must be bool, but is {}", condition->type);
+  if (const std::optional<PrimExprs> elements = elements_of(condition)) {
+    if (analyzer_.can_prove(elements->at(0))) return arm(true);
+    if (analyzer_.can_prove(logical_not(elements->at(0)))) return arm(false);
+  }
+  const Span span = builder_.span();
+  const std::string name = name_;
+  const auto build = [&](bool holds, Exprs& results) {
+    const auto outer_names = names_;
+    builder_.begin_sequence();
+    results = arm(holds);
+    names_ = outer_names;
+    set_origin(span, name);
+    return builder_.end_sequence(make_tuple(results), span);
+  };
+  Exprs first;
+  Exprs second;
+  const Expr then_branch = build(true, first);
+  const Expr else_branch = build(false, second);
+  if (first.size() != second.size())
+    throw Error(codes::kInvalidModel, {}, "the branches have {} and {} outputs", first.size(), second.size());
+  const Var all = builder_.emit(make_if(condition, then_branch, else_branch, span), name_);
+  Exprs results;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (rank_of(first[i]) != rank_of(second[i]) || dtype_of(first[i]) != dtype_of(second[i])) {
+      throw Error(codes::kUnsupported, {}, "output {} must have one rank and dtype, but is {} or {}", i, first[i]->type,
+                  second[i]->type);
+    }
+    // An extent that both branches have can mention nothing that either of them defines.
+    const PrimExprs shape = mapped(all_axes(rank_of(first[i])), [&](int axis) {
+      const PrimExpr& extent = shape_of(first[i])[axis];
+      return same_tree(extent, shape_of(second[i])[axis]) ? extent : prim_var("extent");
+    });
+    analyzer_.assume_extents(shape);
+    const Var result = builder_.emit(make_tuple_item(all, static_cast<int64_t>(i)), name_);
+    results.push_back(builder_.match_cast(result, tensor_type(shape, dtype_of(first[i])), name_));
+  }
+  return results;
 }
 
 Function GraphBuilder::finish(const Exprs& results, Attrs attrs) {
   const Var output = builder_.emit_output(results.size() == 1 ? results[0] : make_tuple(results));
   const Function function = builder_.end_function(params_, output, {}, true, std::move(attrs), builder_.span());
   return edit(*function, [&](FunctionNode& node) {
-    node.body = edit(node.sequence(), [](SeqNode& body) { remove_unused(body.blocks.at(0).bindings); });
+    node.body = edit(node.sequence(), [](SeqNode& body) { remove_unused(body.blocks.at(0).bindings, body.result); });
   });
 }
 

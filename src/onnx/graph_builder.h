@@ -18,11 +18,19 @@ inline DType dtype_of(const Expr& tensor) { return tensor->type->to<TensorType>(
 /// A constant of rank 0 with the dtype of `tensor`.
 Expr scalar_like(const Expr& tensor, double value);
 
-/// Builds the one dataflow block of an imported function. It gives every value a shape, and follows the elements of
+template <class T>
+Expr constant_vector(DType dtype, const std::vector<T>& values) {
+  Tensor tensor = Tensor::allocate(dtype, {std::ssize(values)});
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, Scalar::of(dtype, values[i]));
+  return make_constant(std::move(tensor));
+}
+
+/// Builds the body of an imported function. It gives every value a shape, and follows the elements of
 /// small integer tensors as expressions, so that shapes which a model computes need no computing at run time.
 class GraphBuilder {
  public:
-  explicit GraphBuilder(Vars params);
+  /// The body is one dataflow block, unless it `may_branch`.
+  GraphBuilder(Vars params, bool may_branch);
 
   /// The place and the name of what is emitted from now on.
   void set_origin(Span span, std::string name);
@@ -43,15 +51,33 @@ class GraphBuilder {
   /// The elements of a small integer tensor, as int64. Those that depend on data are read at run time, and are exact
   /// unless they are larger than any extent.
   PrimExprs integers_of(const Expr& tensor);
+  /// As `integers_of`, for elements that must not be negative.
+  PrimExprs extents_in(const Expr& tensor);
   /// `extents`, with a new symbol in place of each that is unwieldy.
   PrimExprs named(const PrimExprs& extents);
+  /// `extents`, with a new symbol in place of each formula: for those that no proof could make use of.
+  PrimExprs opaque(const PrimExprs& extents) { return named_above(1, extents); }
+  /// `axes` counted from the front. They are checked to be distinct and in range, at run time if need be.
+  PrimExprs axes_of(const PrimExprs& axes, int rank);
+  /// `others`, with `values[i]` at the position `axes[i]`.
+  PrimExprs per_axis(const PrimExprs& axes, const PrimExprs& values, PrimExprs others);
+  /// `shape` without `axes`, and with extents of 1 at the `axes` of the result. Both take what `axes_of` gives.
+  PrimExprs without(const PrimExprs& shape, const PrimExprs& axes);
+  PrimExprs with_ones(const PrimExprs& shape, const PrimExprs& axes);
+  /// `tensor`, checked at run time to have that shape.
+  Expr cast(const Expr& tensor, const PrimExprs& shape);
   /// Fails at run time unless `actual` is `expected`.
   void require_equal(const PrimExpr& actual, const PrimExpr& expected);
+
+  /// What `arm(true)` gives if `condition` holds, and otherwise what `arm(false)` gives. Only one of them is built if
+  /// the condition is known now.
+  Exprs branch(const Expr& condition, FunctionRef<Exprs(bool)> arm);
 
   /// The function, without the bindings that nothing needs.
   Function finish(const Exprs& results, Attrs attrs);
 
  private:
+  PrimExprs named_above(uint32_t largest, const PrimExprs& extents);
   /// The same symbol for the same expression. The caller defines or checks it with a cast.
   PrimVar name_for(const PrimExpr& extent);
   /// `value`, which `call` gave, with a shape if it had none, and with a name for each extent that is unwieldy.

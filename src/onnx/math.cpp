@@ -6,29 +6,39 @@
 namespace relaxc::onnx {
 namespace {
 
-Ints axes_from(int first, int rank) {
-  const std::vector<int> all = all_axes(rank);
-  return {all.begin() + first, all.end()};
-}
-
-/// No axes stand for all of them, unless the node says otherwise.
-Ints reduced_axes(NodeContext& c, int64_t axes_moved) {
-  Ints axes = c.moved_constants("axes", 1, axes_moved).value_or(Ints());
+/// Runs `reduce`, which must give up its axes unless told to keep them, over the node's axes. They are an input from
+/// the opset `axes_moved` on. No axes stand for all of them, unless the node says otherwise.
+Term reduced(NodeContext& c, int64_t axes_moved, FunctionRef<Term(const Term&, const Ints&, bool)> reduce) {
+  GraphBuilder& graph = c.graph();
+  const Term x = c.term(0);
+  const PrimExprs axes = graph.axes_of(c.moved_integers("axes", 1, axes_moved).value_or(PrimExprs()), x.rank());
   const bool may_be_none = c.opset() >= axes_moved && c.flag("noop_with_empty_axes");
-  return axes.empty() && !may_be_none ? axes_from(0, rank_of(c.input(0))) : axes;
+  const bool keeps_axes = c.flag("keepdims", true);
+  if (axes.empty() && !may_be_none) return reduce(x, axes_from(0, x.rank()), keeps_axes);
+  if (const std::optional<Extents> known = constant_extents(axes))
+    return reduce(x, Ints(known->begin(), known->end()), keeps_axes);
+  // Each axis becomes a kept one and a reduced one, and run time tells which of them has the extent.
+  const PrimExprs is_kept = graph.per_axis(axes, PrimExprs(axes.size(), 0), PrimExprs(x.rank(), 1));
+  PrimExprs pairs;
+  Ints seconds;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    for (const int kept : {1, 0}) pairs.push_back(select(eq(is_kept[axis], kept), x.extent(axis), 1));
+    seconds.push_back(2 * axis + 1);
+  }
+  const Term result = reduce(x.reshape(graph.opaque(pairs)), seconds, false);
+  return keeps_axes ? result : result.reshape(graph.without(x.shape(), axes));
 }
 
-/// A reduction by `name`, with the operators `before` and `after` it if they are named. Its axes are an input from
-/// the opset `axes_moved` on.
+Term as_real(const Term& x) { return x.dtype().is_float() ? x : x.astype(kFloat64); }
+
+/// A reduction by `name`, with the operators `before` and `after` it if they are named.
 Translator reduction(std::string_view op_type, int64_t axes_moved, std::string_view name, std::string_view before = {},
                      std::string_view after = {}) {
   return {op_type, 1, [=](NodeContext& c) -> Exprs {
-            const Ints axes = reduced_axes(c, axes_moved);
-            Expr x = before.empty() ? c.input(0) : c.op(before, {c.input(0)});
-            x = c.op(name, {x}, {{"axis", axes}, {"keepdims", c.flag("keepdims", true)}});
-            if (after.empty()) return {x};
-            const DType dtype = dtype_of(x);
-            return {c.graph().astype(c.op(after, {c.graph().astype(x, dtype.is_float() ? dtype : kFloat64)}), dtype)};
+            const Term y = reduced(c, axes_moved, [&](const Term& x, const Ints& axes, bool keeps_axes) {
+              return (before.empty() ? x : x.widened().op(before)).reduce(name, axes, keeps_axes);
+            });
+            return {(after.empty() ? y : as_real(y).op(after)).astype(c.term(0).dtype())};
           }};
 }
 
@@ -103,17 +113,19 @@ Exprs layer_normalization(NodeContext& c) {
   return outputs;
 }
 
-Exprs reduce_log_sum_exp(NodeContext& c) {
-  const Ints axes = reduced_axes(c, 18);
-  const DType dtype = dtype_of(c.input(0));
-  const Expr x = c.graph().astype(c.input(0), dtype.is_float() ? dtype : kFloat64);
-  const Attrs kept = {{"axis", axes}, {"keepdims", true}};
+Term log_sum_exp(const Term& data, const Ints& axes, bool keeps_axes) {
+  const Term x = as_real(data).widened();
   // The peak is taken out so that nothing overflows, unless it is infinite itself.
-  const Expr peak = c.op("max", {x}, kept);
-  const Expr shift = c.op("where", {c.op("isfinite", {peak}), peak, scalar_like(x, 0)});
-  const Expr total = c.op("sum", {c.op("exp", {c.op("subtract", {x, shift})})}, kept);
-  const Expr result = c.graph().astype(c.op("add", {c.op("log", {total}), shift}), dtype);
-  return {c.flag("keepdims", true) ? result : c.op("squeeze", {result}, {{"axis", axes}})};
+  const Term peak = x.reduce("max", axes);
+  const Term shift = peak.where(peak.op("isfinite"), 0.0);
+  const Term result = ((x - shift).op("exp").reduce("sum", axes).op("log") + shift).astype(data.dtype());
+  return keeps_axes ? result : result.op("squeeze", {{"axis", axes}});
+}
+
+Exprs einsum(NodeContext& c) {
+  auto equation = c.get<std::string>("equation");
+  std::erase(equation, ' ');
+  return {c.op("einsum", {make_tuple(c.inputs())}, {{"subscripts", equation}})};
 }
 
 }  // namespace
@@ -129,7 +141,11 @@ std::span<const Translator> math_translators() {
       reduction("ReduceL2", 18, "sum", "square", "sqrt"),
       reduction("ReduceSumSquare", 18, "sum", "square"),
       reduction("ReduceLogSum", 18, "sum", {}, "log"),
-      {"ReduceLogSumExp", 1, reduce_log_sum_exp},
+      {"ReduceLogSumExp", 1,
+       [](NodeContext& c) -> Exprs {
+         return {reduced(c, 18, [](const auto&... args) { return log_sum_exp(args...); })};
+       }},
+      {"Einsum", 12, einsum},
       position("ArgMax", "argmax"),
       position("ArgMin", "argmin"),
       softmax("Softmax", "nn.softmax"),

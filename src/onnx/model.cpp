@@ -71,7 +71,10 @@ StoredTensor read_tensor(pbf_reader message, const Bytes& content) {
   return tensor;
 }
 
-Attribute read_attribute(pbf_reader message, const Bytes& content) {
+/// `depth` counts the graphs around this one.
+Graph read_graph(pbf_reader message, const Bytes& content, int depth);
+
+Attribute read_attribute(pbf_reader message, const Bytes& content, int depth) {
   Attribute attribute;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -80,6 +83,9 @@ Attribute read_attribute(pbf_reader message, const Bytes& content) {
       case varint(3): attribute.integer = message.get_int64(); break;
       case bytes(4): attribute.text = message.get_string(); break;
       case bytes(5): attribute.tensor = read_tensor(message.get_message(), content); break;
+      case bytes(6):
+        attribute.graph = std::make_shared<Graph>(read_graph(message.get_message(), content, depth + 1));
+        break;
       case fixed32(7): attribute.reals.push_back(message.get_float()); break;
       case bytes(7): extend(attribute.reals, message.get_packed_float()); break;
       case varint(8): attribute.integers.push_back(message.get_int64()); break;
@@ -91,7 +97,7 @@ Attribute read_attribute(pbf_reader message, const Bytes& content) {
   return attribute;
 }
 
-Node read_node(pbf_reader message, const Bytes& content) {
+Node read_node(pbf_reader message, const Bytes& content, int depth) {
   Node node;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -99,7 +105,7 @@ Node read_node(pbf_reader message, const Bytes& content) {
       case bytes(2): node.outputs.push_back(message.get_string()); break;
       case bytes(3): node.name = message.get_string(); break;
       case bytes(4): node.op_type = message.get_string(); break;
-      case bytes(5): node.attributes.push_back(read_attribute(message.get_message(), content)); break;
+      case bytes(5): node.attributes.push_back(read_attribute(message.get_message(), content, depth)); break;
       case bytes(7): node.domain = read_domain(message); break;
       default: message.skip();
     }
@@ -145,11 +151,13 @@ ValueInfo read_value_info(pbf_reader message) {
   return info;
 }
 
-Graph read_graph(pbf_reader message, const Bytes& content) {
+Graph read_graph(pbf_reader message, const Bytes& content, int depth) {
+  static constexpr int kDeepest = 64;
+  if (depth > kDeepest) throw Error(codes::kUnsupported, {}, "graphs are nested more than {} deep", kDeepest);
   Graph graph;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case bytes(1): graph.nodes.push_back(read_node(message.get_message(), content)); break;
+      case bytes(1): graph.nodes.push_back(read_node(message.get_message(), content, depth)); break;
       case bytes(5): graph.initializers.push_back(read_tensor(message.get_message(), content)); break;
       case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
       case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
@@ -189,7 +197,7 @@ Model read_model(const Bytes& content) {
       switch (message.tag_and_type()) {
         case varint(1): has_version = message.get_int64() > 0; break;
         case bytes(7):
-          model.graph = read_graph(message.get_message(), content);
+          model.graph = read_graph(message.get_message(), content, 0);
           has_graph = true;
           break;
         case bytes(8): model.opsets.insert(read_opset(message.get_message())); break;

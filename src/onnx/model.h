@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,9 +25,20 @@ struct StoredTensor {
   bool is_external = false;
 };
 
+struct Graph;
+
 struct Attribute {
   /// Numbered as in the file.
-  enum class Kind : uint8_t { kOther = 0, kFloat = 1, kInt = 2, kString = 3, kTensor = 4, kFloats = 6, kInts = 7 };
+  enum class Kind : uint8_t {
+    kOther = 0,
+    kFloat = 1,
+    kInt = 2,
+    kString = 3,
+    kTensor = 4,
+    kGraph = 5,
+    kFloats = 6,
+    kInts = 7
+  };
 
   std::string name;
   Kind kind = Kind::kOther;
@@ -34,6 +46,7 @@ struct Attribute {
   int64_t integer = 0;
   std::string text;
   StoredTensor tensor;
+  std::shared_ptr<const Graph> graph;
   std::vector<double> reals;
   std::vector<int64_t> integers;
 };

@@ -52,6 +52,12 @@ template std::optional<Ints> NodeContext::find(std::string_view);
 template std::optional<std::vector<double>> NodeContext::find(std::string_view);
 template std::optional<Tensor> NodeContext::find(std::string_view);
 
+const Graph& NodeContext::subgraph(std::string_view name) {
+  const Attribute* found = attribute(name, Attribute::Kind::kGraph, "a graph");
+  if (!found || !found->graph) throw Error(codes::kInvalidModel, {}, "the attribute `{}` is missing", name);
+  return *found->graph;
+}
+
 void NodeContext::require_attributes_read() const {
   for (const Attribute& given : node_.attributes) {
     if (contains(read_, given.name)) continue;
@@ -66,18 +72,11 @@ std::optional<PrimExprs> NodeContext::moved_integers(std::string_view name, size
   return values ? std::optional(PrimExprs(values->begin(), values->end())) : std::nullopt;
 }
 
-std::optional<Ints> NodeContext::moved_constants(std::string_view name, size_t i, int64_t opset) {
-  const std::optional<PrimExprs> values = moved_integers(name, i, opset);
-  if (!values) return std::nullopt;
-  if (const std::optional<Extents> constants = constant_extents(*values))
-    return Ints(constants->begin(), constants->end());
-  throw Error(codes::kUnsupported, {}, "`{}` must be constant, but is known only at run time", name);
-}
-
-int axis_of(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank)
-    throw Error(codes::kInvalidAxis, {}, "axis {} is out of range for rank {}", axis, rank);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
+std::string NodeContext::choice(std::string_view name, const std::vector<std::string>& choices) {
+  std::string value = get(name, choices[0]);
+  if (contains(choices, value)) return value;
+  throw Error(codes::kUnsupportedAttribute, {}, "the attribute `{}` is '{}', but only these are supported: {}", name,
+              value, join(choices));
 }
 
 }  // namespace relaxc::onnx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,15 +10,24 @@
 #include "onnx/graph_builder.h"
 #include "onnx/model.h"
 #include "onnx/tensor_reader.h"
+#include "onnx/term.h"
 
 namespace relaxc::onnx {
 
 /// What the translation of one node works with. Errors raised during it are placed at the node.
 class NodeContext {
  public:
+  using GraphRunner = std::function<Exprs(const Graph&)>;
+
   /// An input that is left out is null.
-  NodeContext(const Node& node, int64_t opset, Exprs inputs, GraphBuilder& graph, TensorReader& tensors)
-      : node_(node), opset_(opset), inputs_(std::move(inputs)), graph_(graph), tensors_(tensors) {}
+  NodeContext(const Node& node, int64_t opset, Exprs inputs, GraphBuilder& graph, TensorReader& tensors,
+              GraphRunner run)
+      : node_(node),
+        opset_(opset),
+        inputs_(std::move(inputs)),
+        graph_(graph),
+        tensors_(tensors),
+        run_(std::move(run)) {}
 
   GraphBuilder& graph() { return graph_; }
   Expr op(std::string_view name, Exprs args, Attrs attrs = {}) {
@@ -29,6 +39,7 @@ class NodeContext {
 
   /// Raises an `Error` if it is left out.
   const Expr& input(size_t i) const;
+  Term term(size_t i) { return {graph_, input(i)}; }
   bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i]; }
   /// All of them, of which there must be at least one.
   Exprs inputs() const;
@@ -49,6 +60,11 @@ class NodeContext {
     throw Error(codes::kInvalidModel, {}, "the attribute `{}` is missing", name);
   }
   bool flag(std::string_view name, bool fallback = false) { return get<int64_t>(name, fallback ? 1 : 0) != 0; }
+  /// A string that must be among `choices`, of which the first is the default.
+  std::string choice(std::string_view name, const std::vector<std::string>& choices);
+  const Graph& subgraph(std::string_view name);
+  /// Translates a graph with no inputs, which sees the values that this node sees, and gives its outputs.
+  Exprs run(const Graph& subgraph) { return run_(subgraph); }
   /// Accepts an attribute that makes no difference to anything that can be imported.
   void ignore(std::string_view name) { read_.emplace_back(name); }
   /// Raises an `Error` if the node has an attribute that was neither read nor ignored.
@@ -56,8 +72,6 @@ class NodeContext {
 
   /// A list that was the attribute `name` before `opset`, and is input `i` from then on.
   std::optional<PrimExprs> moved_integers(std::string_view name, size_t i, int64_t opset);
-  /// As `moved_integers`, for a list that must be known now.
-  std::optional<Ints> moved_constants(std::string_view name, size_t i, int64_t opset);
 
  private:
   const Attribute* attribute(std::string_view name, Attribute::Kind kind, std::string_view kind_name);
@@ -67,10 +81,8 @@ class NodeContext {
   Exprs inputs_;
   GraphBuilder& graph_;
   TensorReader& tensors_;
+  GraphRunner run_;
   std::vector<std::string> read_;
 };
-
-/// `axis` counted from the front.
-int axis_of(int64_t axis, int rank);
 
 }  // namespace relaxc::onnx

@@ -6,13 +6,6 @@
 namespace relaxc::onnx {
 namespace {
 
-template <class T>
-Expr constant_vector(DType dtype, const std::vector<T>& values) {
-  Tensor tensor = Tensor::allocate(dtype, {std::ssize(values)});
-  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, Scalar::of(dtype, values[i]));
-  return make_constant(std::move(tensor));
-}
-
 Exprs constant(NodeContext& c) {
   if (const auto value = c.find<int64_t>("value_int")) return {make_constant(Tensor::scalar({kInt64, *value}))};
   if (const auto value = c.find<double>("value_float"))
@@ -26,7 +19,7 @@ Exprs constant(NodeContext& c) {
 
 Exprs constant_of_shape(NodeContext& c) {
   const Tensor value = c.get("value", Tensor::scalar({kFloat32})).reshaped({});
-  return {c.op("broadcast_to", {make_constant(value), make_shape(c.graph().named(c.graph().integers_of(c.input(0))))})};
+  return {c.op("broadcast_to", {make_constant(value), make_shape(c.graph().extents_in(c.input(0)))})};
 }
 
 Exprs shape(NodeContext& c) {
@@ -84,8 +77,14 @@ Exprs flatten(NodeContext& c) {
 
 Exprs squeeze(NodeContext& c) {
   const Expr& x = c.input(0);
-  std::optional<Ints> axes = c.moved_constants("axes", 1, 13);
-  if (axes && axes->empty()) axes.reset();
+  GraphBuilder& graph = c.graph();
+  const PrimExprs given = graph.axes_of(c.moved_integers("axes", 1, 13).value_or(PrimExprs()), rank_of(x));
+  const std::optional<Extents> known = constant_extents(given);
+  if (!known) {
+    const Expr checked = graph.cast(x, graph.named(graph.per_axis(given, PrimExprs(given.size(), 1), shape_of(x))));
+    return {graph.reshape(checked, graph.without(shape_of(x), given))};
+  }
+  const std::optional<Ints> axes = given.empty() ? std::nullopt : std::optional(Ints(known->begin(), known->end()));
   if (!axes && !constant_extents(shape_of(x))) {
     throw Error(codes::kUnsupported, {}, "with no axes, the rank of the result depends on the extents {}",
                 tuple_text(shape_of(x)));
@@ -99,15 +98,19 @@ Exprs squeeze(NodeContext& c) {
 }
 
 Exprs unsqueeze(NodeContext& c) {
-  const std::optional<Ints> axes = c.moved_constants("axes", 1, 13);
+  GraphBuilder& graph = c.graph();
+  const Term x = c.term(0);
+  const std::optional<PrimExprs> axes = c.moved_integers("axes", 1, 13);
   if (!axes) throw Error(codes::kInvalidModel, {}, "`axes` is missing");
-  return {c.op("expand_dims", {c.input(0)}, {{"axis", axes}})};
+  if (const std::optional<Extents> known = constant_extents(*axes))
+    return {x.op("expand_dims", {{"axis", Ints(known->begin(), known->end())}})};
+  return {x.reshape(graph.with_ones(x.shape(), graph.axes_of(*axes, x.rank() + static_cast<int>(axes->size()))))};
 }
 
 Exprs expand(NodeContext& c) {
   GraphBuilder& graph = c.graph();
   const PrimExprs& from = shape_of(c.input(0));
-  const PrimExprs given = graph.named(graph.integers_of(c.input(1)));
+  const PrimExprs given = graph.extents_in(c.input(1));
   PrimExprs target = concatenated(PrimExprs(from.size() - std::min(from.size(), given.size()), 1), given);
   for (size_t back = 1; back <= from.size(); ++back) {
     const PrimExpr& own = from[from.size() - back];
@@ -118,10 +121,6 @@ Exprs expand(NodeContext& c) {
     extent = own;
   }
   return {c.op("broadcast_to", {c.input(0), make_shape(graph.named(target))})};
-}
-
-Expr tuple_of(const PrimExprs& values) {
-  return make_tuple(mapped(values, [](const PrimExpr& value) { return make_prim_value(value); }));
 }
 
 /// `begin:end:step` along `axis`. Symbolic bounds are clamped here, where more is known about them than in the
@@ -143,19 +142,37 @@ Expr slice_axis(NodeContext& c, const Expr& x, int axis, PrimExpr begin, PrimExp
               {{"assume_inbound", is_clamped}});
 }
 
+/// A Slice along axes that only run time tells.
+Expr slice_anywhere(NodeContext& c, const PrimExprs& axes) {
+  GraphBuilder& graph = c.graph();
+  const Term x = c.term(0);
+  const Term extents(graph, graph.vector_of(x.shape()));
+  const auto filled = [&](double value) { return extents.like(value).broadcast_to({x.rank()}); };
+  const auto per_axis = [&](size_t i, const Term& others) {
+    return c.has_input(i) ? others.call("scatter_elements", {graph.vector_of(axes), c.term(i).astype(kInt64)}) : others;
+  };
+  const Term begins = per_axis(1, filled(0)).with("maximum", extents.op("negative"));
+  return x.call("dynamic_strided_slice", {begins, per_axis(2, extents), per_axis(4, filled(1))});
+}
+
 Exprs slice(NodeContext& c) {
   const std::optional<PrimExprs> starts = c.moved_integers("starts", 1, 10);
   const std::optional<PrimExprs> ends = c.moved_integers("ends", 2, 10);
   if (!starts || !ends) throw Error(codes::kInvalidModel, {}, "`starts` or `ends` is missing");
   const std::vector<int> leading = all_axes(static_cast<int>(starts->size()));
-  const Ints axes = c.moved_constants("axes", 3, 10).value_or(Ints(leading.begin(), leading.end()));
+  GraphBuilder& graph = c.graph();
+  Expr x = c.input(0);
+  const int rank = rank_of(x);
+  const PrimExprs axes =
+      graph.axes_of(c.moved_integers("axes", 3, 10).value_or(PrimExprs(leading.begin(), leading.end())), rank);
   const PrimExprs steps = c.has_input(4) ? c.graph().integers_of(c.input(4)) : PrimExprs(starts->size(), 1);
   if (ends->size() != starts->size() || axes.size() != starts->size() || steps.size() != starts->size()) {
     throw Error(codes::kInvalidModel, {}, "`starts`, `ends`, `axes` and `steps` must have one length");
   }
-  Expr x = c.input(0);
+  const std::optional<Extents> known = constant_extents(axes);
+  if (!known) return {slice_anywhere(c, axes)};
   for (size_t i = 0; i < axes.size(); ++i)
-    x = slice_axis(c, x, axis_of(axes[i], rank_of(x)), (*starts)[i], (*ends)[i], steps[i]);
+    x = slice_axis(c, x, static_cast<int>((*known)[i]), (*starts)[i], (*ends)[i], steps[i]);
   return {x};
 }
 

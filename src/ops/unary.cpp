@@ -53,7 +53,8 @@ PrimExpr silu(const PrimExpr& x) { return x * unary(kSigmoid, x); }
 
 PrimExpr gelu_tanh(const PrimExpr& x) {
   constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * (unary(kTanh, x * (x * x * (0.044715 * kRootOfTwoOverPi) + kRootOfTwoOverPi)) * 0.5 + 0.5);
+  // `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which does not cancel where `u` is negative.
+  return x * unary(kSigmoid, x * (x * x * (2 * 0.044715 * kRootOfTwoOverPi) + 2 * kRootOfTwoOverPi));
 }
 
 PrimExpr selu(const PrimExpr& x) {

@@ -60,9 +60,9 @@ class Graph:
         graph = helper.make_graph(self.nodes, "test", inputs, outputs, self.initializers)
         return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", self.opset)])
 
-    def feed(self, n, m):
+    def feed(self, n, m, k=1):
         rng = np.random.default_rng(0)
-        return {name: x.make(rng, {"n": n, "m": m}) for x, name in self.inputs.items()}
+        return {name: x.make(rng, {"n": n, "m": m, "k": k}) for x, name in self.inputs.items()}
 
     def check(self, results, sizes=SIZES):
         content = self.model(results).SerializeToString()

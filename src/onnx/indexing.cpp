@@ -1,0 +1,258 @@
+// ONNX operators that count positions, or choose and place elements by them.
+
+#include "onnx/translators.h"
+#include "ops/common.h"
+
+namespace relaxc::onnx {
+namespace {
+
+Exprs range(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const DType dtype = c.term(0).dtype();
+  const DType stash = dtype_of(c.get<int64_t>("stash_type", 1));
+  const Exprs inputs = {c.term(0).reshape({}), c.term(1).reshape({}), c.term(2).reshape({})};
+  if (dtype.is_integer() &&
+      std::ranges::all_of(inputs, [&](const Expr& x) { return graph.elements_of(x).has_value(); })) {
+    const Exprs bounds = mapped(inputs, [&](const Expr& x) { return make_prim_value(graph.integers_of(x)[0]); });
+    return {c.op("arange", bounds, {{"dtype", dtype}})};
+  }
+  const DType working = dtype.is_integer() ? kInt64 : (dtype.bits < 32 ? stash : dtype);
+  const Term start = Term(graph, inputs[0]).astype(working);
+  const Term step = Term(graph, inputs[2]).astype(working);
+  const Term count = (start - graph.astype(inputs[1], working)).with("floor_divide", step).op("negative");
+  return {(Term::iota(graph, count.with("maximum", 0.0).as_extent(), working) * step + start).astype(dtype)};
+}
+
+/// Pads one axis by looking up each element. What a negative width removes is gone before anything is copied.
+Term padded_axis(const Term& x, int axis, const Term& before, const Term& after, std::string_view mode,
+                 const Term& fill) {
+  const Term extent = Term::scalar(x.graph(), x.extent(axis));
+  const Term positions = Term::iota(x.graph(), (before + extent + after).as_extent());
+  if (mode == "constant") {
+    const Term index = positions - before;
+    const Term is_inside = index.with("greater_equal", 0.0).with("logical_and", index.with("less", extent));
+    // One more element, so that even an empty axis has one to look up.
+    Ints widths(size_t{2} * x.rank(), 0);
+    widths[2 * axis + 1] = 1;
+    const Term source = x.extent(axis).as_int() > 0 ? x : x.op("nn.pad", {{"pad_width", widths}});
+    return source.call("take", {index}, {{"axis", axis}, {"mode", "clip"}})
+        .where(is_inside.along(axis, x.rank()), fill);
+  }
+  const Term kept = extent + before.with("minimum", 0.0) + after.with("minimum", 0.0);
+  Term index = positions - before.with("maximum", 0.0);
+  if (mode == "edge") index = index.with("minimum", kept - 1.0).with("maximum", 0.0);
+  if (mode == "wrap") index = index.with("floor_mod", kept);
+  if (mode == "reflect") {
+    const Term period = (kept * 2.0 - 2.0).with("maximum", 1.0);
+    index = index.with("floor_mod", period);
+    index = index.with("minimum", period - index);
+  }
+  return x.call("take", {index - before.with("minimum", 0.0)}, {{"axis", axis}});
+}
+
+/// A row of the widths before each axis, and a row of those after.
+Term pad_widths(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const int rank = c.term(0).rank();
+  const Term pads = c.opset() < 11 ? Term(graph, constant_vector(kInt64, c.get<Ints>("pads"))) : c.term(1);
+  if (!c.has_input(3)) return pads.reshape({2, rank});
+  const Term axes(graph, graph.vector_of(graph.axes_of(graph.integers_of(c.input(3)), rank)));
+  const Term is_meant = axes.along(0, 2).with("equal", Term::iota(graph, rank));
+  return pads.reshape({2, axes.extent(0), 1}).where(is_meant, 0.0).reduce("sum", {1}, false);
+}
+
+Exprs pad(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  Term x = c.term(0);
+  const std::string mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const Term fill = c.has_input(2) ? c.term(2).reshape({}) : x.like(c.opset() < 11 ? c.get("value", 0.0) : 0);
+  const Term widths = pad_widths(c);
+  const std::optional<PrimExprs> known = graph.elements_of(widths);
+  const auto adds = [&](const PrimExpr& width) { return graph.analyzer().can_prove(width >= 0); };
+  if (mode == "constant" && known && std::ranges::all_of(*known, adds))
+    return {x.pad(subrange(*known, 0, x.rank()), subrange(*known, x.rank()), fill)};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (known && (*known)[axis].is_int(0) && (*known)[x.rank() + axis].is_int(0)) continue;
+    const Term both = widths.slice(1, axis, axis + 1).reshape({2});
+    x = padded_axis(x, axis, both.slice(0, 0, 1), both.slice(0, 1, 2), mode, fill);
+  }
+  return {x};
+}
+
+Exprs center_crop_pad(NodeContext& c) {
+  Term x = c.term(0);
+  const Ints axes = c.get("axes", axes_from(0, x.rank()));
+  const PrimExprs sizes = c.graph().extents_in(c.input(1));
+  if (sizes.size() != axes.size()) throw Error(codes::kInvalidModel, {}, "`shape` must have an extent for each axis");
+  const PrimExprs none(x.rank(), 0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = axis_of(axes[i], x.rank());
+    const PrimExpr cut = floordiv(maximum(x.extent(axis) - sizes[i], 0), 2);
+    const PrimExpr added = maximum(sizes[i] - x.extent(axis), 0);
+    x = x.slice(axis, cut, cut + minimum(sizes[i], x.extent(axis)))
+            .pad(replaced(none, axis, floordiv(added, 2)), replaced(none, axis, ceildiv(added, 2)), x.like(0));
+  }
+  return {x};
+}
+
+Exprs trilu(NodeContext& c) {
+  const Expr diagonal = c.has_input(1) ? Expr(c.term(1).reshape({})) : make_prim_value(0);
+  return {c.term(0).call(c.flag("upper", true) ? "triu" : "tril", {diagonal})};
+}
+
+Translator running(std::string_view op_type, int64_t since, std::string_view name) {
+  return {
+      op_type, since, [name](NodeContext& c) -> Exprs {
+        GraphBuilder& graph = c.graph();
+        const Term x = c.term(0);
+        const PrimExpr axis = graph.axes_of(graph.integers_of(c.term(1).reshape({})), x.rank())[0];
+        // The axes before it, itself, and those after it.
+        PrimExprs parts = {1, 1, 1};
+        for (int i = 0; i < x.rank(); ++i) {
+          const PrimExprs belongs = {axis > i, eq(axis, i), axis < i};
+          for (int part = 0; part < 3; ++part) parts[part] = parts[part] * select(belongs[part], x.extent(i), 1);
+        }
+        const auto ordered = [&](const Term& t) { return c.flag("reverse") ? t.op("flip", {{"axis", 1}}) : t; };
+        const Attrs attrs = {{"axis", 1}, {"exclusive", c.flag("exclusive")}};
+        return {ordered(ordered(x.reshape(axis.as_int() ? graph.named(parts) : graph.opaque(parts))).op(name, attrs))
+                    .reshape(x.shape())};
+      }};
+}
+
+Exprs tile(NodeContext& c) {
+  Term x = c.term(0);
+  const PrimExprs repeats = c.graph().extents_in(c.input(1));
+  if (std::ssize(repeats) != x.rank())
+    throw Error(codes::kInvalidModel, {}, "`repeats` must have a count for each axis");
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (repeats[axis].is_int(1)) continue;
+    const Term copies = x.op("expand_dims", {{"axis", Ints{axis}}});
+    x = copies.broadcast_to(replaced(copies.shape(), axis, repeats[axis]))
+            .reshape(replaced(x.shape(), axis, x.extent(axis) * repeats[axis]));
+  }
+  return {x};
+}
+
+Translator scatter(std::string_view op_type, int64_t since, std::string_view name) {
+  return {op_type, since, [name](NodeContext& c) -> Exprs {
+            const std::string reduction = c.choice("reduction", {"none", "add", "mul", "min", "max"});
+            Attrs attrs = {{"reduction", reduction == "none" ? "update" : reduction}};
+            if (name == "scatter_elements") attrs.set("axis", c.get<int64_t>("axis", 0));
+            return {c.op(name, {c.input(0), c.input(1), c.input(2)}, attrs)};
+          }};
+}
+
+Exprs top_k(NodeContext& c) {
+  // A sorted result suits both values.
+  c.ignore("sorted");
+  const Term x = c.term(0);
+  const int axis = axis_of(c.get<int64_t>("axis", -1), x.rank());
+  const PrimExpr count = c.opset() < 10 ? PrimExpr(c.get<int64_t>("k")) : c.term(1).as_extent();
+  const Term order = x.op("argsort", {{"axis", axis}, {"descending", c.flag("largest", true)}, {"dtype", kInt64}});
+  const Term best = order.slice(axis, 0, count);
+  return {x.call("gather_elements", {best}, {{"axis", axis}}), best};
+}
+
+Exprs one_hot(NodeContext& c) {
+  const int rank = c.term(0).rank() + 1;
+  const int axis = axis_of(c.get<int64_t>("axis", -1), rank);
+  const PrimExpr depth = c.term(1).as_extent();
+  Term index = c.term(0).astype(kInt64).op("expand_dims", {{"axis", Ints{axis}}});
+  if (c.opset() >= 11) index = index.where(index.with("greater_equal", 0.0), index + Term::scalar(c.graph(), depth));
+  const Term values = c.term(2).reshape({2});
+  const Term is_hot = index.with("equal", Term::iota(c.graph(), depth).along(axis, rank));
+  return {values.slice(0, 1, 2).where(is_hot, values.slice(0, 0, 1))};
+}
+
+Exprs hardmax(NodeContext& c) {
+  const Term x = c.term(0);
+  const int axis = axis_of(c.get<int64_t>("axis", c.opset() < 13 ? 1 : -1), x.rank());
+  const Term rows =
+      c.opset() >= 13 ? x : x.reshape(concatenated(subrange(x.shape(), 0, axis), {product(subrange(x.shape(), axis))}));
+  const Term positions = Term::iota(c.graph(), rows.extent(axis)).along(axis, rows.rank());
+  return {rows.op("argmax", {{"axis", axis}, {"keepdims", true}})
+              .with("equal", positions)
+              .astype(x.dtype())
+              .reshape(x.shape())};
+}
+
+Term nonzero(const Term& x) {
+  const Term found = (x.rank() == 0 ? x.reshape({1}) : x).op("nonzero");
+  return {x.graph(), x.graph().cast(found, {std::max(x.rank(), 1), found.extent(1)})};
+}
+
+Exprs compress(NodeContext& c) {
+  const Term chosen = nonzero(c.term(1));
+  const std::optional<int64_t> axis = c.find<int64_t>("axis");
+  const Term x = axis ? c.term(0) : c.term(0).op("flatten");
+  return {x.call("take", {chosen.reshape({chosen.extent(1)})}, {{"axis", axis.value_or(0)}})};
+}
+
+Exprs eye_like(NodeContext& c) {
+  const std::optional<int64_t> type = c.find<int64_t>("dtype");
+  return {c.term(0).call("eye_like", {make_prim_value(c.get<int64_t>("k", 0))},
+                         {{"dtype", type ? dtype_of(*type) : c.term(0).dtype()}})};
+}
+
+Exprs reverse_sequence(NodeContext& c) {
+  return {
+      c.term(0).call("reverse_sequence", {c.input(1)},
+                     {{"seq_axis", c.get<int64_t>("time_axis", 0)}, {"batch_axis", c.get<int64_t>("batch_axis", 1)}})};
+}
+
+int64_t block_size(NodeContext& c) {
+  const auto size = c.get<int64_t>("blocksize");
+  if (size > 0 && c.term(0).rank() == 4) return size;
+  throw Error(codes::kInvalidModel, {}, "`blocksize` must be positive, and the data must have rank 4");
+}
+
+Exprs depth_to_space(NodeContext& c) {
+  const int64_t size = block_size(c);
+  const PrimExprs s = c.term(0).shape();
+  const PrimExpr depth = floordiv(s[1], size * size);
+  const Term blocks = c.choice("mode", {"DCR", "CRD"}) == "DCR"
+                          ? c.term(0).reshape({s[0], size, size, depth, s[2], s[3]}).permute({0, 3, 4, 1, 5, 2})
+                          : c.term(0).reshape({s[0], depth, size, size, s[2], s[3]}).permute({0, 1, 4, 2, 5, 3});
+  return {blocks.reshape({s[0], depth, s[2] * size, s[3] * size})};
+}
+
+Exprs space_to_depth(NodeContext& c) {
+  const int64_t size = block_size(c);
+  const PrimExprs s = c.term(0).shape();
+  const PrimExpr height = floordiv(s[2], size);
+  const PrimExpr width = floordiv(s[3], size);
+  const Ints order = c.choice("mode", {"DCR", "CRD"}) == "DCR" ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4};
+  return {c.term(0)
+              .reshape({s[0], s[1], height, size, width, size})
+              .permute(order)
+              .reshape({s[0], s[1] * size * size, height, width})};
+}
+
+}  // namespace
+
+std::span<const Translator> indexing_translators() {
+  static const Translator translators[] = {
+      {"Range", 11, range},
+      {"Pad", 2, pad},
+      {"CenterCropPad", 18, center_crop_pad},
+      {"Trilu", 14, trilu},
+      running("CumSum", 11, "cumsum"),
+      running("CumProd", 26, "cumprod"),
+      {"Tile", 6, tile},
+      scatter("Scatter", 9, "scatter_elements"),
+      scatter("ScatterElements", 11, "scatter_elements"),
+      scatter("ScatterND", 11, "scatter_nd"),
+      {"TopK", 1, top_k},
+      {"OneHot", 9, one_hot},
+      {"Hardmax", 1, hardmax},
+      {"NonZero", 9, [](NodeContext& c) -> Exprs { return {nonzero(c.term(0))}; }},
+      {"Compress", 9, compress},
+      {"EyeLike", 9, eye_like},
+      {"ReverseSequence", 10, reverse_sequence},
+      {"DepthToSpace", 1, depth_to_space},
+      {"SpaceToDepth", 1, space_to_depth},
+  };
+  return translators;
+}
+
+}  // namespace relaxc::onnx

@@ -1,0 +1,206 @@
+// ONNX operators that sample a tensor between its elements.
+
+#include <cmath>
+
+#include "onnx/translators.h"
+#include "ops/common.h"
+
+namespace relaxc::onnx {
+namespace {
+
+/// One axis of a Resize. Coordinates are float32, as in ONNX Runtime, so that ties between neighbours fall alike.
+struct ResizedAxis {
+  int axis;
+  PrimExpr size;
+  Term scale;
+};
+
+std::optional<double> number_in(const Term& x) {
+  const std::optional<PrimExprs> elements = x.graph().elements_of(x);
+  return elements ? std::optional(elements->at(0)->value.as_double()) : std::nullopt;
+}
+
+Term real(NodeContext& c, const PrimExpr& value) { return Term::scalar(c.graph(), value, kFloat32); }
+
+bool is_given(NodeContext& c, size_t i) { return c.has_input(i) && !product(c.term(i).shape()).is_int(0); }
+
+std::vector<ResizedAxis> scaled_axes(NodeContext& c, const Ints& axes, const Term& scales) {
+  const Term flat = scales.reshape({axes.size()});
+  std::vector<ResizedAxis> result;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Term scale = flat.slice(0, i, i + 1);
+    const PrimExpr extent = c.term(0).extent(axes[i]);
+    const double known = number_in(scale).value_or(0);
+    const PrimExpr size = known >= 1 && known <= 1024 && known == std::floor(known)
+                              ? extent * static_cast<int64_t>(known)
+                              : (real(c, extent) * scale).as_extent();
+    result.push_back({axis_of(axes[i], c.term(0).rank()), size, scale});
+  }
+  return result;
+}
+
+std::vector<ResizedAxis> sized_axes(NodeContext& c, const Ints& axes, std::string_view policy) {
+  const Term x = c.term(0);
+  const PrimExprs sizes = c.graph().extents_in(c.input(3));
+  if (sizes.size() != axes.size()) throw Error(codes::kInvalidModel, {}, "`sizes` must have an extent for each axis");
+  std::vector<ResizedAxis> result;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const bool is_kept = c.graph().analyzer().can_prove_equal(sizes[i], x.extent(axes[i]));
+    result.push_back(
+        {axis_of(axes[i], x.rank()), sizes[i], is_kept ? real(c, 1) : real(c, sizes[i]) / real(c, x.extent(axes[i]))});
+  }
+  if (policy == "stretch") return result;
+  Term scale = result[0].scale;
+  for (const ResizedAxis& one : result) scale = scale.with(policy == "not_larger" ? "minimum" : "maximum", one.scale);
+  for (ResizedAxis& one : result) one = {one.axis, (real(c, x.extent(one.axis)) * scale + 0.5).as_extent(), scale};
+  return result;
+}
+
+class Resampler {
+ public:
+  explicit Resampler(NodeContext& c) : c_(c), mode_(c.choice("mode", {"nearest", "linear", "cubic"})) {
+    if (mode_ != "nearest" && !c.term(0).dtype().is_float())
+      throw Error(codes::kUnsupported, {}, "the mode '{}' is not supported on {}", mode_, c.term(0).dtype());
+    if (c.opset() < 11) return;
+    transform_ = c.choice("coordinate_transformation_mode",
+                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                           "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+    rounding_ = c.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    cubic_a_ = c.get("cubic_coeff_a", -0.75);
+    outside_value_ = c.get("extrapolation_value", 0.0);
+    excludes_outside_ = c.flag("exclude_outside");
+    antialiases_ = c.flag("antialias");
+  }
+
+  Term run(const std::vector<ResizedAxis>& axes) const {
+    const Term x = c_.term(0);
+    const bool crops = transform_ == "tf_crop_and_resize";
+    Term y = mode_ == "nearest" ? x : x.widened();
+    std::vector<Term> insides;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const ResizedAxis& axis = axes[i];
+      if (!crops && number_in(axis.scale) == 1) continue;
+      const Term at = crops ? cropped_coordinates(axis, i, axes.size()) : coordinates(axis);
+      y = mode_ == "nearest" ? y.call("take", {nearest(at, axis)}, {{"axis", axis.axis}, {"mode", "clip"}})
+                             : mixed(y, at, axis);
+      if (crops) insides.push_back(is_inside(at, axis).along(axis.axis, x.rank()));
+    }
+    for (const Term& inside : insides) y = y.where(inside, outside_value_);
+    return y.astype(x.dtype());
+  }
+
+ private:
+  Term old_size(const ResizedAxis& axis) const { return real(c_, c_.term(0).extent(axis.axis)); }
+
+  Term is_inside(const Term& at, const ResizedAxis& axis) const {
+    return at.with("greater_equal", 0.0).with("logical_and", at.with("less_equal", old_size(axis) - 1.0));
+  }
+
+  Term coordinates(const ResizedAxis& axis) const {
+    const Term i = Term::iota(c_.graph(), axis.size, kFloat32);
+    const Term size = real(c_, axis.size);
+    if (transform_ == "asymmetric") return i / axis.scale;
+    if (transform_ == "align_corners") return i * (old_size(axis) - 1.0) / (size - 1.0).with("maximum", 1.0);
+    if (transform_ == "tf_half_pixel_for_nn") return (i + 0.5) / axis.scale;
+    Term at = (i + 0.5) / axis.scale - 0.5;
+    if (transform_ == "pytorch_half_pixel") return at.where(size.with("greater", 1.0), 0.0);
+    return transform_ == "half_pixel" ? at : at + (old_size(axis) - size / axis.scale) * 0.5;
+  }
+
+  Term cropped_coordinates(const ResizedAxis& axis, size_t i, size_t count) const {
+    const Term region = c_.term(1).astype(kFloat32).reshape({2 * count});
+    const Term start = region.slice(0, i, i + 1);
+    const Term end = region.slice(0, count + i, count + i + 1);
+    const Term last = old_size(axis) - 1.0;
+    const Term steps = real(c_, axis.size - 1);
+    const Term at = Term::iota(c_.graph(), axis.size, kFloat32) * (end - start) * last / steps + start * last;
+    return at.where(steps.with("greater", 0.0), (start + end) * 0.5 * last);
+  }
+
+  Term nearest(const Term& at, const ResizedAxis& axis) const {
+    if (rounding_ == "round_prefer_floor") return (at - 0.5).op("ceil").astype(kInt64);
+    if (rounding_ == "round_prefer_ceil") return (at + 0.5).op("floor").astype(kInt64);
+    if (!rounding_.empty()) return at.op(rounding_).astype(kInt64);
+    return at.op("ceil").where(axis.scale.with("less", 1.0), at.op("floor")).astype(kInt64);
+  }
+
+  /// The weight of an element at the distance `d` from a sample.
+  Term weight_at(const Term& d) const {
+    if (mode_ == "linear") return (d.like(1) - d).with("maximum", 0.0);
+    const Term near = (d * (cubic_a_ + 2) - (cubic_a_ + 3)) * d * d + 1.0;
+    const Term far = (((d - 5.0) * d + 8.0) * d - 4.0) * cubic_a_;
+    return near.where(d.with("less", 1.0), far.where(d.with("less", 2.0), 0.0));
+  }
+
+  Term mixed(const Term& x, const Term& at, const ResizedAxis& axis) const {
+    const Term squeeze = antialiases_ ? axis.scale.with("minimum", 1.0) : at.like(1);
+    const PrimExpr reach = (at.like(mode_ == "linear" ? 1 : 2) / squeeze).op("ceil").as_extent();
+    const Term column = at.along(0, 2);
+    const Term taps = column.op("floor") + (Term::iota(c_.graph(), reach * 2, kFloat32) - real(c_, reach - 1));
+    Term weights = weight_at((taps - column).op("abs") * squeeze);
+    if (excludes_outside_) weights = weights.where(is_inside(taps, axis), 0.0);
+    if (excludes_outside_ || antialiases_) weights = weights / weights.reduce("sum", {1});
+    weights = weights.astype(x.dtype()).along(axis.axis, x.rank() + 1);
+    const Term values = x.call("take", {taps.astype(kInt64)}, {{"axis", axis.axis}, {"mode", "clip"}});
+    // An infinite neighbour with no weight must not spoil a sample.
+    return (values * weights).where(weights.with("not_equal", 0.0), 0.0).reduce("sum", {axis.axis + 1}, false);
+  }
+
+  NodeContext& c_;
+  std::string mode_;
+  std::string transform_ = "asymmetric";
+  /// Empty before opset 11, where it is up when shrinking and down otherwise.
+  std::string rounding_;
+  double cubic_a_ = -0.75;
+  double outside_value_ = 0;
+  bool excludes_outside_ = false;
+  bool antialiases_ = false;
+};
+
+Exprs resize(NodeContext& c) {
+  const Ints axes = c.get("axes", axes_from(0, c.term(0).rank()));
+  const std::string policy = c.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  if (is_given(c, 2) == is_given(c, 3))
+    throw Error(codes::kInvalidModel, {}, "either `scales` or `sizes` must be given");
+  return {Resampler(c).run(is_given(c, 2) ? scaled_axes(c, axes, c.term(2)) : sized_axes(c, axes, policy))};
+}
+
+Exprs upsample(NodeContext& c) {
+  const Term scales =
+      c.opset() >= 9 ? c.term(1) : Term(c.graph(), constant_vector(kFloat32, c.get<std::vector<double>>("scales")));
+  return {Resampler(c).run(scaled_axes(c, axes_from(0, c.term(0).rank()), scales))};
+}
+
+Exprs grid_sample(NodeContext& c) {
+  const int rank = c.term(1).rank();
+  if (rank != 4 && rank != 5) throw Error(codes::kUnsupported, {}, "the grid must have 2 or 3 spatial axes");
+  std::string method = c.opset() < 20 ? c.choice("mode", {"bilinear", "nearest", "bicubic"})
+                                      : c.choice("mode", {"linear", "nearest", "cubic"});
+  if (method == "linear" || method == "cubic") method = "bi" + method;
+  const Term grid = c.term(1).permute(concatenated({0, rank - 1}, axes_from(1, rank - 1)));
+  return {c.term(0).call("image.grid_sample", {grid},
+                         {{"method", method},
+                          {"layout", rank == 4 ? "NCHW" : "NCDHW"},
+                          {"padding_mode", c.choice("padding_mode", {"zeros", "border", "reflection"})},
+                          {"align_corners", c.flag("align_corners")}})};
+}
+
+Exprs affine_grid(NodeContext& c) {
+  const PrimExprs size = c.graph().extents_in(c.input(1));
+  if (size.size() != 4 && size.size() != 5) throw Error(codes::kInvalidModel, {}, "`size` must have 4 or 5 extents");
+  const Term grid = c.term(0).call("image.affine_grid", {make_shape(subrange(size, 2))},
+                                   {{"align_corners", c.flag("align_corners")}});
+  return {grid.permute(concatenated(concatenated({0}, axes_from(2, grid.rank())), {1}))};
+}
+
+}  // namespace
+
+std::span<const Translator> sampling_translators() {
+  static const Translator translators[] = {
+      {"Upsample", 7, upsample},       {"Resize", 10, upsample},        {"Resize", 11, resize},
+      {"GridSample", 16, grid_sample}, {"AffineGrid", 20, affine_grid},
+  };
+  return translators;
+}
+
+}  // namespace relaxc::onnx
