@@ -7,7 +7,8 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 relaxc_configure(_core)
 target_link_libraries(_core PRIVATE relaxc_cli)
-target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+# With an RPATH and not a RUNPATH, a conda interpreter still supplies its own libstdc++, which its PyTorch needs.
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
 
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
