@@ -25,16 +25,13 @@ struct Write {
   PrimExpr value;
 };
 
-bool has_load(const PrimExpr& expr) {
-  return any_node(expr, [](const PrimExpr& e) { return e->kind == kLoad; });
-}
-
 class StageFinder {
  public:
   std::optional<Pipeline> run(const PrimFuncNode& func) {
     for (const PrimParam& param : func.params) {
       if (!param.buffer) continue;
-      if (!param.buffer->strides.empty() || param.buffer->elem_offset || param.buffer->dtype.is_vector()) return std::nullopt;
+      if (!param.buffer->strides.empty() || param.buffer->elem_offset || param.buffer->dtype.is_vector())
+        return std::nullopt;
       analyzer_.assume_extents(param.buffer->shape);
     }
     walk(func.body, [&](const Stmt& stmt) {
@@ -81,7 +78,8 @@ class StageFinder {
 
   static bool is_plain(const PrimExpr& expr) {
     return !any_node(expr, [](const PrimExpr& e) {
-      return e->dtype.is_vector() || e->dtype.is_handle() || e->kind == kCall || e->kind == kLet || (e->buffer && e->mask());
+      return e->dtype.is_vector() || e->dtype.is_handle() || e->kind == kCall || e->kind == kLet ||
+             (e->buffer && e->mask());
     });
   }
 
@@ -101,7 +99,8 @@ class StageFinder {
     switch (stmt->kind) {
       case StmtKind::kStore: {
         const auto& write = stmt->to<StoreStmt>();
-        const auto [buffer, indices] = access(write.buffer, mapped(write.indices, [&](const PrimExpr& i) { return translate(i); }));
+        const auto [buffer, indices] =
+            access(write.buffer, mapped(write.indices, [&](const PrimExpr& i) { return translate(i); }));
         writes_.push_back({loops_, only_at_first_, buffer, indices, translate(write.value)});
         return !write.mask;
       }
@@ -109,7 +108,8 @@ class StageFinder {
         const auto& binding = stmt->to<LetStmt>();
         constexpr uint32_t kLargestCopied = 200;
         const PrimExpr value = values_[binding.var] = translate(binding.value);
-        return value->size <= kLargestCopied && !any_node(binding.value, [&](const PrimExpr& e) { return written_.contains(e->buffer); });
+        return value->size <= kLargestCopied &&
+               !any_node(binding.value, [&](const PrimExpr& e) { return written_.contains(e->buffer); });
       }
       case StmtKind::kEvaluate: {
         const PrimExpr value = translate(stmt->to<EvaluateStmt>().value);
@@ -121,7 +121,8 @@ class StageFinder {
       case StmtKind::kIf: {
         const auto& branch = stmt->to<IfStmt>();
         const PrimExprs outer = only_at_first_;
-        const bool is_regular = branch.else_body.empty() && is_first_iteration(translate(branch.condition)) && gather(branch.then_body);
+        const bool is_regular =
+            branch.else_body.empty() && is_first_iteration(translate(branch.condition)) && gather(branch.then_body);
         only_at_first_ = outer;
         return is_regular;
       }
@@ -151,7 +152,8 @@ class StageFinder {
   }
 
   bool is_first_iteration(const PrimExpr& condition) {
-    if (condition->kind == kAnd) return is_first_iteration(condition->operands[0]) && is_first_iteration(condition->operands[1]);
+    if (condition->kind == kAnd)
+      return is_first_iteration(condition->operands[0]) && is_first_iteration(condition->operands[1]);
     if (condition->kind != kEq || !is_index_dtype(condition->operands[0]->dtype)) return condition.is_int(1);
     const PrimExpr difference = as_index(condition->operands[0] - condition->operands[1]);
     if (difference.is_int(0)) return true;
@@ -167,7 +169,8 @@ class StageFinder {
       return std::ranges::all_of(earlier.loops, [&](const Axis& loop) {
         if (!contains(vars_of(later.loops), loop.var)) return true;
         const int position = index_of(earlier.indices, loop.var);
-        return position >= 0 ? indices[position] == loop.var : contains(earlier.only_at_first, loop.var) && later.buffer == earlier.buffer;
+        return position >= 0 ? indices[position] == loop.var
+                             : contains(earlier.only_at_first, loop.var) && later.buffer == earlier.buffer;
       });
     };
     for (const Write& write : writes_) {
@@ -178,7 +181,8 @@ class StageFinder {
         if (e->kind != kLoad) return false;
         if (e->buffer == write.buffer) return !same_trees(e->indices(), write.indices);
         if (!writers.contains(e->buffer)) return contains(pipeline_.intermediates, e->buffer);
-        return std::ranges::any_of(writers[e->buffer], [&](const Write* w) { return w > &write || !agree(*w, write, e->indices()); });
+        return std::ranges::any_of(writers[e->buffer],
+                                   [&](const Write* w) { return w > &write || !agree(*w, write, e->indices()); });
       });
       if (reads_too_early) return false;
     }
@@ -191,8 +195,11 @@ class StageFinder {
     for (size_t i = 0; i < write.indices.size(); ++i) {
       const int loop = index_of(vars_of(write.loops), write.indices[i]);
       const PrimExpr extent = loop >= 0 ? write.loops[loop].extent : PrimExpr(1);
-      const bool is_new_axis = loop >= 0 && !contains(vars_of(stage.axes), write.indices[i]) && !contains(write.only_at_first, write.indices[i]);
-      if (!(is_new_axis || write.indices[i].is_int(0)) || !analyzer_.can_prove_equal(extent, as_index(write.buffer->shape[i]))) return false;
+      const bool is_new_axis = loop >= 0 && !contains(vars_of(stage.axes), write.indices[i]) &&
+                               !contains(write.only_at_first, write.indices[i]);
+      if (!(is_new_axis || write.indices[i].is_int(0)) ||
+          !analyzer_.can_prove_equal(extent, as_index(write.buffer->shape[i])))
+        return false;
       if (loop >= 0) stage.axes.push_back(write.loops[loop]);
     }
     Axes reduced;
@@ -203,7 +210,8 @@ class StageFinder {
 
     PrimExpr before = load(write.buffer, write.indices);
     const auto is_own = [&](const PrimExpr& e) { return e->kind == kLoad && e->buffer == write.buffer; };
-    if (const auto earlier = std::ranges::find(pipeline_.stages, write.buffer, &Stage::output); earlier != pipeline_.stages.end()) {
+    if (const auto earlier = std::ranges::find(pipeline_.stages, write.buffer, &Stage::output);
+        earlier != pipeline_.stages.end()) {
       Substitution renaming;
       for (size_t i = 0; i < write.indices.size(); ++i) {
         if (earlier->indices[i].is_var()) renaming[earlier->indices[i]] = write.indices[i];

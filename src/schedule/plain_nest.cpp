@@ -21,7 +21,8 @@ bool has_independent_iterations(const ForStmt& nest) {
   walk(nest.body, [&](const Stmt& stmt) {
     is_simple &= !stmt->is<JumpStmt>() && !stmt->is<AttrStmt>();
     if (const auto* definition = stmt->as<BufferStmt>()) own.insert(definition->buffer);
-    if (const auto* write = stmt->as<StoreStmt>(); write && !own.contains(write->buffer)) written[write->buffer].push_back(write->indices);
+    if (const auto* write = stmt->as<StoreStmt>(); write && !own.contains(write->buffer))
+      written[write->buffer].push_back(write->indices);
   });
   walk_exprs(nest.body, [&](const PrimExpr& expr) {
     is_simple &= !is_opaque_call(expr);
@@ -30,7 +31,8 @@ bool has_independent_iterations(const ForStmt& nest) {
   return is_simple && std::ranges::all_of(written, [&](const auto& entry) {
            const std::vector<PrimExprs>& accesses = entry.second;
            const int position = index_of(accesses[0], nest.var);
-           return position >= 0 && std::ranges::all_of(accesses, [&](const PrimExprs& i) { return i[position] == nest.var; });
+           return position >= 0 &&
+                  std::ranges::all_of(accesses, [&](const PrimExprs& i) { return i[position] == nest.var; });
          });
 }
 
@@ -44,6 +46,31 @@ int64_t points_in(const Body& body) {
     total = std::min(total + inner * std::clamp<int64_t>(repeats, 0, kMinParallelPoints), kMinParallelPoints);
   }
   return total;
+}
+
+/// Rewrites `body` as a list of stores, each masked by the conditions around it and with lets substituted. Fails if
+/// there is anything else in it, or a condition or let that reads memory, which a store could change.
+bool gather_stores(const Body& body, const PrimExpr& condition, Substitution& values, std::vector<StoreStmt>& stores) {
+  constexpr uint32_t kLargestCopied = 200;
+  return std::ranges::all_of(body, [&](const Stmt& stmt) {
+    if (const auto* binding = stmt->as<LetStmt>()) {
+      const PrimExpr value = values[binding->var] = substitute(binding->value, values);
+      return !has_load(value) && value->size <= kLargestCopied;
+    }
+    if (const auto* branch = stmt->as<IfStmt>()) {
+      const PrimExpr test = substitute(branch->condition, values);
+      const auto within = [&](const PrimExpr& inner) { return condition ? logical_and(condition, inner) : inner; };
+      return !has_load(test) && gather_stores(branch->then_body, within(test), values, stores) &&
+             gather_stores(branch->else_body, within(logical_not(test)), values, stores);
+    }
+    const auto* write = stmt->as<StoreStmt>();
+    if (!write || write->mask || write->indices.empty()) return false;
+    StoreStmt& copy = stores.emplace_back(*write);
+    copy.indices = substitute(write->indices, values);
+    copy.value = substitute(write->value, values);
+    copy.mask = condition;
+    return true;
+  });
 }
 
 class PlainScheduler : public StmtMutator {
@@ -62,30 +89,26 @@ class PlainScheduler : public StmtMutator {
     const bool outer = std::exchange(is_inside_loop_, true);
     const Stmt result = mutate_parts(stmt);
     is_inside_loop_ = outer;
-    out.push_back(starts_threads ? Stmt(edit(result->to<ForStmt>(), [](ForStmt& s) { s.loop_kind = LoopKind::kParallel; })) : result);
+    out.push_back(starts_threads
+                      ? Stmt(edit(result->to<ForStmt>(), [](ForStmt& s) { s.loop_kind = LoopKind::kParallel; }))
+                      : result);
   }
 
-  /// Missing unless the loop's body is only scalar stores to buffers of rank 1 or more.
+  /// Missing unless the loop's body is scalar code that `gather_stores` takes.
   std::optional<Body> vectorized(const ForStmt& nest) {
-    bool suits = !nest.step && !nest.body.empty();
-    int lanes = builder_.target.lanes(kFloat32);
-    for (const Stmt& stmt : nest.body) {
-      const auto* write = stmt->as<StoreStmt>();
-      if (!write || write->mask || write->indices.empty()) return std::nullopt;
-      lanes = std::min(lanes, builder_.target.lanes(write->buffer->dtype));
-    }
-    walk_exprs(nest.body, [&](const PrimExpr& e) {
-      suits &= !e->dtype.is_vector() && e->kind != PrimKind::kCall && e->kind != PrimKind::kLet && !(e->buffer && e->mask());
-    });
-    const bool has_fixed_bounds = !any_node(nest.min + nest.extent, [](const PrimExpr& e) { return e->kind == PrimKind::kLoad; });
-    if (!suits || !has_fixed_bounds || !is_index_dtype(nest.var->dtype)) return std::nullopt;
     const Axis axis{fresh_copy(nest.var), cast(kInt64, nest.extent)};
-    const Substitution shifted = {{nest.var, cast(nest.var->dtype, nest.min) + axis.var}};
+    Substitution values = {{nest.var, cast(nest.var->dtype, nest.min) + axis.var}};
+    std::vector<StoreStmt> stores;
+    bool suits = !nest.step && gather_stores(nest.body, {}, values, stores) && !stores.empty();
+    walk_exprs(nest.body, [&](const PrimExpr& e) {
+      suits &=
+          !e->dtype.is_vector() && e->kind != PrimKind::kCall && e->kind != PrimKind::kLet && !(e->buffer && e->mask());
+    });
+    if (!suits || has_load(nest.min + nest.extent) || !is_index_dtype(nest.var->dtype)) return std::nullopt;
+    const int lanes =
+        std::ranges::min(mapped(stores, [&](const StoreStmt& s) { return builder_.target.lanes(s.buffer->dtype); }));
     return builder_.vector_loop(axis, lanes, [&](Vectorizer& vectorizer) {
-      return mapped(nest.body, [&](const Stmt& stmt) {
-        const auto& write = stmt->to<StoreStmt>();
-        return vectorizer.store(write.buffer, substitute(write.indices, shifted), substitute(write.value, shifted));
-      });
+      return mapped(stores, [&](const StoreStmt& s) { return vectorizer.store(s.buffer, s.indices, s.value, s.mask); });
     });
   }
 

@@ -21,6 +21,10 @@ PrimExprs loads_of(const Stage& stage, const Buffer& buffer) {
   return loads;
 }
 
+bool has_load(const PrimExpr& expr) {
+  return any_node(expr, [](const PrimExpr& e) { return e->kind == PrimKind::kLoad; });
+}
+
 PrimExprs vars_of(const Axes& axes) {
   return mapped(axes, [](const Axis& axis) { return axis.var; });
 }
@@ -39,7 +43,8 @@ std::optional<Contraction> as_contraction(const Stage& stage) {
   const auto is_reduced = [&](const PrimExpr& factor) {
     return std::ranges::any_of(stage.reduction->axes, [&](const Axis& axis) { return uses_var(factor, axis.var); });
   };
-  if (uses_var(result.left, column) || !uses_var(result.right, column) || !is_reduced(result.left) || !is_reduced(result.right)) {
+  if (uses_var(result.left, column) || !uses_var(result.right, column) || !is_reduced(result.left) ||
+      !is_reduced(result.right)) {
     return std::nullopt;
   }
   for (const Axis& axis : stage.axes) {

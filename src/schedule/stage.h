@@ -56,6 +56,7 @@ void merge_stages(Pipeline& pipeline);
 Stage map_exprs(Stage stage, FunctionRef<PrimExpr(const PrimExpr&)> fn);
 /// The loads in `stage`, of `buffer` alone if one is given.
 PrimExprs loads_of(const Stage& stage, const Buffer& buffer = {});
+bool has_load(const PrimExpr& expr);
 PrimExprs vars_of(const Axes& axes);
 PrimExprs extents_of(const Axes& axes);
 

@@ -12,29 +12,39 @@ bool may_divide_by_zero(const PrimExpr& e) {
   return is_division(e->kind) && !e->dtype.is_float() && e->operands[1].as_int().value_or(0) == 0;
 }
 
-PrimExpr both(const PrimExpr& mask, const PrimExpr& condition) { return mask ? logical_and(mask, condition) : condition; }
+PrimExpr both(const PrimExpr& mask, const PrimExpr& condition) {
+  return mask ? logical_and(mask, condition) : condition;
+}
 
 }  // namespace
 
 Vectorizer::Vectorizer(Analyzer& analyzer, const PrimVar& var, const PrimExpr& first, int lanes, const PrimExpr& active)
-    : analyzer_(analyzer), lane_(prim_var("lane", var->dtype)), position_{{var, cast(var->dtype, first) + lane_}}, lanes_(lanes) {
+    : analyzer_(analyzer),
+      lane_(prim_var("lane", var->dtype)),
+      position_{{var, cast(var->dtype, first) + lane_}},
+      lanes_(lanes) {
   analyzer.bind_range(lane_, 0, lanes);
   if (active) mask_ = ramp(prim_const(kInt32, 0), 1, lanes) < cast(kInt32, analyzer.simplify(minimum(active, lanes)));
 }
 
-PrimExpr Vectorizer::operator()(const PrimExpr& expr) { return broadcast(widen(substitute(expr, position_), mask_), lanes_); }
+PrimExpr Vectorizer::operator()(const PrimExpr& expr) {
+  return broadcast(widen(substitute(expr, position_), mask_), lanes_);
+}
 
-Stmt Vectorizer::store(const Buffer& buffer, const PrimExprs& indices, const PrimExpr& value) {
-  PrimExprs wide = widen_indices(substitute(indices, position_), mask_);
+Stmt Vectorizer::store(const Buffer& buffer, const PrimExprs& indices, const PrimExpr& value,
+                       const PrimExpr& condition) {
+  const PrimExpr mask = condition ? both(mask_, (*this)(condition)) : mask_;
+  PrimExprs wide = widen_indices(substitute(indices, position_), mask);
   if (!access_dtype(buffer, wide, {}).is_vector()) wide.back() = ramp(wide.back(), 0, lanes_);
-  return relaxc::store(buffer, std::move(wide), (*this)(value), mask_);
+  return relaxc::store(buffer, std::move(wide), widen(substitute(value, position_), mask), mask);
 }
 
 bool Vectorizer::is_uniform(const PrimExpr& expr, const PrimExpr& mask) const {
   // Under a condition every lane may be off, and then even a uniform load or check must not happen.
   const bool is_guarded = mask != mask_;
   return !any_node(expr, [&](const PrimExpr& e) {
-    return e == lane_ || (is_guarded && ((e->buffer && !e->operands.empty()) || e->kind == kCheck || may_divide_by_zero(e)));
+    return e == lane_ ||
+           (is_guarded && ((e->buffer && !e->operands.empty()) || e->kind == kCheck || may_divide_by_zero(e)));
   });
 }
 
@@ -61,8 +71,10 @@ PrimExpr Vectorizer::widen(const PrimExpr& expr, const PrimExpr& mask) {
     }
     case kIfThenElse: {
       const PrimExpr condition = widen(operands[0], mask);
-      if (!condition->dtype.is_vector()) return if_then_else(condition, widen(operands[1], mask), widen(operands[2], mask));
-      return select(condition, widen(operands[1], both(mask, condition)), widen(operands[2], both(mask, logical_not(condition))));
+      if (!condition->dtype.is_vector())
+        return if_then_else(condition, widen(operands[1], mask), widen(operands[2], mask));
+      return select(condition, widen(operands[1], both(mask, condition)),
+                    widen(operands[2], both(mask, logical_not(condition))));
     }
     case kAnd:
     case kOr: {

@@ -11,12 +11,14 @@ namespace relaxc {
 /// off, or that a condition leaves out, neither read memory nor fail.
 class Vectorizer {
  public:
-  /// `var` takes the values from `first` on. Only the first `active` lanes count, unless that is null; at least one does.
+  /// `var` takes the values from `first` on. Only the first `active` lanes count, unless that is null; at least one
+  /// does.
   Vectorizer(Analyzer& analyzer, const PrimVar& var, const PrimExpr& first, int lanes, const PrimExpr& active = {});
 
   /// Always a vector.
   PrimExpr operator()(const PrimExpr& expr);
-  Stmt store(const Buffer& buffer, const PrimExprs& indices, const PrimExpr& value);
+  /// Only in the lanes where `condition` holds, if there is one.
+  Stmt store(const Buffer& buffer, const PrimExprs& indices, const PrimExpr& value, const PrimExpr& condition = {});
   /// Stands for the number of the lane, in expressions that are handed to this.
   const PrimVar& lane() const { return lane_; }
   /// Null if every lane counts.

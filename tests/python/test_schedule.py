@@ -214,6 +214,26 @@ def test_marked_loops_are_honoured():
     assert_close(build(text)(a, b), a.astype("float64") @ b)
 
 
+def test_a_vectorized_loop_with_a_predicate():
+    text = """
+        @T.prim_func
+        def main(A: T.Buffer((50,), "int32"), B: T.Buffer((50,), "int32")):
+            for i in range(3):
+                for j in T.vectorized(20):
+                    with T.block("copy"):
+                        T.where(i * 20 + j < 50)
+                        v = T.axis.spatial(50, i * 20 + j)
+                        if v % 2 == 0:
+                            B[v] = 100 // A[v]
+                        else:
+                            B[v] = -1
+        """
+    assert "B.vstore(" in scheduled_text(text)
+    a, b = np.arange(1, 51, dtype="int32") * (1 - np.arange(50, dtype="int32") % 2), np.zeros(60, "int32")
+    build(text)(a, b[:50])
+    assert b.tolist() == [100 // value if value else -1 for value in a[:50]] + [0] * 10
+
+
 DEPENDENT_LOOPS = {
     "carried": "for i in range(1, 50):\n  A[i] = A[i - 1] + A[i]",
     "read before written": "for i in range(50):\n  B[i] = A[49 - i]\n  A[i] = B[i] * 2",
