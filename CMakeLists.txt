@@ -1,4 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
+
+# Unless told otherwise, use the compiler that the project is tested with.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  find_program(RELAXC_CLANG clang++-19)
+  if(RELAXC_CLANG)
+    set(CMAKE_CXX_COMPILER ${RELAXC_CLANG})
+  endif()
+endif()
+
 project(relaxc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RELAXC_TESTS "Build the tests" OFF)
