@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 
-# Unless told otherwise, use the compiler that the project is tested with.
-if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+# Unless told otherwise, use the compiler that the project is tested with. Under pip, CXX tells nothing: it
+# is always set, by default to whatever built the interpreter.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX}))
   find_program(RELAXC_CLANG clang++-19)
   if(RELAXC_CLANG)
     set(CMAKE_CXX_COMPILER ${RELAXC_CLANG})
