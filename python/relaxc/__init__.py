@@ -12,7 +12,7 @@ from ._compile import compile, evaluate
 from ._core import Executable, Tensor
 from .error import Error, TVMError
 from .ir import IRModule, instrument
-from .runtime import cpu, device, get_global_func, register_func, register_global_func, remove_global_func
+from .runtime import cpu, cuda, device, get_global_func, register_func, register_global_func, remove_global_func
 
 __version__ = "0.1.0"
 
@@ -27,6 +27,7 @@ __all__ = [
     "arith",
     "compile",
     "cpu",
+    "cuda",
     "device",
     "error",
     "evaluate",

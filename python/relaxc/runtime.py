@@ -14,6 +14,7 @@ __all__ = [
     "ShapeTuple",
     "Tensor",
     "cpu",
+    "cuda",
     "device",
     "empty",
     "from_dlpack",
@@ -51,6 +52,11 @@ class ShapeTuple(tuple[int, ...]):
 
 def cpu(dev_id: int = 0) -> Device:
     return Device("cpu", dev_id)
+
+
+def cuda(dev_id: int = 0) -> Device:
+    """A device that never exists, for code that asks `cuda().exist`."""
+    return Device("cuda", dev_id)
 
 
 def device(device_type: str | Device, index: int = 0) -> Device:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from .. import tir
 from .._node import native
-from ..ir import GlobalVar, IRModule, PrimExpr, PrimType, Span, Type
+from ..ir import GlobalVar, IRModule, PrimExpr, PrimType, Span, Type, structural_equal
 from . import ty
-from .expr import Binding, BindingBlock, Call, Expr, Function, Var, VarBinding
+from .expr import Binding, BindingBlock, Call, Expr, Function, ShapeExpr, Var, VarBinding
 from .struct_info import (
     DTensorStructInfo,
     FuncStructInfo,
@@ -118,6 +118,26 @@ def definable_tir_vars_in_struct_info(sinfo: StructInfo) -> list[tir.Var]:
 
 
 tir_vars_in_type, definable_tir_vars_in_type = tir_vars_in_struct_info, definable_tir_vars_in_struct_info
+
+
+def collect_non_negative_expressions(sinfo: StructInfo) -> list[PrimExpr]:
+    """The symbolic extents in `sinfo`, each once, in order of appearance."""
+    found: list[PrimExpr] = []
+    for extent in _extents(sinfo):
+        if not isinstance(extent, tir.IntImm) and not any(structural_equal(extent, known) for known in found):
+            found.append(extent)
+    return found
+
+
+def _extents(sinfo: StructInfo) -> list[PrimExpr]:
+    if isinstance(sinfo, ShapeStructInfo):
+        return sinfo.values or []
+    if isinstance(sinfo, TensorStructInfo):
+        return sinfo.shape.values if isinstance(sinfo.shape, ShapeExpr) else []
+    if isinstance(sinfo, DTensorStructInfo):
+        return _extents(sinfo.tensor_sinfo)
+    parts = [*(sinfo.params or []), sinfo.ret] if isinstance(sinfo, FuncStructInfo) else getattr(sinfo, "fields", [])
+    return [extent for part in parts for extent in _extents(part)]
 
 
 def defined_symbolic_vars(func: Function) -> list[tir.Var]:

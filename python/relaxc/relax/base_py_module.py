@@ -79,12 +79,13 @@ class BasePyModule:
         names = self.tir_func_names + self.relax_func_names
         exposed.update({name: functions[name].with_attr("global_symbol", name) for name in names})
         self._executable = compile(exposed, self.target)
+        self.relax_vm = self._executable if self.relax_func_names else None
         self.compiled_tir_funcs = {name: self._executable[name] for name in self.tir_func_names}
         for name in names:
             setattr(self, name, self._method(self._executable[name]))
         for name, function in functions.items():
             if isinstance(function, ExternFunc) and function.attrs.get("is_pyfunc") and hasattr(self, name):
-                self._add(name, getattr(self, name))
+                self.add_python_function(name, getattr(type(self), name))
 
     def _method(self, function: _core.Function) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
@@ -97,19 +98,16 @@ class BasePyModule:
 
         return call
 
-    def _add(self, name: str, function: Callable[..., Any]) -> None:
-        self.pyfuncs[name] = function
-        if name not in self._dispatched:
-            runtime.register_global_func(name, _dispatcher(name), override=True)
-            self._dispatched.add(name)
-
     def add_python_function(self, name: str, func: Callable[..., Any]) -> None:
         """Makes `func` a method, and lets Relax call it. If its first parameter is `self`, that is this module."""
         code = getattr(func, "__code__", None)
         takes_self = code is not None and code.co_varnames[: min(code.co_argcount, 1)] == ("self",)
         bound = func.__get__(self) if takes_self and not hasattr(func, "__self__") else func
         setattr(self, name, bound)
-        self._add(name, bound)
+        self.pyfuncs[name] = bound
+        if name not in self._dispatched:
+            runtime.register_global_func(name, _dispatcher(name), override=True)
+            self._dispatched.add(name)
 
     def call_py_func(self, func_name: str, args: Sequence[Any]) -> Any:
         if func_name not in self.pyfuncs:
@@ -127,13 +125,23 @@ class BasePyModule:
         return self._call_with_outputs(getattr(self, name), args, out_sinfo, self.ir_mod[name].struct_info.params)
 
     def call_dps_packed(self, func_name: str, args: Any, out_sinfo: Any) -> Any:
-        """Allocates outputs and calls a registered function, or a Python function of the module, on `args` and them."""
+        """Allocates outputs and calls a registered function, or a method of the module, on `args` and them.
+
+        A method that can be called on `args` alone is, and its result is returned.
+        """
+        inputs = list(args) if isinstance(args, list | tuple) else [args]
+        if func_name in self.tir_func_names:
+            return self.call_tir(func_name, inputs, out_sinfo)
+        if callable(method := getattr(self, func_name, None)):
+            return method(*inputs) if _accepts(method, inputs) else self._call_with_outputs(method, args, out_sinfo, [])
+        function = runtime.get_global_func(func_name, allow_missing=True)
+        if function is None:
+            raise _invalid_argument(f"`{func_name}` is neither a method of the module nor a registered function")
 
         def call_registered(*values: Any) -> None:
-            function: Any = runtime.get_global_func(func_name)
             function(*(_core.tensor(each) if hasattr(each, "__dlpack__") else each for each in _incoming(values)))
 
-        return self._call_with_outputs(self.pyfuncs.get(func_name, call_registered), args, out_sinfo, [])
+        return self._call_with_outputs(call_registered, args, out_sinfo, [])
 
     def _call_with_outputs(self, function: Callable[..., Any], args: Any, out_sinfo: Any, declared: list[Any]) -> Any:
         inputs = list(args) if isinstance(args, list | tuple) else [args]
@@ -141,23 +149,52 @@ class BasePyModule:
         sizes = _symbol_values(declared, inputs)
         outputs = []
         for sinfo, own in zip(wanted, [*declared[len(inputs) :], *[None] * len(wanted)], strict=False):
-            # A symbol is known by the PrimFunc's name for it, by the PrimFunc's own output, or by the first input.
-            shapes = (_concrete(sinfo, sizes), _concrete(own, sizes), _concrete(sinfo, _symbol_values([sinfo], inputs)))
-            shape = next((shape for shape in shapes if shape is not None), None)
+            # A symbol is known by the PrimFunc's name for it, by the PrimFunc's own output, or by an input.
+            shape = next((s for s in (_concrete(sinfo, sizes), _concrete(own, sizes)) if s is not None), None)
             if shape is None:
-                raise _invalid_argument(f"the shape of the output {sinfo} cannot be worked out from the arguments")
+                if not isinstance(getattr(sinfo, "shape", None), ShapeExpr):
+                    raise _invalid_argument(f"an output must be a tensor with a shape, but is {sinfo}")
+                shape = self._infer_concrete_shape_from_args(sinfo.shape, inputs)
             outputs.append(_outgoing(runtime.empty(shape, sinfo.dtype), _is_torch(inputs)))
         function(*inputs, *outputs)
         return outputs[0] if len(outputs) == 1 else outputs
 
+    def _infer_concrete_shape_from_args(self, shape: Sequence[Any], in_args: Sequence[Any]) -> list[int]:
+        """`shape`, with its symbols taken from the first argument of its rank."""
+        sinfo = TensorStructInfo(list(shape))
+        alike = [arg for arg in in_args if len(getattr(arg, "shape", ())) == len(shape)]
+        extents = _concrete(sinfo, _symbol_values([sinfo], alike))
+        if extents is None:
+            raise _invalid_argument(f"the shape of the output {sinfo} cannot be worked out from the arguments")
+        return extents
+
     def list_functions(self) -> dict[str, list[str]]:
-        return {"tir": self.tir_func_names, "relax": self.relax_func_names, "python": list(self.pyfuncs)}
+        externs = [var.name_hint for var, f in self.ir_mod.functions_items() if isinstance(f, ExternFunc)]
+        return {
+            "tir": self.tir_func_names,
+            "relax": self.relax_func_names,
+            "python": list(self.pyfuncs),
+            "extern": [name for name in externs if name not in self.pyfuncs],
+        }
 
     def get_function(self, name: str) -> Any:
         return getattr(self, name, None)
 
     def script(self, **options: Any) -> str:
         return self.ir_mod.script(**options)
+
+    def show(self, **options: Any) -> None:
+        self.ir_mod.show(**options)
+
+
+def _accepts(function: Callable[..., Any], args: list[Any]) -> bool:
+    import inspect
+
+    try:
+        inspect.signature(function).bind(*args)
+    except TypeError:
+        return False
+    return True
 
 
 def _symbol_values(declared: list[Any], args: list[Any]) -> dict[str, int]:

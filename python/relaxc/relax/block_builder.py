@@ -9,8 +9,20 @@ from typing import Any
 from .. import tir
 from .._node import native
 from ..error import _invalid_argument, _misplaced
-from ..ir import BaseFunc, GlobalVar, IRModule
-from .expr import Binding, DataflowVar, Expr, Function, SeqExpr, Var
+from ..ir import BaseFunc, GlobalVar, IRModule, structural_equal
+from .expr import (
+    Binding,
+    BindingBlock,
+    Call,
+    DataflowBlock,
+    DataflowVar,
+    Expr,
+    Function,
+    SeqExpr,
+    Tuple,
+    TupleGetItem,
+    Var,
+)
 from .struct_info import PrimStructInfo, StructInfo
 
 
@@ -49,15 +61,36 @@ class BlockBuilder:
     @contextmanager
     def _sequence(self, params: Sequence[Var]) -> Iterator[None]:
         """A function's body or a branch. It is dropped, unless `_close` is called inside."""
-        native.begin_sequence(self._native, params)
-        self._in_dataflow.append(False)
+        self.begin_scope(params)
         depth = len(self._in_dataflow)
         try:
             yield
         finally:
             if len(self._in_dataflow) == depth:
-                native.abandon_sequence(self._native)
-                self._in_dataflow.pop()
+                self.end_scope()
+
+    def begin_scope(self, params: Sequence[Var] | None = None) -> None:
+        """Opens a scope in which the symbols of `params` are defined."""
+        native.begin_sequence(self._native, params or [])
+        self._in_dataflow.append(False)
+
+    def end_scope(self) -> None:
+        """Closes the innermost scope, and drops its bindings."""
+        native.abandon_sequence(self._native)
+        self._in_dataflow.pop()
+
+    def _begin_binding_block(self) -> None:
+        self.begin_scope()
+
+    def _begin_dataflow_block(self) -> None:
+        self.begin_scope()
+        native.set_dataflow(self._native, True)
+        self._in_dataflow[-1] = True
+
+    def _end_block(self) -> BindingBlock:
+        """What was emitted since the matching `_begin_..._block`. It belongs to no function."""
+        kind = DataflowBlock if self.current_block_is_dataflow() else BindingBlock
+        return kind([binding for block in self._close(()).blocks for binding in block.bindings])
 
     def _close(self, result: Any) -> SeqExpr:
         sequence: SeqExpr = native.end_sequence(self._native, result)
@@ -153,7 +186,16 @@ class BlockBuilder:
         opened.body = self._close(output)
 
     def normalize(self, expr: Any) -> Any:
-        """`expr` with struct info, and with leaves as its operands. What is hoisted out of it is emitted."""
+        """`expr` with struct info, and with leaves as its operands. What is hoisted out of it is emitted.
+
+        If it lacked only its struct info, `expr` itself gets that too.
+        """
+        result = self._normalized(expr)
+        if isinstance(expr, Call | Tuple | TupleGetItem) and expr.struct_info_ is None and _are_alike(expr, result):
+            expr._replace(result)
+        return result
+
+    def _normalized(self, expr: Any) -> Any:
         if self._in_dataflow:
             return native.normalize(self._native, expr)
         with self._sequence([]):
@@ -171,11 +213,14 @@ class BlockBuilder:
         return value
 
     def add_func(self, func: BaseFunc, func_name: str) -> GlobalVar:
-        """Adds a function under that name, or one like it if that is taken."""
+        """Adds a function under that name, or one like it if that is taken. An equal private function is reused."""
+        has_symbol = isinstance(func, Function | tir.PrimFunc) and "global_symbol" in func.attrs
+        for var, known in [] if has_symbol else self._module.functions_items():
+            if structural_equal(known, func):
+                return var
         name = func_name
         while name in self._module and self._module[name] != func:
             name = self.get_unique_name(func_name)
-        has_symbol = isinstance(func, Function | tir.PrimFunc) and "global_symbol" in func.attrs
         self.update_func(
             name, func.with_attr("global_symbol", name) if has_symbol and func.attrs.global_symbol != name else func
         )
@@ -189,6 +234,17 @@ class BlockBuilder:
         return self._module.clone()
 
     finalize = get
+
+
+def _are_alike(before: Expr, after: Expr) -> bool:
+    """Whether normalising kept the kind of an expression and each of its operands."""
+
+    def operands(expr: Any) -> list[Expr]:
+        if isinstance(expr, Call):
+            return [expr.op, *expr.args]
+        return expr.fields if isinstance(expr, Tuple) else [expr.tuple_value]
+
+    return type(before) is type(after) and operands(before) == operands(after)
 
 
 def _as_params(params: Var | Sequence[Var] | None) -> list[Var] | None:

@@ -64,6 +64,8 @@ class ShapeStructInfo(StructInfo):
     def __init__(
         self, values: Sequence[PrimExpr | int] | None = None, ndim: int = -1, span: Span | None = None
     ) -> None:
+        if isinstance(values, int | PrimExpr):
+            raise _invalid_argument(f"`values` is a list of extents; write `[{values}]`, or `ndim={values}` for a rank")
         super().__init__(native.ShapeStructInfo(values, ndim))
 
 

@@ -134,9 +134,16 @@ def _finish_module(definition: type, module: IRModule) -> Any:
     def initialize(self: BasePyModule, device: Any = None, target: Any = None) -> None:
         BasePyModule.__init__(self, module, device, target)
 
-    return type(
-        definition.__name__, (definition,), {"__init__": initialize, "ir_module": module, "__doc__": definition.__doc__}
-    )
+    functions = {var.name_hint: function for var, function in module.functions_items()}
+    members = {
+        "__init__": initialize,
+        "__doc__": definition.__doc__,
+        "ir_module": module,
+        "pyfuncs": {name: getattr(definition, name) for name, f in functions.items() if f.attrs.get("is_pyfunc")},
+        "script": module.script,
+        "show": module.show,
+    }
+    return type(definition.__name__, (definition,), members)
 
 
 class Annotation:

@@ -1,9 +1,11 @@
 """`R`: Relax. Its operators and types also work outside a script, as constructors."""
 
+from types import SimpleNamespace
+
 from .._node import Item, expose, predefined
 from ..relax import const as const
 from ..relax.op import layout_transform as layout_transform
-from ._decorators import Decorator, annotation
+from ._decorators import Annotation, Decorator, annotation
 
 _R = predefined.R
 
@@ -19,6 +21,9 @@ Prim = annotation(_R.Prim)
 Shape = annotation(_R.Shape)
 Tensor = annotation(_R.Tensor)
 Tuple = annotation(_R.Tuple)
+
+# Where TVM keeps the class of an annotation that is not yet a struct info.
+entry = SimpleNamespace(StructInfoProxy=Annotation)
 
 
 def _script_value() -> Item:

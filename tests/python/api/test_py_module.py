@@ -78,3 +78,25 @@ def test_examples(example):
     result = run_python(ROOT / "examples" / f"{example}.py")
     assert result.returncode == 0, result.stderr
     assert "agrees with" in result.stdout
+
+
+@I.ir_module
+class Plain(relaxc.relax.BasePyModule):
+    @I.pyfunc
+    def halve(x):
+        return x / 2
+
+
+def test_a_python_function_need_not_take_self():
+    assert list(Plain.pyfuncs) == ["halve"]
+    assert "halve" in Plain.script()
+    assert Plain().halve(3) == 1.5
+
+
+def test_call_dps_packed_takes_methods_of_either_style():
+    module, x, out = Plain(), np.float32([2, 4]), R.Tensor(("n",), "float32")
+    module.add_python_function("negate_into", lambda x, out: np.negative(x, out=out))
+    assert module.call_dps_packed("halve", [x], out).tolist() == [1, 2]
+    assert module.call_dps_packed("negate_into", [x], out).tolist() == [-2, -4]
+    with pytest.raises(ValueError, match="neither a method"):
+        module.call_dps_packed("absent", [x], out)

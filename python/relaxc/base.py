@@ -1,0 +1,5 @@
+"""`TVMError`, where TVM has it."""
+
+from .error import TVMError
+
+__all__ = ["TVMError"]
