@@ -50,6 +50,13 @@ class ShapeTuple(tuple[int, ...]):
     _is_shape = True
 
 
+def _assign(self: Tensor, index: Any, value: Any) -> None:
+    self.__array__()[index] = value
+
+
+Tensor.__setitem__ = _assign  # type: ignore[method-assign]
+
+
 def cpu(dev_id: int = 0) -> Device:
     return Device("cpu", dev_id)
 

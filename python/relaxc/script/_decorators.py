@@ -120,8 +120,22 @@ class Decorator:
         names = _visible_names(frame, definition).new_child({"__decorator__": configured})
         if self.kind == "macro":
             return _core.macro(text, file, names, bool(configured._options.get("hygienic", True)))
-        module = parse(text, file, names, "current" if configured._options.get("s_tir") else "auto")
-        return _finish_module(definition, module) if self.kind == "module" else module[definition.__name__]
+        dialect = "current" if configured._options.get("s_tir") else "auto"
+        module = parse(text, file, names, dialect, check=self.kind != "relax")
+        if self.kind == "module":
+            return _finish_module(definition, module)
+        function = module[definition.__name__]
+        if self.kind == "relax" and configured._options.get("check_well_formed", True):
+            _check_alone(function)
+        return function
+
+
+def _check_alone(function: Any) -> None:
+    """A function outside a module may use the globals, and bear the name, of one that it will join."""
+    from ..relax.analysis import well_formed_diagnostics
+
+    if faults := well_formed_diagnostics(function):
+        raise DiagnosticError(faults[0].text, faults[0].code)
 
 
 def _finish_module(definition: type, module: IRModule) -> Any:
@@ -143,7 +157,21 @@ def _finish_module(definition: type, module: IRModule) -> Any:
         "script": module.script,
         "show": module.show,
     }
-    return type(definition.__name__, (definition,), members)
+    return _ModuleClass(definition.__name__, (definition,), members)
+
+
+class _ModuleClass(type):
+    """A `BasePyModule` class also reads as the module that it holds."""
+
+    ir_module: IRModule
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(cls.ir_module, name)
+
+    def __getitem__(cls, name: Any) -> Any:
+        return cls.ir_module[name]
 
 
 class Annotation:

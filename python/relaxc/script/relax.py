@@ -9,9 +9,7 @@ from ._decorators import Annotation, Decorator, annotation
 
 _R = predefined.R
 
-function = Decorator(
-    "function", _R.function, "Reads a Relax function. Options: `pure`, `private`, `check_well_formed`."
-)
+function = Decorator("relax", _R.function, "Reads a Relax function. Options: `pure`, `private`, `check_well_formed`.")
 macro = Decorator("macro", _R.macro, "A function whose body is read in place of each call. Option: `hygienic`.")
 
 Any = Object = annotation(_R.Object)

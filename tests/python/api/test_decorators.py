@@ -193,3 +193,20 @@ def test_text_runs_only_the_python_that_it_is_given():
     assert relaxc.script.from_source(text, {"size": lambda: 3}).ret_struct_info.shape[0] == 3
     with pytest.raises(DiagnosticError, match="`open` is not defined"):
         relaxc.script.from_source(text.replace("size", "open"))
+
+
+def test_a_lone_function_may_call_a_global_of_the_module_that_it_joins():
+    @I.ir_module
+    class Library:
+        @R.function
+        def double(x: R.Tensor((2,), "float32")):
+            return x + x
+
+    double = Library.get_global_var("double")
+
+    @R.function
+    def main(x: R.Tensor((2,), "float32")):
+        return double(x)
+
+    assert not relaxc.relax.analysis.well_formed(relaxc.IRModule({"main": main}))
+    assert relaxc.relax.analysis.well_formed(relaxc.IRModule({"main": main, double: Library["double"]}))

@@ -100,3 +100,17 @@ def test_call_dps_packed_takes_methods_of_either_style():
     assert module.call_dps_packed("negate_into", [x], out).tolist() == [-2, -4]
     with pytest.raises(ValueError, match="neither a method"):
         module.call_dps_packed("absent", [x], out)
+
+
+def test_the_class_reads_as_its_module():
+    assert [var.name_hint for var in Plain.get_global_vars()] == ["halve"]
+    assert Plain["halve"].attrs["is_pyfunc"]
+
+
+def test_a_registered_function_can_assign_to_its_output():
+    @relaxc.register_global_func("test.assign_double", override=True)
+    def double(x, out):
+        out[:] = x.numpy() * 2
+
+    result = Plain().call_dps_packed("test.assign_double", [np.float32([1, 2])], R.Tensor((2,), "float32"))
+    assert result.tolist() == [2, 4]
