@@ -1,11 +1,10 @@
 """Small seeded networks and the operators that they are made of, against ONNX Runtime at several shapes."""
 
 import numpy as np
-import pytest
-from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
-
 import onnx
+import pytest
 from onnx import helper
+from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
 
 
 class Weights:

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-import relaxc
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+import relaxc
 
 PLAIN = {
     getattr(TensorProto, name)
