@@ -100,7 +100,8 @@ def test_a_damaged_model_is_imported_or_refused():
             try:
                 outcomes.add(type(relaxc._core.import_onnx(bytes(damaged))))
             except relaxc.Error as error:
-                outcomes.add(type(error))
+                assert not isinstance(error, relaxc.error.InternalError)
+                outcomes.add(relaxc.Error)
     assert outcomes == {relaxc.IRModule, relaxc.Error}
 
 

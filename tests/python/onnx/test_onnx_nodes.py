@@ -4,12 +4,14 @@ A case passes at its own tolerances, unless `refused_nodes.txt` or `inexact_node
 a case that passes.
 """
 
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
+import test_onnx_operators
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
@@ -121,3 +123,11 @@ def test_agrees_with_onnx_runtime_instead(name):
     [(got, wanted)] = results(case)
     assert not np.allclose(got, wanted, case.rtol, case.atol)
     np.testing.assert_allclose(got, reference, case.rtol, case.atol)
+
+
+def test_every_operator_has_a_case():
+    # The unit tests keep this page current.
+    page = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
+    here = {node.op_type for name in CASES.keys() - REFUSED for node in CASES[name].model.graph.node}
+    symbolic = {each.values[0] for each in test_onnx_operators.CASES}
+    assert set(re.findall(r"`([\w.]+)` \(\d+\)", page)) == here | symbolic

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
@@ -139,9 +136,3 @@ def test_gemm_takes_any_rank_from_opset_29(shape):
     (x,) = graph.feed(0, 0).values()
     expected = (x if x.ndim == 1 else x.swapaxes(-1, -2)) @ weight
     np.testing.assert_allclose(relaxc.compile(model.SerializeToString())(x).numpy(), expected, atol=1e-5)
-
-
-def test_every_operator_has_a_case():
-    # The unit tests keep this page current.
-    page = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
-    assert set(re.findall(r"`([\w.]+)` \(\d+\)", page)) == {each.values[0] for each in CASES}
