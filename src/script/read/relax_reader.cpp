@@ -158,12 +158,12 @@ void RelaxReader::read_if(const Node& statement) {
   const size_t faults = report_.faults();
   const Span span = builder_.span();
   const Expr condition = builder_.leaf(to_leaf(evaluator_, evaluator_.evaluate(statement[0])));
-  const Expr then_branch = read_branch(statement[1], name ? *name : statement);
-  const Expr else_branch = read_branch(statement[2], other ? *other : statement);
+  const Expr then_branch = read_branch(statement[1], name);
+  const Expr else_branch = read_branch(statement[2], other);
   if (report_.faults() > faults) throw Error(std::vector<Diagnostic>());
-  if (!then_branch || !else_branch)
+  if (!then_branch || !else_branch || !name != !other)
     throw Error(codes::kInvalidBranch, span, "each branch must end by binding the result of the `if`");
-  if (name->text != other->text) {
+  if (name && name->text != other->text) {
     throw Error(codes::kInvalidBranch, evaluator_.span_of(*other),
                 "both branches must end by binding one name, but this is `{}`", other->text)
         .note(evaluator_.span_of(*name), "the other branch binds `{}`", name->text);
@@ -171,11 +171,12 @@ void RelaxReader::read_if(const Node& statement) {
   Analyzer analyzer;
   const Type type = join_types(then_branch->type, else_branch->type, analyzer);
   builder_.set_span(span);
-  evaluator_.define(name->text, bind(name, with_type(make_if(condition, then_branch, else_branch, span), type), type));
+  const Var result = bind(name, with_type(make_if(condition, then_branch, else_branch, span), type), type);
+  if (name) evaluator_.define(name->text, result);
 }
 
-/// Null if `result` does not name a variable of the branch.
-Expr RelaxReader::read_branch(const Node& suite, const Node& result) {
+/// Null if `result` does not name a variable of the branch. With no `result`, the branch gives an empty tuple.
+Expr RelaxReader::read_branch(const Node& suite, const Node* result) {
   const Override in_branch(in_branch_, true);
   const Override no_block(dataflow_, nullptr);
   const Override symbols(scalar_symbols_, {});
@@ -188,9 +189,10 @@ Expr RelaxReader::read_branch(const Node& suite, const Node& result) {
     throw;
   }
   closed_scopes_.push_back({evaluator_.scope, false});
-  const Value* value = find_in(evaluator_.scope->names, result.text);
+  if (!result) return builder_.end_sequence(builder_.leaf(make_tuple({})), evaluator_.span_of(suite));
+  const Value* value = find_in(evaluator_.scope->names, result->text);
   if (value && value->as<Expr>())
-    return without_final_copy(builder_.end_sequence(*value->as<Expr>(), evaluator_.span_of(result)));
+    return without_final_copy(builder_.end_sequence(*value->as<Expr>(), evaluator_.span_of(*result)));
   builder_.abandon_sequence();
   return {};
 }

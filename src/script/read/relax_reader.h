@@ -69,7 +69,7 @@ class RelaxReader final : public BodyReader {
   void read_return(const Node& statement);
   void read_dataflow(const Node& statement);
   void read_if(const Node& statement);
-  Expr read_branch(const Node& suite, const Node& result);
+  Expr read_branch(const Node& suite, const Node* result);
 
   void assign(const Node& target, const Value& value, const Annotation& annotation);
   void assign_name(const Node& name, const Value& value, const Annotation& annotation);

@@ -210,3 +210,20 @@ def test_a_lone_function_may_call_a_global_of_the_module_that_it_joins():
 
     assert not relaxc.relax.analysis.well_formed(relaxc.IRModule({"main": main}))
     assert relaxc.relax.analysis.well_formed(relaxc.IRModule({"main": main, double: Library["double"]}))
+
+
+def test_a_branch_may_be_there_only_for_its_effects(capfd):
+    @I.ir_module
+    class Module:
+        @R.function(pure=False)
+        def main(flag: R.Tensor((), "bool")):
+            if flag:
+                R.print(format="yes")
+            else:
+                R.print(format="no")
+            return flag
+
+    relaxc.ir.assert_structural_equal(relaxc.script.from_source(Module.script()), Module)
+    for flag in [False, True]:
+        relaxc.compile(Module)(np.array(flag))
+    assert capfd.readouterr().out.split() == ["no", "yes"]
