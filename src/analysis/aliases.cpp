@@ -48,7 +48,8 @@ void Aliases::visit(const Binding& binding, Vars& written, Vars& escaping) {
     }
     append(written, shared);
   } else if (const auto* branch = value->as<IfNode>()) {
-    shared = operands_of(make_tuple({branch->then_branch->to<SeqNode>().result, branch->else_branch->to<SeqNode>().result}));
+    shared =
+        operands_of(make_tuple({branch->then_branch->to<SeqNode>().result, branch->else_branch->to<SeqNode>().result}));
   } else if (value->is<FunctionNode>()) {
     shared = free_vars(value);
     append(escaping, shared);

@@ -70,9 +70,12 @@ ProgramFunction compile_launcher(ProgramWriter& program, const std::string& name
     for (const Type& type : flatten_once(arg->type)) {
       const auto* tensor = type->as<TensorType>();
       const auto* shape = type->as<ShapeType>();
-      const bool is_vague = tensor ? tensor->rank == kUnknownRank || tensor->dtype.is_void() : shape && shape->rank == kUnknownRank;
+      const bool is_vague =
+          tensor ? tensor->rank == kUnknownRank || tensor->dtype.is_void() : shape && shape->rank == kUnknownRank;
       if (!is_vague) continue;
-      throw Error(codes::kUnknownShape, call.span, "{} needs the rank and dtype of {} to be compiled, but it is only known to be {}", op.name, describe(arg), arg->type)
+      throw Error(codes::kUnknownShape, call.span,
+                  "{} needs the rank and dtype of {} to be compiled, but it is only known to be {}", op.name,
+                  describe(arg), arg->type)
           .help("say what it is with `R.match_cast`");
     }
   }

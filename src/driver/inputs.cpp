@@ -35,7 +35,8 @@ class Generator {
  private:
   Scalar value_of(const PrimExpr& expr) const {
     const PrimExpr value = Analyzer().simplify(substitute(expr, symbols));
-    if (value->kind != PrimKind::kConst) throw Error(codes::kInvalidArgument, {}, "`{}` has no value for these dimensions", expr);
+    if (value->kind != PrimKind::kConst)
+      throw Error(codes::kInvalidArgument, {}, "`{}` has no value for these dimensions", expr);
     return value->value;
   }
 
@@ -89,9 +90,11 @@ Inputs complete_inputs(const std::vector<std::string>& names, const Types& types
   for (const PrimVar& symbol : symbols) {
     const int64_t* chosen = find_in(dims, symbol->text);
     const auto [entry, is_new] = generator.symbols.try_emplace(symbol, prim_const(symbol->dtype, chosen ? *chosen : 1));
-    if (is_new && !chosen) inputs.notes.push_back(strf("`{}` is taken to be 1; set it with `--dim {}=N`", symbol, symbol));
+    if (is_new && !chosen)
+      inputs.notes.push_back(strf("`{}` is taken to be 1; set it with `--dim {}=N`", symbol, symbol));
     if (chosen && !is_new && !entry->second.is_int(*chosen)) {
-      throw Error(codes::kShapeMismatch, {}, "`{}` is set to {}, but the inputs make it {}", symbol, *chosen, entry->second);
+      throw Error(codes::kShapeMismatch, {}, "`{}` is set to {}, but the inputs make it {}", symbol, *chosen,
+                  entry->second);
     }
   }
   for (size_t i = 0; i < names.size(); ++i) {

@@ -20,7 +20,9 @@ struct Header {
   Extents shape;
 };
 
-[[noreturn]] void fail(std::string_view why) { throw Error(codes::kInvalidNpy, {}, "not a readable .npy file: {}", why); }
+[[noreturn]] void fail(std::string_view why) {
+  throw Error(codes::kInvalidNpy, {}, "not a readable .npy file: {}", why);
+}
 
 /// The text after `'key':` in the header's dictionary.
 std::string_view entry(std::string_view header, std::string_view key) {

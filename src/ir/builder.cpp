@@ -71,7 +71,8 @@ void Builder::begin_dataflow() { current().in_dataflow = true; }
 
 void Builder::end_dataflow() {
   Sequence& sequence = current();
-  if (!std::exchange(sequence.in_dataflow, false) || sequence.blocks.empty() || !sequence.blocks.back().is_dataflow) return;
+  if (!std::exchange(sequence.in_dataflow, false) || sequence.blocks.empty() || !sequence.blocks.back().is_dataflow)
+    return;
   // Their values mention dataflow variables, which end here. Earlier ones in a merged block are gone already.
   for (const Binding& binding : reversed(sequence.blocks.back().bindings)) {
     if (values_.erase(binding.var) == 0 && !binding.cast) break;

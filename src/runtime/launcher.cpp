@@ -114,7 +114,8 @@ Launcher::Launcher(int threads) : KernelContext(), threads_(threads) {
 
 int32_t Launcher::run_in_parallel(TaskFunction task, uint64_t* slots, int64_t count) {
   const auto run = [&](int64_t begin, int64_t end) {
-    if (!has_failed_.load(std::memory_order_relaxed)) run_generated(task, slots, static_cast<KernelContext*>(this), begin, end);
+    if (!has_failed_.load(std::memory_order_relaxed))
+      run_generated(task, slots, static_cast<KernelContext*>(this), begin, end);
   };
   if (count > 1 && threads_ > 1) {
     if (!pool_ && guarded([&] { pool_ = &ThreadPool::of_size(threads_); }) != 0) return 1;

@@ -108,7 +108,8 @@ void ThreadPool::work(size_t worker) {
 
 int available_threads() {
   cpu_set_t cpus;
-  int64_t count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : std::thread::hardware_concurrency();
+  int64_t count =
+      sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : std::thread::hardware_concurrency();
   int64_t quota = 0;
   int64_t period = 0;
   if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {

@@ -17,8 +17,8 @@ class ThreadPool {
   /// The process's pool of that size. Pools are shared so that idle ones do not compete, and are remade after a fork.
   static ThreadPool& of_size(int threads);
 
-  /// Covers 0 to `count` with calls of `task`, which must not throw. Each thread starts on a contiguous share of its own,
-  /// then helps with the others'. While the pool is busy, further callers run their loops alone.
+  /// Covers 0 to `count` with calls of `task`, which must not throw. Each thread starts on a contiguous share of its
+  /// own, then helps with the others'. While the pool is busy, further callers run their loops alone.
   void run(int64_t count, Task task);
 
  private:

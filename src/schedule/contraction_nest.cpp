@@ -32,7 +32,8 @@ TileShape choose_tile(const Target& target, int lanes, const PrimExpr& columns) 
   double best_merit = 0;
   for (int vectors = 1; vectors <= (columns.as_int() ? 4 : 2); ++vectors) {
     const int rows = std::min((target.vector_registers - vectors - 1) / vectors, kMaxTileRows);
-    const double useful = static_cast<double>(width) / static_cast<double>(align_up(width, size_t{1} * vectors * lanes));
+    const double useful =
+        static_cast<double>(width) / static_cast<double>(align_up(width, size_t{1} * vectors * lanes));
     const double merit = useful * useful * rows * vectors / (rows + vectors + 2.0 * rows * vectors / kMaxTileRows + 2);
     if (merit > best_merit) best = {rows, vectors};
     best_merit = std::max(best_merit, merit);
@@ -63,7 +64,8 @@ class ContractionNest {
 
   Body build(Threads threads) {
     if (threads == Threads::kOne) {
-      return builder_.loops(concatenated(batch_, {panels_}), [&](const Substitution& at) { return task(at, {0, rows_.extent}); });
+      return builder_.loops(concatenated(batch_, {panels_}),
+                            [&](const Substitution& at) { return task(at, {0, rows_.extent}); });
     }
     // Blocks of nearly equal size, so that one row too many does not make a block of its own.
     const PrimExpr rows = maximum(rows_.extent, 1);
@@ -93,7 +95,9 @@ class ContractionNest {
   /// The element of a panel at `column`, which is zero past the end of the operand.
   PrimExpr panel_element(const PrimExpr& right, const PrimExpr& column) {
     const PrimExpr value = substitute(right, {{columns_.var, column}});
-    return builder_.analyzer.can_prove_divisible(columns_.extent, width_) ? value : if_then_else(column < columns_.extent, value, 0);
+    return builder_.analyzer.can_prove_divisible(columns_.extent, width_)
+               ? value
+               : if_then_else(column < columns_.extent, value, 0);
   }
 
   void prepack(const Packer& packer) {
@@ -119,7 +123,8 @@ class ContractionNest {
     Body body = builder_.loop("sweep", maximum(ceildiv(outer.extent, step), 1), [&](const PrimExpr& index) {
       Body inner;
       Sweep sweep{.depth = depth_, .is_first = eq(index, 0)};
-      sweep.depth[0] = {fresh_copy(outer.var), builder_.name("depth", minimum(outer.extent - index * step, step), inner)};
+      sweep.depth[0] = {fresh_copy(outer.var),
+                        builder_.name("depth", minimum(outer.extent - index * step, step), inner)};
       Substitution here = at;
       here[outer.var] = index * step + sweep.depth[0].var;
       here[rows_.var] = rows.first + rows_.var;
@@ -127,9 +132,13 @@ class ContractionNest {
       if (packed_) {
         const Axes leading = concatenated(batch_, {panels_, outer});
         sweep.panel = packed_;
-        sweep.panel_start = flatten(concatenated(substitute(vars_of(concatenated(batch_, {panels_})), at), {index * step}), extents_of(leading)) * inner_size;
+        sweep.panel_start =
+            flatten(concatenated(substitute(vars_of(concatenated(batch_, {panels_})), at), {index * step}),
+                    extents_of(leading)) *
+            inner_size;
       } else {
-        sweep.panel = make_buffer("panel", dtype_, {builder_.analyzer.simplify(sweep.depth[0].extent * inner_size)}, "local");
+        sweep.panel =
+            make_buffer("panel", dtype_, {builder_.analyzer.simplify(sweep.depth[0].extent * inner_size)}, "local");
         sweep.panel_start = 0;
         inner.push_back(allocate(sweep.panel));
         append(inner, pack(sweep, substitute(right_, here), first_column));
@@ -155,9 +164,14 @@ class ContractionNest {
   Body pack(const Sweep& sweep, const PrimExpr& right, const PrimExpr& first_column) {
     const Axis column{prim_var("column"), width_};
     const Axes axes = concatenated(sweep.depth, {column});
-    const Stage copy{sweep.panel, {flatten(vars_of(axes), extents_of(axes))}, axes, std::nullopt, panel_element(right, first_column + column.var)};
+    const Stage copy{sweep.panel,
+                     {flatten(vars_of(axes), extents_of(axes))},
+                     axes,
+                     std::nullopt,
+                     panel_element(right, first_column + column.var)};
     if (builder_.is_contiguous(right, columns_.var)) return map_nest(builder_, copy, Threads::kOne);
-    return builder_.loops(concatenated({column}, sweep.depth), [&](const Substitution& at) { return Body{builder_.store_at(copy, at)}; });
+    return builder_.loops(concatenated({column}, sweep.depth),
+                          [&](const Substitution& at) { return Body{builder_.store_at(copy, at)}; });
   }
 
   /// Whole tiles, then one of each smaller power of two that the remaining rows need.
@@ -179,31 +193,43 @@ class ContractionNest {
     return body;
   }
 
-  Body tile(const Sweep& sweep, const Buffer& sums, const PrimExpr& first_row, int rows, const PrimExpr& number, const PrimExpr& pace) {
+  Body tile(const Sweep& sweep, const Buffer& sums, const PrimExpr& first_row, int rows, const PrimExpr& number,
+            const PrimExpr& pace) {
     const Buffer registers = make_buffer("registers", dtype_, {rows * width_}, "local");
-    const auto vector_at = [&](const PrimExpr& offset) { return PrimExprs{ramp(builder_.analyzer.simplify(offset), 1, lanes_)}; };
+    const auto vector_at = [&](const PrimExpr& offset) {
+      return PrimExprs{ramp(builder_.analyzer.simplify(offset), 1, lanes_)};
+    };
     const auto for_each_register = [&](FunctionRef<Stmt(const PrimExpr& row, const PrimExpr& column)> stmt) {
       const auto each_vector = [&](const PrimExpr& row) {
-        return builder_.loop("vector", tile_.vectors, [&](const PrimExpr& v) { return Body{stmt(row, v * lanes_)}; }, LoopKind::kUnrolled);
+        return builder_.loop(
+            "vector", tile_.vectors, [&](const PrimExpr& v) { return Body{stmt(row, v * lanes_)}; },
+            LoopKind::kUnrolled);
       };
       return builder_.loop("row", rows, each_vector, LoopKind::kUnrolled);
     };
-    const auto in_registers = [&](const PrimExpr& row, const PrimExpr& column) { return vector_at(row * width_ + column); };
-    const auto in_sums = [&](const PrimExpr& row, const PrimExpr& column) { return vector_at((first_row + row) * width_ + column); };
+    const auto in_registers = [&](const PrimExpr& row, const PrimExpr& column) {
+      return vector_at(row * width_ + column);
+    };
+    const auto in_sums = [&](const PrimExpr& row, const PrimExpr& column) {
+      return vector_at((first_row + row) * width_ + column);
+    };
 
-    Body body = for_each_register([&](const PrimExpr& row, const PrimExpr& column) { return store(registers, in_registers(row, column), 0); });
+    Body body = for_each_register(
+        [&](const PrimExpr& row, const PrimExpr& column) { return store(registers, in_registers(row, column), 0); });
     body.insert(body.begin(), allocate(registers));
     if (!sweep.is_first.is_int(1)) {
-      body.push_back(if_stmt(logical_not(sweep.is_first), for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
-        return store(registers, in_registers(row, column), load(sums, in_sums(row, column)));
-      })));
+      body.push_back(
+          if_stmt(logical_not(sweep.is_first), for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
+                    return store(registers, in_registers(row, column), load(sums, in_sums(row, column)));
+                  })));
     }
     append(body, builder_.loops(sweep.depth, [&](const Substitution& at) {
       const PrimExpr step = flatten(substitute(vars_of(sweep.depth), at), extents_of(sweep.depth));
       Body inner = for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
         Substitution here = at;
         here[rows_.var] = first_row + row;
-        const PrimExpr term = builder_.at(sweep.left, here) * load(sweep.panel, vector_at(sweep.panel_start + step * width_ + column));
+        const PrimExpr term =
+            builder_.at(sweep.left, here) * load(sweep.panel, vector_at(sweep.panel_start + step * width_ + column));
         return store(registers, in_registers(row, column), load(registers, in_registers(row, column)) + term);
       });
       if (pace) {
@@ -214,8 +240,8 @@ class ContractionNest {
       return inner;
     }));
     return concatenated(body, for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
-      return store(sums, in_sums(row, column), load(registers, in_registers(row, column)));
-    }));
+                          return store(sums, in_sums(row, column), load(registers, in_registers(row, column)));
+                        }));
   }
 
   NestBuilder& builder_;
@@ -240,7 +266,8 @@ class ContractionNest {
 
 }  // namespace
 
-Body contraction_nest(NestBuilder& builder, const Stage& stage, const Contraction& contraction, Threads threads, const Packer* packer) {
+Body contraction_nest(NestBuilder& builder, const Stage& stage, const Contraction& contraction, Threads threads,
+                      const Packer* packer) {
   return ContractionNest(builder, stage, contraction, packer).build(threads);
 }
 

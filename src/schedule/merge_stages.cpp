@@ -14,14 +14,17 @@ constexpr uint64_t kMaxStageSize = 600;
 /// Whether `value` only fetches an element or is a constant, so that repeating it costs no more than storing it would.
 bool only_moves(const PrimExpr& value) {
   if (value->kind == kCast) return only_moves(value->operands[0]);
-  const auto is_costly = [&](const PrimExpr& e) { return e != value && (e->kind == kLoad || e->kind == kCheck || is_division(e->kind)); };
+  const auto is_costly = [&](const PrimExpr& e) {
+    return e != value && (e->kind == kLoad || e->kind == kCheck || is_division(e->kind));
+  };
   return value->kind == kConst || (value->kind == kLoad && !any_node(value, is_costly));
 }
 
 /// Whether `consumer` needs each element of `buffer` at about one point of its own.
 bool reads_once(const Stage& consumer, const Buffer& buffer) {
   const PrimExprs loads = loads_of(consumer, buffer);
-  const bool is_in_term = consumer.reduction && any_node(consumer.reduction->term, [&](const PrimExpr& e) { return e->buffer == buffer; });
+  const bool is_in_term =
+      consumer.reduction && any_node(consumer.reduction->term, [&](const PrimExpr& e) { return e->buffer == buffer; });
   const Axes axes = is_in_term ? concatenated(consumer.axes, consumer.reduction->axes) : consumer.axes;
   return std::ranges::all_of(loads, [&](const PrimExpr& load) { return same_tree(load, loads[0]); }) &&
          std::ranges::all_of(axes, [&](const Axis& axis) { return uses_var(loads[0], axis.var); });
@@ -38,22 +41,27 @@ Substitution axes_at(const Stage& producer, const PrimExpr& load) {
 
 Stage with_value_inlined(const Stage& consumer, const Stage& producer) {
   return map_exprs(consumer, [&](const PrimExpr& expr) {
-    return rewrite(expr, [&](const PrimExpr& e) { return e->buffer == producer.output ? substitute(producer.value, axes_at(producer, e)) : e; });
+    return rewrite(expr, [&](const PrimExpr& e) {
+      return e->buffer == producer.output ? substitute(producer.value, axes_at(producer, e)) : e;
+    });
   });
 }
 
 bool should_inline(const Stage& producer, const std::vector<Stage*>& consumers) {
   const bool is_small_enough = std::ranges::all_of(consumers, [&](const Stage* consumer) {
     uint64_t size = consumer->value->size + (consumer->reduction ? consumer->reduction->term->size : 0);
-    for (const PrimExpr& load : loads_of(*consumer, producer.output)) size += uint64_t{producer.value->size} * (1 + load->size / 8);
+    for (const PrimExpr& load : loads_of(*consumer, producer.output))
+      size += uint64_t{producer.value->size} * (1 + load->size / 8);
     return size <= kMaxStageSize;
   });
-  return is_small_enough && (only_moves(producer.value) || (consumers.size() == 1 && reads_once(*consumers[0], producer.output)));
+  return is_small_enough &&
+         (only_moves(producer.value) || (consumers.size() == 1 && reads_once(*consumers[0], producer.output)));
 }
 
 /// Whether `consumer` is a map over the same points as `producer`, each reading its own result.
 bool is_epilogue(const Stage& consumer, const Stage& producer) {
-  if (consumer.reduction || consumer.axes.size() != producer.axes.size() || !reads_once(consumer, producer.output)) return false;
+  if (consumer.reduction || consumer.axes.size() != producer.axes.size() || !reads_once(consumer, producer.output))
+    return false;
   const Substitution renamed = axes_at(producer, loads_of(consumer, producer.output)[0]);
   return std::ranges::all_of(producer.axes, [&](const Axis& axis) {
     const int position = index_of(vars_of(consumer.axes), renamed.at(axis.var));

@@ -36,24 +36,29 @@ Body in_tasks(NestBuilder& builder, const Stage& stage, Threads threads, Functio
   const int lanes = lanes_for(builder, stage);
   const PrimExpr stretch = builder.analyzer.simplify(ceildiv(points, lanes) * lanes);
   const bool fits = builder.analyzer.can_prove(axes[1].extent <= stretch);
-  const PrimExprs sizes = {maximum(floordiv(points, maximum(axes[1].extent, 1)), 1), fits ? maximum(axes[1].extent, 1) : stretch};
-  return builder.parallel_tiles(axes, sizes, [&](const auto& tiles) { return nest(builder.restricted(rows, axes, tiles)); });
+  const PrimExprs sizes = {maximum(floordiv(points, maximum(axes[1].extent, 1)), 1),
+                           fits ? maximum(axes[1].extent, 1) : stretch};
+  return builder.parallel_tiles(axes, sizes,
+                                [&](const auto& tiles) { return nest(builder.restricted(rows, axes, tiles)); });
 }
 
 /// Visits the points of `stage` a vector at a time, or one at a time where its rows are too short for that.
 Body along_rows(NestBuilder& builder, const Stage& stage, FunctionRef<Body(const Stage&, Vectorizer*)> body) {
   const int lanes = lanes_for(builder, stage);
   if (stage.axes.empty() || is_short(stage.axes.back(), lanes)) {
-    return builder.loops(stage.axes, [&](const Substitution& values) { return body(builder.at(stage, values), nullptr); });
+    return builder.loops(stage.axes,
+                         [&](const Substitution& values) { return body(builder.at(stage, values), nullptr); });
   }
   return builder.loops(all_but_last(stage.axes), [&](const Substitution& values) {
     const Stage row = builder.at(stage, values);
-    return builder.vector_loop(stage.axes.back(), lanes, [&](Vectorizer& vectorizer) { return body(row, &vectorizer); });
+    return builder.vector_loop(stage.axes.back(), lanes,
+                               [&](Vectorizer& vectorizer) { return body(row, &vectorizer); });
   });
 }
 
 Stmt store_point(const Stage& point, Vectorizer* vectorizer) {
-  return vectorizer ? vectorizer->store(point.output, point.indices, point.value) : store(point.output, point.indices, point.value);
+  return vectorizer ? vectorizer->store(point.output, point.indices, point.value)
+                    : store(point.output, point.indices, point.value);
 }
 
 /// Accumulators that live in registers.
@@ -74,7 +79,8 @@ class Accumulators {
 
   /// Lanes that `mask` switches off add nothing.
   Stmt add(const PrimExpr& which, const PrimExpr& term, const PrimExpr& mask = {}) const {
-    return store(buffer_, position(which), exact_op(combiner_, {load(buffer_, position(which)), mask ? select(mask, term, identity_) : term}));
+    return store(buffer_, position(which),
+                 exact_op(combiner_, {load(buffer_, position(which)), mask ? select(mask, term, identity_) : term}));
   }
 
   PrimExpr total() const {
@@ -106,7 +112,8 @@ Body reduce_across_outputs(NestBuilder& builder, const Stage& stage) {
       return Body{sums.add(0, vectorizer ? (*vectorizer)(term) : term)};
     }));
     Stage finished = point;
-    finished.value = substitute(point.value, {{reduction.result, load(sums.buffer(), {vectorizer ? vectorizer->lane() : PrimExpr(0)})}});
+    finished.value = substitute(
+        point.value, {{reduction.result, load(sums.buffer(), {vectorizer ? vectorizer->lane() : PrimExpr(0)})}});
     body.push_back(store_point(finished, vectorizer));
     return body;
   });
@@ -119,7 +126,8 @@ Body reduce_along_terms(NestBuilder& builder, const Stage& stage) {
   const int lanes = lanes_for(builder, stage);
   const bool is_long = inner.extent.as_int().value_or(INT64_MAX) >= int64_t{2} * kAccumulators * lanes;
   const int count = is_long && reduction.term->size < kLargeTerm ? kAccumulators : 1;
-  const PrimExpr steps = builder.analyzer.simplify(count == 1 ? PrimExpr(0) : floordiv(maximum(inner.extent, 0), count * lanes));
+  const PrimExpr steps =
+      builder.analyzer.simplify(count == 1 ? PrimExpr(0) : floordiv(maximum(inner.extent, 0), count * lanes));
 
   return builder.loops(stage.axes, [&](const Substitution& point) {
     const Accumulators sums(reduction, count, lanes);
@@ -128,13 +136,16 @@ Body reduce_along_terms(NestBuilder& builder, const Stage& stage) {
       const PrimExpr term = builder.at(term_here, values);
       const Body bulk = builder.loop(inner.var->text, steps, [&](const PrimExpr& step) {
         const auto add = [&](const PrimExpr& which) {
-          return Body{sums.add(which, Vectorizer(builder.analyzer, inner.var, (step * count + which) * lanes, lanes)(term))};
+          return Body{
+              sums.add(which, Vectorizer(builder.analyzer, inner.var, (step * count + which) * lanes, lanes)(term))};
         };
         return builder.loop("part", count, add, LoopKind::kUnrolled);
       });
       const Axis rest{fresh_copy(inner.var), inner.extent - steps * (count * lanes)};
       const PrimExpr late_term = substitute(term, {{inner.var, steps * (count * lanes) + rest.var}});
-      return concatenated(bulk, builder.vector_loop(rest, lanes, [&](Vectorizer& v) { return Body{sums.add(0, v(late_term), v.mask())}; }));
+      return concatenated(bulk, builder.vector_loop(rest, lanes, [&](Vectorizer& v) {
+        return Body{sums.add(0, v(late_term), v.mask())};
+      }));
     }));
     const PrimVar total = fresh_copy(reduction.result);
     body.push_back(let_stmt(total, unary(lane_reduction_of(reduction.combiner), sums.total())));
@@ -149,14 +160,16 @@ Body reduce_along_terms(NestBuilder& builder, const Stage& stage) {
 
 Body map_nest(NestBuilder& builder, const Stage& stage, Threads threads) {
   return in_tasks(builder, stage, threads, [&](const Stage& part) {
-    return along_rows(builder, part, [](const Stage& point, Vectorizer* vectorizer) { return Body{store_point(point, vectorizer)}; });
+    return along_rows(builder, part,
+                      [](const Stage& point, Vectorizer* vectorizer) { return Body{store_point(point, vectorizer)}; });
   });
 }
 
 Body reduction_nest(NestBuilder& builder, const Stage& stage, Threads threads) {
   const Reduction& reduction = stage.reduction.value();
   const auto suits = [&](const Axes& axes) {
-    return !axes.empty() && !is_short(axes.back(), lanes_for(builder, stage)) && builder.is_contiguous(reduction.term, axes.back().var);
+    return !axes.empty() && !is_short(axes.back(), lanes_for(builder, stage)) &&
+           builder.is_contiguous(reduction.term, axes.back().var);
   };
   const bool along_terms = suits(reduction.axes) && !suits(stage.axes);
   return in_tasks(builder, stage, threads, [&](const Stage& part) {

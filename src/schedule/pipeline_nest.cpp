@@ -18,7 +18,8 @@ constexpr int64_t kMaxContractionTile = 128;
 
 class PipelineNest {
  public:
-  PipelineNest(const Pipeline& pipeline, const std::vector<PrimParam>& params, const std::vector<Buffer>& constants, const Target& target)
+  PipelineNest(const Pipeline& pipeline, const std::vector<PrimParam>& params, const std::vector<Buffer>& constants,
+               const Target& target)
       : pipeline_(pipeline), constants_(constants), builder_(target) {
     for (const PrimParam& param : params) {
       if (param.buffer) builder_.analyzer.assume_extents(param.buffer->shape);
@@ -30,12 +31,14 @@ class PipelineNest {
                         [&](const Stage& stage) { return precompute(stage); }};
     Body nests;
     for (const RowGroup& group : group_by_rows(pipeline_.stages)) {
-      append(nests, group.shared.empty() ? stage_nest(builder_, flattened(group.stages[0]), Threads::kAll, &packer) : group_nest(group));
+      append(nests, group.shared.empty() ? stage_nest(builder_, flattened(group.stages[0]), Threads::kAll, &packer)
+                                         : group_nest(group));
     }
     Body body = pipeline_.checks;
     for (const auto& [buffer, flat] : whole_) {
       const auto reads = [&](const Stmt& stmt) { return mentions(stmt, flat); };
-      if (std::ranges::any_of(nests, reads)) body.push_back(contains(pipeline_.intermediates, buffer) ? allocate(flat) : declare_alias(flat));
+      if (std::ranges::any_of(nests, reads))
+        body.push_back(contains(pipeline_.intermediates, buffer) ? allocate(flat) : declare_alias(flat));
     }
     return {concatenated(body, nests), precomputed_};
   }
@@ -86,10 +89,13 @@ class PipelineNest {
     return builder_.at(flat, {});
   }
 
-  Buffer original_of(const Buffer& flat) const { return std::ranges::find(whole_, flat, &std::pair<Buffer, Buffer>::second)->first; }
+  Buffer original_of(const Buffer& flat) const {
+    return std::ranges::find(whole_, flat, &std::pair<Buffer, Buffer>::second)->first;
+  }
 
   bool is_constant(const PrimExpr& operand) const {
-    return !any_node(operand, [&](const PrimExpr& e) { return e->buffer && !contains(constants_, original_of(e->buffer)); });
+    return !any_node(operand,
+                     [&](const PrimExpr& e) { return e->buffer && !contains(constants_, original_of(e->buffer)); });
   }
 
   Buffer precompute(const Stage& stage) {
@@ -144,13 +150,15 @@ class PipelineNest {
       }
     }
     if (rows) {
-      const PrimExpr fitting = floordiv(builder_.target.l2_bytes / 2, maximum(kept, 1) * kMinContractionTile) * kMinContractionTile;
+      const PrimExpr fitting =
+          floordiv(builder_.target.l2_bytes / 2, maximum(kept, 1) * kMinContractionTile) * kMinContractionTile;
       return {*rows, minimum(maximum(fitting, kMinContractionTile), kMaxContractionTile)};
     }
     // If the shared axis is the one that vectors run along, a tile is some whole vectors.
     const bool is_innermost = group.shared.back().back().var == group.stages.back().axes.back().var;
     const int unit = is_innermost ? 2 * builder_.target.lanes(kFloat32) : 1;
-    return {group.shared.back().size() - 1, minimum(maximum(floordiv(kRowTileElements, work * unit), 1) * unit, kMaxRowTile)};
+    return {group.shared.back().size() - 1,
+            minimum(maximum(floordiv(kRowTileElements, work * unit), 1) * unit, kMaxRowTile)};
   }
 
   bool is_private(const Buffer& buffer, const RowGroup& group) const {
@@ -167,7 +175,8 @@ class PipelineNest {
       window.origin[position] = tiles[i].first;
       window.shape[position] = tiles[i].count;
     }
-    window.flat = make_buffer(stage.output->name, stage.output->dtype, {builder_.analyzer.simplify(product(window.shape))}, "local");
+    window.flat = make_buffer(stage.output->name, stage.output->dtype,
+                              {builder_.analyzer.simplify(product(window.shape))}, "local");
     return (windows_[stage.output] = window).flat;
   }
 
@@ -182,8 +191,8 @@ class PipelineNest {
 
 }  // namespace
 
-ScheduledBody pipeline_nest(const Pipeline& pipeline, const std::vector<PrimParam>& params, const std::vector<Buffer>& constants,
-                            const Target& target) {
+ScheduledBody pipeline_nest(const Pipeline& pipeline, const std::vector<PrimParam>& params,
+                            const std::vector<Buffer>& constants, const Target& target) {
   return PipelineNest(pipeline, params, constants, target).build();
 }
 

@@ -34,14 +34,17 @@ class DivisorBounder : public StmtMutator {
 
   PrimExpr mutate(const PrimExpr& expr) override {
     PrimExpr result = StmtMutator::mutate(expr);
-    return result && result->kind == PrimKind::kLoad ? map_operands(result, [&](const PrimExpr& e) { return bounded(e); }) : result;
+    return result && result->kind == PrimKind::kLoad
+               ? map_operands(result, [&](const PrimExpr& e) { return bounded(e); })
+               : result;
   }
 
  private:
   void visit(const Stmt& stmt, Body& out) override {
     StmtMutator::visit(stmt, out);
     if (!stmt->is<StoreStmt>()) return;
-    out.back() = edit(out.back()->to<StoreStmt>(), [&](StoreStmt& write) { write.indices = {bounded(write.indices[0])}; });
+    out.back() =
+        edit(out.back()->to<StoreStmt>(), [&](StoreStmt& write) { write.indices = {bounded(write.indices[0])}; });
   }
 
   PrimExpr bounded(const PrimExpr& index) {
@@ -62,7 +65,8 @@ PrimFunc finish(const PrimFunc& func, std::vector<PrimParam> params, Body body) 
   attrs.erase(attr::kOpPattern);
   StmtMutator copier;
   copier.refreshes = true;
-  return copier.mutate(make_prim_func(std::move(params), std::move(body), std::move(attrs), func->result_dtype, func->span));
+  return copier.mutate(
+      make_prim_func(std::move(params), std::move(body), std::move(attrs), func->result_dtype, func->span));
 }
 
 struct Scheduled {
@@ -74,13 +78,15 @@ struct Scheduled {
 };
 
 /// `constants` are the positions of the arguments whose contents are known.
-Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& constants, bool buffers_are_distinct, const Target& target) {
+Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& constants, bool buffers_are_distinct,
+                          const Target& target) {
   PrimFunc func = lower_to_loops(original);
   std::optional<Pipeline> pipeline = buffers_are_distinct ? find_stages(*func) : std::nullopt;
   if (!pipeline) return {finish(func, func->params, plain_nest(*func, target, buffers_are_distinct))};
   merge_stages(*pipeline);
   const std::vector<Buffer> buffers = mapped(func->params, [](const PrimParam& param) { return param.buffer; });
-  ScheduledBody nest = pipeline_nest(*pipeline, func->params, mapped(constants, [&](int i) { return buffers[i]; }), target);
+  ScheduledBody nest =
+      pipeline_nest(*pipeline, func->params, mapped(constants, [&](int i) { return buffers[i]; }), target);
   if (original->attrs.flag(attr::kInBounds)) nest.body = DivisorBounder(*func).mutate(nest.body);
 
   Scheduled result;
@@ -92,7 +98,8 @@ Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& cons
     }
     std::vector<PrimParam> own = mapped(sources, [&](int i) { return func->params[i]; });
     own.push_back(params.emplace_back(buffer_param(stage.output)));
-    const PrimFunc packer = make_prim_func(own, {}, {{std::string(attr::kNoAlias), true}, {std::string(attr::kInBounds), true}});
+    const PrimFunc packer =
+        make_prim_func(own, {}, {{std::string(attr::kNoAlias), true}, {std::string(attr::kInBounds), true}});
     result.packers.emplace_back(finish(packer, own, pipeline_nest({.stages = {stage}}, own, {}, target).body), sources);
     result.dropped.insert(sources.begin(), sources.end());
   }
@@ -103,7 +110,8 @@ Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& cons
   for (int i = 0; i < std::ssize(buffers); ++i) {
     if (!result.dropped.contains(i)) params.push_back(func->params[i]);
   }
-  result.func = finish(with_attr(func, attr::kNoAlias, true)->as<PrimFuncNode>(), std::move(params), std::move(nest.body));
+  result.func =
+      finish(with_attr(func, attr::kNoAlias, true)->as<PrimFuncNode>(), std::move(params), std::move(nest.body));
   return result;
 }
 
@@ -118,7 +126,9 @@ std::set<std::string> kernels_given_aliases(const Module& module) {
       if (const auto* global = expr->as<GlobalNode>()) ++unexplained[global->name];
       const std::optional<KernelCall> call = as_kernel_call(expr);
       if (!call) return;
-      const auto holder = [&](const Expr& e) { return e->is<VarNode>() ? Expr(aliases.representative(e->as<VarNode>())) : e; };
+      const auto holder = [&](const Expr& e) {
+        return e->is<VarNode>() ? Expr(aliases.representative(e->as<VarNode>())) : e;
+      };
       const Exprs holders = mapped(call->inputs, holder);
       const auto is_alone = [&](int64_t i) { return i < 0 || std::ranges::count(holders, holders[i]) == 1; };
       if (std::ranges::all_of(call->in_place, is_alone)) --unexplained[call->callee->to<GlobalNode>().name];
@@ -132,10 +142,12 @@ std::set<std::string> kernels_given_aliases(const Module& module) {
 
 class Scheduler {
  public:
-  Scheduler(const Module& module, const Target& target) : module_(module), target_(target), given_aliases_(kernels_given_aliases(module)) {}
+  Scheduler(const Module& module, const Target& target)
+      : module_(module), target_(target), given_aliases_(kernels_given_aliases(module)) {}
 
   Module run() {
-    Module result = rewrite_values(module_, [&](Builder& builder, const Expr& value) { return with_packed_weights(builder, value); });
+    Module result = rewrite_values(
+        module_, [&](Builder& builder, const Expr& value) { return with_packed_weights(builder, value); });
     std::unordered_set<std::string> used;
     for (const auto& [name, function] : result.functions) {
       for (const std::string& callee : referenced_globals(function)) used.insert(callee);
@@ -152,14 +164,17 @@ class Scheduler {
   }
 
  private:
-  static bool needs_schedule(const Expr& function) { return function->is<PrimFuncNode>() && !attrs_of(function).flag(attr::kIsScheduled); }
+  static bool needs_schedule(const Expr& function) {
+    return function->is<PrimFuncNode>() && !attrs_of(function).flag(attr::kIsScheduled);
+  }
 
   const Scheduled& scheduled(const std::string& name, const std::vector<int>& constants) {
     const auto [entry, is_new] = cache_.try_emplace({name, constants});
     if (!is_new) return entry->second;
     const PrimFunc func = module_.find(name)->as<PrimFuncNode>();
     try {
-      return entry->second = schedule_kernel(func, constants, func->attrs.flag(attr::kNoAlias) || !given_aliases_.contains(name), target_);
+      return entry->second = schedule_kernel(
+                 func, constants, func->attrs.flag(attr::kNoAlias) || !given_aliases_.contains(name), target_);
     } catch (Error& error) {
       throw error.locate(func->span);
     }
@@ -187,7 +202,8 @@ class Scheduler {
     Exprs args;
     for (const auto& [packer, sources] : kernel.packers) {
       const Buffer& packed = packer->params.back().buffer;
-      args.push_back(call_kernel(builder, "pack", {packer, {}}, mapped(sources, [&](int i) { return inputs[i]; }), tensor_type(packed->shape, packed->dtype)));
+      args.push_back(call_kernel(builder, "pack", {packer, {}}, mapped(sources, [&](int i) { return inputs[i]; }),
+                                 tensor_type(packed->shape, packed->dtype)));
     }
     for (int i = 0; i < std::ssize(inputs); ++i) {
       if (!kernel.dropped.contains(i)) args.push_back(inputs[i]);

@@ -18,7 +18,8 @@ class Canonicalizer : public Mutator {
     Binding simpler = binding;
     if (binding.cast && says_nothing_new(binding.cast, value->type)) simpler.cast = {};
     const bool keeps_type = is_base_of(mutate(binding.var->type), value->type);
-    if (!simpler.cast && keeps_type && (value->is<VarNode>() || value->is<ConstantNode>())) return replace(binding.var, value);
+    if (!simpler.cast && keeps_type && (value->is<VarNode>() || value->is<ConstantNode>()))
+      return replace(binding.var, value);
     rebind(simpler, value);
   }
 
@@ -26,7 +27,9 @@ class Canonicalizer : public Mutator {
     const auto* item = value->as<TupleItemNode>();
     if (!item) return value;
     const Expr tuple = item->tuple->is<TupleNode>() ? item->tuple : builder().value_of(item->tuple);
-    return tuple && tuple->is<TupleNode>() && item->tuple->type->is<TupleType>() ? tuple->to<TupleNode>().fields[item->index] : value;
+    return tuple && tuple->is<TupleNode>() && item->tuple->type->is<TupleType>()
+               ? tuple->to<TupleNode>().fields[item->index]
+               : value;
   }
 
   /// Also replaces each symbol that the cast would define with the extent that it is known to meet.

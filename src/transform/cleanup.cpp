@@ -139,7 +139,8 @@ Module remove_if_unused(Module module, const std::vector<std::string>& candidate
   std::vector<std::string> roots = module.names();
   std::erase_if(roots, [&](const std::string& name) { return removable.contains(name); });
   const std::unordered_set<std::string> reached = reachable_functions(module, roots);
-  std::erase_if(module.functions, [&](const auto& entry) { return removable.contains(entry.first) && !reached.contains(entry.first); });
+  std::erase_if(module.functions,
+                [&](const auto& entry) { return removable.contains(entry.first) && !reached.contains(entry.first); });
   return module;
 }
 

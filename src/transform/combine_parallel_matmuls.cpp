@@ -29,7 +29,8 @@ struct Group {
 
 class Combiner : public Mutator {
  public:
-  Combiner(Builder& builder, const Function& function) : Mutator(builder), aliases_(function), uses_(count_uses(function)) {}
+  Combiner(Builder& builder, const Function& function)
+      : Mutator(builder), aliases_(function), uses_(count_uses(function)) {}
 
  private:
   void visit(const BindingBlock& block) override {
@@ -39,19 +40,23 @@ class Combiner : public Mutator {
 
   void find_groups(const BindingBlock& block) {
     std::unordered_map<Expr, size_t> positions;
-    const auto is_ready = [&](const Expr& leaf, const Group& group) { return !positions.contains(leaf) || positions[leaf] < group.position; };
+    const auto is_ready = [&](const Expr& leaf, const Group& group) {
+      return !positions.contains(leaf) || positions[leaf] < group.position;
+    };
     std::unordered_map<Expr, std::vector<Group>> by_input;
     std::unordered_map<Expr, const Binding*> added_to;
     for (const Binding& binding : block.bindings) {
       const size_t position = positions.size();
       positions[binding.var] = position;
       if (binding.cast || aliases_.touches_written(binding)) continue;
-      if (const CallNode* sum = as_op_call(binding.value, "add")) added_to[sum->args[0]] = added_to[sum->args[1]] = &binding;
+      if (const CallNode* sum = as_op_call(binding.value, "add"))
+        added_to[sum->args[0]] = added_to[sum->args[1]] = &binding;
       const CallNode* call = as_op_call(binding.value, "matmul");
       const int64_t columns = call && as_known_tensor(call) ? last_extent(call->args[1], 2) : 0;
       if (columns == 0) continue;
       std::vector<Group>& groups = by_input[call->args[0]];
-      auto group = std::ranges::find_if(groups, [&](const Group& g) { return is_ready(call->args[1], g) && are_alike(*g.call, *call); });
+      auto group = std::ranges::find_if(
+          groups, [&](const Group& g) { return is_ready(call->args[1], g) && are_alike(*g.call, *call); });
       if (group == groups.end()) group = groups.insert(group, {call, position, {}});
       group->branches.push_back({binding.var, call->args[1], columns});
     }
@@ -77,7 +82,9 @@ class Combiner : public Mutator {
   }
 
   static bool are_alike(const CallNode& a, const CallNode& b) {
-    const auto rows = [](const CallNode& call) { return extents_of(call.args[1]->type).value_or(PrimExprs{0}).front(); };
+    const auto rows = [](const CallNode& call) {
+      return extents_of(call.args[1]->type).value_or(PrimExprs{0}).front();
+    };
     return structural_equal(a.attrs, b.attrs) && Analyzer().can_prove_equal(rows(a), rows(b)) &&
            a.args[1]->type->to<TensorType>().dtype == b.args[1]->type->to<TensorType>().dtype;
   }
@@ -90,7 +97,8 @@ class Combiner : public Mutator {
 
   void combine(const Group& group, const CallNode& first) {
     const auto joined = [&](Expr Branch::* field, int axis) {
-      return call_op("concat", {make_tuple(mapped(group.branches, [&](const Branch& b) { return mutate(b.*field); }))}, {{"axis", axis}});
+      return call_op("concat", {make_tuple(mapped(group.branches, [&](const Branch& b) { return mutate(b.*field); }))},
+                     {{"axis", axis}});
     };
     const bool has_biases = std::ranges::all_of(group.branches, [](const Branch& branch) { return bool(branch.bias); });
     Expr all = call_op("matmul", {first.args[0], joined(&Branch::weight, 1)}, first.attrs);
@@ -114,7 +122,8 @@ class Combiner : public Mutator {
 }  // namespace
 
 Module combine_parallel_matmuls(const Module& module) {
-  return map_functions(module, [](Builder& builder, const Function& f) { return remove_dead_bindings(Combiner(builder, f).mutate(f)); });
+  return map_functions(
+      module, [](Builder& builder, const Function& f) { return remove_dead_bindings(Combiner(builder, f).mutate(f)); });
 }
 
 }  // namespace relaxc

@@ -13,7 +13,8 @@ class Eliminator : public Mutator {
  private:
   void visit(const Binding& binding) override {
     const bool is_computation = binding.value->is<CallNode>() || binding.value->is<TupleItemNode>();
-    if (binding.cast || !is_computation || effect_of(binding.value) != Effect::kPure || aliases_.touches_written(binding)) {
+    if (binding.cast || !is_computation || effect_of(binding.value) != Effect::kPure ||
+        aliases_.touches_written(binding)) {
       return Mutator::visit(binding);
     }
     const Expr value = mutate(binding.value);

@@ -11,7 +11,8 @@ Module eliminate_dead_code(const Module& module) {
   std::vector<std::string> candidates = pruned.names();
   // Extern functions stand for something outside, and with no public function there is no telling what is wanted.
   std::erase_if(candidates, [&](const std::string& name) { return pruned.find(name)->is<ExternFuncNode>(); });
-  const bool has_entry = std::ranges::any_of(candidates, [&](const std::string& name) { return is_public(pruned.find(name)); });
+  const bool has_entry =
+      std::ranges::any_of(candidates, [&](const std::string& name) { return is_public(pruned.find(name)); });
   return has_entry ? remove_if_unused(std::move(pruned), candidates) : pruned;
 }
 

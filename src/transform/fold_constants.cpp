@@ -23,7 +23,8 @@ bool is_constant(const Expr& expr) {
     case ExprKind::kTuple: return std::ranges::all_of(expr->to<TupleNode>().fields, is_constant);
     case ExprKind::kShape: return constant_extents(expr->to<ShapeNode>().extents).has_value();
     case ExprKind::kPrimValue: return expr->to<PrimValueNode>().value->kind == PrimKind::kConst;
-    default: return expr->is<ConstantNode>() || expr->is<StringNode>() || expr->is<DTypeNode>() || expr->is<GlobalNode>();
+    default:
+      return expr->is<ConstantNode>() || expr->is<StringNode>() || expr->is<DTypeNode>() || expr->is<GlobalNode>();
   }
 }
 
@@ -64,7 +65,8 @@ class Folder : public Mutator {
 
  private:
   void visit(const Binding& binding) override {
-    if (binding.cast || binding.value->is<FunctionNode>() || aliases_.touches_written(binding)) return Mutator::visit(binding);
+    if (binding.cast || binding.value->is<FunctionNode>() || aliases_.touches_written(binding))
+      return Mutator::visit(binding);
     Expr value = mutate(binding.value);
     if (const auto* item = value->as<TupleItemNode>(); item && is_constant(item->tuple)) {
       value = Expr(item->tuple->to<TupleNode>().fields[item->index]);
@@ -81,7 +83,8 @@ class Folder : public Mutator {
     if (!op || op->effect != Effect::kPure) return {};
     if (const auto extents = extents_of(call.type); extents && call.type->is<ShapeType>()) return make_shape(*extents);
     const auto* kernel = call.is_op("call_tir") ? builder().module().resolve<PrimFuncNode>(call.args[0]) : nullptr;
-    const bool is_computation = op->has_loops() || op->expand || op->name == "tensor_to_shape" || op->name == "shape_to_tensor";
+    const bool is_computation =
+        op->has_loops() || op->expand || op->name == "tensor_to_shape" || op->name == "shape_to_tensor";
     if (!(kernel ? is_safe_to_run(*kernel) : is_computation) || !std::ranges::all_of(call.args, is_constant)) return {};
     bool is_closed = true;
     for_each_extent(call.type, [&](const PrimExpr& extent) { is_closed &= extent.as_int().has_value(); });
@@ -90,9 +93,11 @@ class Folder : public Mutator {
       const size_t input = bytes_of(make_tuple(call.args)->type);
       const size_t output = bytes_of(call.type);
       if (output > kFreeBytes && output / kMaxGrowth > input) return {};
-      if (call.is_op("reshape")) return as_expr(call.args[0]->to<ConstantNode>().value.reshaped(value_of(call.args[1]).shape()));
+      if (call.is_op("reshape"))
+        return as_expr(call.args[0]->to<ConstantNode>().value.reshaped(value_of(call.args[1]).shape()));
       const bool compiles = compile_ && input + output > kMaxInterpretedBytes;
-      if (compiles && kernel && call.args.size() == 2) return run(kernel, call.args[1]->to<TupleNode>().fields, call.type);
+      if (compiles && kernel && call.args.size() == 2)
+        return run(kernel, call.args[1]->to<TupleNode>().fields, call.type);
       if (compiles && op->has_loops()) {
         const LoweredCall lowered = lower_call(call);
         return run(lowered.kernel.func, lowered.inputs, lowered.result_type);

@@ -53,17 +53,20 @@ class Fuser : public Mutator {
         node.pattern = OpPattern::kOpaque;
       } else if (const std::optional<BoundKernel> kernel = bind_kernel(builder().module(), binding.value)) {
         const int64_t pattern = kernel->func->attrs[attr::kOpPattern].as_int().value_or(-1);
-        if (pattern >= 0 && pattern <= static_cast<int64_t>(OpPattern::kOutEWiseFusable)) node.pattern = static_cast<OpPattern>(pattern);
+        if (pattern >= 0 && pattern <= static_cast<int64_t>(OpPattern::kOutEWiseFusable))
+          node.pattern = static_cast<OpPattern>(pattern);
       } else if (const auto* item = binding.value->as<TupleItemNode>(); item && positions.contains(item->tuple)) {
         // A projection is of use in a group only together with the kernel that made the tuple.
         const size_t maker = positions.at(item->tuple);
-        const bool follows = nodes[maker].pattern <= OpPattern::kInjective && !block.bindings[maker].value->is<TupleItemNode>();
+        const bool follows =
+            nodes[maker].pattern <= OpPattern::kInjective && !block.bindings[maker].value->is<TupleItemNode>();
         if (follows) node.pattern = OpPattern::kInjective;
       }
       for_each_var_use(binding, [&](const Var& var) {
         const size_t* producer = find_in(positions, var);
         if (!producer) return;
-        const bool is_elementwise = node.pattern == OpPattern::kBroadcast && have_same_shape(var->type, binding.var->type);
+        const bool is_elementwise =
+            node.pattern == OpPattern::kBroadcast && have_same_shape(var->type, binding.var->type);
         nodes[*producer].edges.push_back({nodes.size(), is_elementwise ? OpPattern::kElemWise : node.pattern});
       });
       positions[binding.var] = nodes.size();
@@ -82,7 +85,8 @@ class Fuser : public Mutator {
       const auto [entry, is_new] = inside.try_emplace(leaf);
       if (!is_new) return entry->second;
       args.push_back(leaf);
-      return entry->second = params.emplace_back(make_var(leaf->is<VarNode>() ? leaf->to<VarNode>().name : "weight", leaf->type));
+      return entry->second =
+                 params.emplace_back(make_var(leaf->is<VarNode>() ? leaf->to<VarNode>().name : "weight", leaf->type));
     };
     std::string name = "fused";
     BindingBlock block{true, {}};
@@ -105,12 +109,13 @@ class Fuser : public Mutator {
     const Var& result = members.back().var;
     const Span span = span_of(members);
     const auto function = [&] {
-      return make_function(params, make_seq({block}, inside.at(result)), result->type, true, {{std::string(attr::kPrimitive), 1}}, span);
+      return make_function(params, make_seq({block}, inside.at(result)), result->type, true,
+                           {{std::string(attr::kPrimitive), 1}}, span);
     };
-      for (const PrimVar& symbol : undefined_symbols(function())) {
-        const Expr& value = args.emplace_back(symbol->dtype == kInt64 ? make_shape({symbol}) : make_prim_value(symbol));
-        params.push_back(make_var(symbol->text + "_value", value->type));
-      }
+    for (const PrimVar& symbol : undefined_symbols(function())) {
+      const Expr& value = args.emplace_back(symbol->dtype == kInt64 ? make_shape({symbol}) : make_prim_value(symbol));
+      params.push_back(make_var(symbol->text + "_value", value->type));
+    }
     const Expr callee = builder().add_function(name, with_fresh_definitions(function()));
     return {result, with_type(make_call(callee, std::move(args), {}, {}, span), result->type), {}, span};
   }

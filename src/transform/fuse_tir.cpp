@@ -52,7 +52,8 @@ class KernelJoiner {
     for (const Type& part : flatten_once(var->type)) {
       const auto* tensor = part->as<TensorType>();
       if (!tensor || !tensor->shape || tensor->dtype.is_void()) return false;
-      buffers_[var].push_back(make_buffer(var->name.size() > kLongestName ? "tensor" : var->name, tensor->dtype, *tensor->shape));
+      buffers_[var].push_back(
+          make_buffer(var->name.size() > kLongestName ? "tensor" : var->name, tensor->dtype, *tensor->shape));
     }
     return true;
   }
@@ -87,7 +88,8 @@ class KernelJoiner {
     for (size_t i = 0; i < kernel->func->params.size(); ++i) {
       const Buffer& own = kernel->func->params[i].buffer;
       if (!own) continue;
-      const Buffers given = i < inputs.size() ? buffers_of(inputs[i]) : Buffers{buffers_[binding.var][i - inputs.size()]};
+      const Buffers given =
+          i < inputs.size() ? buffers_of(inputs[i]) : Buffers{buffers_[binding.var][i - inputs.size()]};
       if (given.empty()) return false;
       buffers[own] = given[0];
       vars[own->data] = given[0]->data;
@@ -123,7 +125,9 @@ Module fuse_tir(const Module& module) {
     const auto* call = value->as<CallNode>();
     const auto* callee = call ? module.resolve<FunctionNode>(call->callee) : nullptr;
     const Kernel* kernel = callee ? find_in(kernels, call->callee->to<GlobalNode>().name) : nullptr;
-    if (!kernel || !std::ranges::all_of(flatten_once(call->type), [](const Type& t) { return extents_of(t).has_value(); })) return {};
+    if (!kernel ||
+        !std::ranges::all_of(flatten_once(call->type), [](const Type& t) { return extents_of(t).has_value(); }))
+      return {};
     Substitution symbols;
     Exprs inputs;
     for (size_t i = 0; i < call->args.size(); ++i) {

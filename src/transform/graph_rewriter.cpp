@@ -35,7 +35,9 @@ class GraphRewriter : public Mutator {
 const CallNode* Graph::call(const Expr& expr, std::string_view name) const {
   const CallNode* found = as_op_call(expr && expr->is<VarNode>() ? builder_.value_of(expr) : expr, name);
   if (!found) return nullptr;
-  const auto is_stable = [&](const Expr& arg) { return !arg->is<VarNode>() || !aliases_.may_be_written(arg->as<VarNode>()); };
+  const auto is_stable = [&](const Expr& arg) {
+    return !arg->is<VarNode>() || !aliases_.may_be_written(arg->as<VarNode>());
+  };
   return is_stable(expr) && std::ranges::all_of(found->args, is_stable) ? found : nullptr;
 }
 
@@ -44,7 +46,8 @@ const CallNode* Graph::sole_use(const Expr& expr, std::string_view name) const {
   return uses && *uses > 1 ? nullptr : call(expr, name);
 }
 
-Expr Graph::either_order(const Expr& expr, std::string_view name, FunctionRef<Expr(const Expr&, const Expr&)> match) const {
+Expr Graph::either_order(const Expr& expr, std::string_view name,
+                         FunctionRef<Expr(const Expr&, const Expr&)> match) const {
   const CallNode* found = call(expr, name);
   if (!found) return {};
   const Expr result = match(found->args[0], found->args[1]);

@@ -13,7 +13,8 @@ std::optional<BoundKernel> bind_kernel(const Module& module, const Expr& value) 
   Types given = mapped(call->inputs, [](const Expr& input) { return input->type; });
   append(given, call->outputs);
   if (call->trailing_scalars) {
-    for (const PrimExpr& scalar : extents_of(call->trailing_scalars->type).value_or(PrimExprs())) given.push_back(prim_type(scalar));
+    for (const PrimExpr& scalar : extents_of(call->trailing_scalars->type).value_or(PrimExprs()))
+      given.push_back(prim_type(scalar));
   }
   if (given.size() != func->params.size()) return std::nullopt;
 
@@ -27,10 +28,12 @@ std::optional<BoundKernel> bind_kernel(const Module& module, const Expr& value) 
       continue;
     }
     const bool is_dense = buffer && buffer->strides.empty() && !buffer->elem_offset;
-    if (!is_dense || !tensor || !tensor->shape || tensor->dtype != buffer->dtype || tensor->shape->size() != buffer->shape.size()) {
+    if (!is_dense || !tensor || !tensor->shape || tensor->dtype != buffer->dtype ||
+        tensor->shape->size() != buffer->shape.size()) {
       return std::nullopt;
     }
-    for (size_t axis = 0; axis < buffer->shape.size(); ++axis) equalities.emplace_back(buffer->shape[axis], (*tensor->shape)[axis]);
+    for (size_t axis = 0; axis < buffer->shape.size(); ++axis)
+      equalities.emplace_back(buffer->shape[axis], (*tensor->shape)[axis]);
   }
   Substitution symbols;
   for (const auto& [own, theirs] : equalities) {

@@ -7,7 +7,8 @@
 
 namespace relaxc {
 
-/// A `call_tir` whose arguments provably suit its kernel, so that the kernel's body can be written in the caller's terms.
+/// A `call_tir` whose arguments provably suit its kernel, so that the kernel's body can be written in the caller's
+/// terms.
 struct BoundKernel {
   KernelCall call;
   PrimFunc func;

@@ -31,7 +31,9 @@ class CallRedirector : public Mutator {
     const auto* call = value->as<CallNode>();
     const Lifted* callee = call ? find_in(lifted, call->callee) : nullptr;
     if (!callee) return value;
-    return with_type(make_call(callee->global, concatenated(call->args, callee->captured), call->attrs, call->type_args, call->span), call->type);
+    return with_type(
+        make_call(callee->global, concatenated(call->args, callee->captured), call->attrs, call->type_args, call->span),
+        call->type);
   }
 };
 
@@ -61,7 +63,8 @@ class Lifter : public CallRedirector {
     }
     Exprs captured(extra.begin(), extra.end());
     PrimExprs extents;
-    for (const PrimVar& symbol : mentioned_symbols(make_function(concatenated(function->params, extra), function->body, function->result_type))) {
+    for (const PrimVar& symbol : mentioned_symbols(
+             make_function(concatenated(function->params, extra), function->body, function->result_type))) {
       if (!builder().is_defined(symbol)) continue;
       if (symbol->dtype == kInt64) {
         extents.push_back(symbol);
@@ -74,7 +77,8 @@ class Lifter : public CallRedirector {
     std::string name = outer_name_ + "_" + binding.var->name;
     while (builder().module().find(name)) name += "_";
     const auto with_body = [&](const Expr& body) {
-      return make_function(concatenated(function->params, extra), body, function->result_type, function->pure, function->attrs, function->span);
+      return make_function(concatenated(function->params, extra), body, function->result_type, function->pure,
+                           function->attrs, function->span);
     };
     Lifted result{make_global(name, with_body(function->body)->type), std::move(captured)};
 
@@ -82,7 +86,8 @@ class Lifter : public CallRedirector {
     CallRedirector redirector(inner);
     redirector.lifted[binding.var] = result;
     const BindingBlock self{false, {closure_binding(binding.var, result, binding.span)}};
-    const Function global = redirector.mutate(with_body(make_seq(concatenated({self}, function->sequence().blocks), function->sequence().result)));
+    const Function global = redirector.mutate(
+        with_body(make_seq(concatenated({self}, function->sequence().blocks), function->sequence().result)));
     builder().module().functions[name] = with_fresh_definitions(settle_dataflow_scopes(remove_dead_bindings(global)));
     return result;
   }

@@ -39,7 +39,8 @@ Halves divide(const Function& function, const Vars& weights) {
     }
   }
   const auto used = count_uses(make_seq(halves.late, function->sequence().result));
-  std::ranges::copy_if(early, std::back_inserter(halves.handed_over), [&](const Var& var) { return used.contains(var); });
+  std::ranges::copy_if(early, std::back_inserter(halves.handed_over),
+                       [&](const Var& var) { return used.contains(var); });
   return halves;
 }
 
@@ -52,18 +53,21 @@ Function lift(Builder& builder, const std::string& name, const Function& functio
 
   // Symbols that only the original weights defined are handed over as a shape.
   const auto late_half = [&] {
-    return rebinder.mutate(make_function(concatenated(params.inputs, handed_over), make_seq(halves.late, function->sequence().result),
-                                         function->result_type, function->pure, function->attrs, function->span));
+    return rebinder.mutate(make_function(concatenated(params.inputs, handed_over),
+                                         make_seq(halves.late, function->sequence().result), function->result_type,
+                                         function->pure, function->attrs, function->span));
   };
   if (const PrimExprs symbols = undefined_symbols(late_half()); !symbols.empty()) {
     results.push_back(make_shape(symbols));
     handed_over.push_back(make_var("dims", results.back()->type));
   }
-  const Function early = make_function(params.weights, make_seq({halves.early}, make_tuple(results)), {}, true,
-                                       {{std::string(attr::kGlobalSymbol), name}, {std::string(attr::kNumInput), 0}}, function->span);
+  const Function early =
+      make_function(params.weights, make_seq({halves.early}, make_tuple(results)), {}, true,
+                    {{std::string(attr::kGlobalSymbol), name}, {std::string(attr::kNumInput), 0}}, function->span);
   const Function bundled = with_bundled_weights(builder, *early, {{}, params.weights}, "params");
   if (const PrimExprs symbols = undefined_symbols(bundled); !symbols.empty()) {
-    throw Error(codes::kUnsupported, function->span, "the weights cannot be transformed alone, as their shapes need `{}`", symbols[0]);
+    throw Error(codes::kUnsupported, function->span,
+                "the weights cannot be transformed alone, as their shapes need `{}`", symbols[0]);
   }
   if (!builder.module().functions.emplace(name, with_fresh_definitions(bundled)).second) {
     throw Error(codes::kInvalidArgument, function->span, "the module already has a function `{}`", name);

@@ -28,11 +28,14 @@ class Arena {
     int best = 0;
     for (size_t i = free_.size(); i-- > 0 && best < 3 && free_.size() - i <= kMaxCandidates;) {
       const PrimExpr& capacity = sizes_[free_[i]];
-      const int fit = same_tree(capacity, size) ? 3 : (analyzer.can_prove(capacity >= size) ? 2 : (analyzer.can_prove(capacity <= size) ? 1 : 0));
+      const int fit = same_tree(capacity, size)
+                          ? 3
+                          : (analyzer.can_prove(capacity >= size) ? 2 : (analyzer.can_prove(capacity <= size) ? 1 : 0));
       if (fit > best) chosen = i;
       best = std::max(best, fit);
     }
-    if (best < 2 && std::ranges::none_of(distinct_, [&](const PrimExpr& seen) { return same_tree(seen, size); })) distinct_.push_back(size);
+    if (best < 2 && std::ranges::none_of(distinct_, [&](const PrimExpr& seen) { return same_tree(seen, size); }))
+      distinct_.push_back(size);
     if (best == 0) {
       sizes_.push_back(size);
       return sizes_.size() - 1;
@@ -96,14 +99,17 @@ class Planner : public Mutator {
         if (!builder().is_defined(symbol) && seen_.insert(symbol).second) too_new.insert(symbol);
       }
       const bool stays_inside = !binding.cast && !aliases_.may_escape(binding.var);
-      const std::optional<BoundKernel> kernel = stays_inside ? bind_kernel(builder().module(), binding.value) : std::nullopt;
+      const std::optional<BoundKernel> kernel =
+          stays_inside ? bind_kernel(builder().module(), binding.value) : std::nullopt;
       for (const Ref<TensorType>& output : kernel ? kernel->call.outputs : std::vector<Ref<TensorType>>()) {
         const PrimExprs shape = extents_of(output).value_or(PrimExprs());
         for (const PrimExpr& extent : shape) {
           if (extent.is_var()) analyzer.assume_extents({extent});
         }
-        const PrimExpr size = analyzer.simplify(ceildiv(product(shape) * output->dtype.size(), Bytes::kAlignment) * Bytes::kAlignment);
-        if (!current || storages_[*current].arena.is_crowded() || any_node(size, [&](const PrimExpr& e) { return too_new.contains(e); })) {
+        const PrimExpr size =
+            analyzer.simplify(ceildiv(product(shape) * output->dtype.size(), Bytes::kAlignment) * Bytes::kAlignment);
+        if (!current || storages_[*current].arena.is_crowded() ||
+            any_node(size, [&](const PrimExpr& e) { return too_new.contains(e); })) {
           current = storages_.size();
           storages_.emplace_back();
           too_new.clear();
@@ -125,10 +131,13 @@ class Planner : public Mutator {
     if (!storage.var) {
       Analyzer analyzer;
       storage.offsets = storage.arena.offsets(analyzer);
-      storage.var = builder().emit(call_op("memory.alloc_storage", {make_shape({storage.offsets.back()}), device, make_string("global"), make_dtype(kUInt8)}), "arena");
+      storage.var = builder().emit(call_op("memory.alloc_storage", {make_shape({storage.offsets.back()}), device,
+                                                                    make_string("global"), make_dtype(kUInt8)}),
+                                   "arena");
     }
-    return call_op("memory.alloc_tensor", {storage.var, make_prim_value(storage.offsets[home.slot]),
-                                           make_shape(extents_of(&type).value_or(PrimExprs())), make_dtype(type.dtype), device});
+    return call_op("memory.alloc_tensor",
+                   {storage.var, make_prim_value(storage.offsets[home.slot]),
+                    make_shape(extents_of(&type).value_or(PrimExprs())), make_dtype(type.dtype), device});
   }
 
   void visit(const Binding& binding) override {
@@ -142,7 +151,8 @@ class Planner : public Mutator {
     }
     Exprs args = concatenated(call->inputs, outputs);
     const auto* kernel = builder().module().resolve<PrimFuncNode>(call->callee);
-    for (const PrimExpr& scalar : call->trailing_scalars ? extents_of(call->trailing_scalars->type).value_or(PrimExprs()) : PrimExprs()) {
+    for (const PrimExpr& scalar :
+         call->trailing_scalars ? extents_of(call->trailing_scalars->type).value_or(PrimExprs()) : PrimExprs()) {
       args.push_back(make_prim_value(cast(kernel->params[args.size()].var->dtype, scalar)));
     }
     builder().emit(make_call(call->callee, std::move(args), {}, {}, binding.value->span), "_");

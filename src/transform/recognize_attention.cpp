@@ -21,14 +21,17 @@ Expr unscaled(const Graph& graph, const Expr& expr, double& scale) {
     return unscaled(graph, inner, scale);
   };
   Expr inner;
-  if (const CallNode* quotient = graph.sole_use(expr, "divide")) inner = absorb(quotient->args[0], quotient->args[1], true);
+  if (const CallNode* quotient = graph.sole_use(expr, "divide"))
+    inner = absorb(quotient->args[0], quotient->args[1], true);
   if (graph.sole_use(expr, "multiply")) {
     inner = graph.either_order(expr, "multiply", [&](const Expr& a, const Expr& b) { return absorb(a, b, false); });
   }
   return inner ? inner : expr;
 }
 
-const CallNode* plain_matmul(const CallNode* call) { return call && *call->attrs["out_dtype"].as<DType>() == kVoid ? call : nullptr; }
+const CallNode* plain_matmul(const CallNode* call) {
+  return call && *call->attrs["out_dtype"].as<DType>() == kVoid ? call : nullptr;
+}
 
 Expr permuted(const Expr& x, const Ints& axes) { return call_op("permute_dims", {x}, {{"axes", axes}}); }
 
@@ -39,7 +42,9 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v) {
   if (!product) return {};
   const Expr q = unscaled(graph, product->args[0], scale);
   const Expr k = unscaled(graph, product->args[1], scale);
-  const auto shape_of = [](const Expr& x) { return as_known_tensor(x) ? extents_of(x->type).value_or(PrimExprs()) : PrimExprs(); };
+  const auto shape_of = [](const Expr& x) {
+    return as_known_tensor(x) ? extents_of(x->type).value_or(PrimExprs()) : PrimExprs();
+  };
   const PrimExprs qs = shape_of(q);
   const PrimExprs ks = shape_of(k);
   const PrimExprs vs = shape_of(v);
@@ -72,7 +77,8 @@ Expr recognize(const Graph& graph, const Expr& value) {
   if (!softmax || (softmax->attrs["axis"].as_int().value_or(0) + kRank) % kRank != kRank - 1) return {};
   const Expr& logits = softmax->args[0];
   if (!graph.sole_use(logits, "add")) return attend(graph, logits, {}, mix->args[1]);
-  return graph.either_order(logits, "add", [&](const Expr& scores, const Expr& bias) { return attend(graph, scores, bias, mix->args[1]); });
+  return graph.either_order(
+      logits, "add", [&](const Expr& scores, const Expr& bias) { return attend(graph, scores, bias, mix->args[1]); });
 }
 
 }  // namespace

@@ -33,8 +33,10 @@ class NormMatcher {
       const bool is_whole = has_shape(x, extents_of(&result_).value_or(PrimExprs()));
       return call && is_whole && mean_square_of(call->args[0]) == x ? x : Expr();
     };
-    if (const CallNode* quotient = graph_.call(expr, "divide")) return with_root(quotient->args[0], quotient->args[1], "sqrt");
-    return graph_.either_order(expr, "multiply", [&](const Expr& x, const Expr& root) { return with_root(x, root, "rsqrt"); });
+    if (const CallNode* quotient = graph_.call(expr, "divide"))
+      return with_root(quotient->args[0], quotient->args[1], "sqrt");
+    return graph_.either_order(expr, "multiply",
+                               [&](const Expr& x, const Expr& root) { return with_root(x, root, "rsqrt"); });
   }
 
   /// The `x` of `x - mean(x)`.
@@ -67,7 +69,8 @@ class NormMatcher {
       const Expr square = number ? mean_of(mean) : Expr();
       epsilon = number.value_or(0);
       if (const CallNode* call = graph_.call(square, "square")) return call->args[0];
-      if (const CallNode* call = graph_.call(square, "power"); call && as_scalar(call->args[1], result_.rank) == 2) return call->args[0];
+      if (const CallNode* call = graph_.call(square, "power"); call && as_scalar(call->args[1], result_.rank) == 2)
+        return call->args[0];
       const CallNode* call = graph_.call(square, "multiply");
       return call && call->args[0] == call->args[1] ? call->args[0] : Expr();
     });

@@ -29,7 +29,8 @@ class ViewMaker : public Mutator {
     // An output keeps its copy, so that a caller is not handed a view of an argument.
     if (!binding.var->is_dataflow || aliases_.touches_written(binding)) return value;
     const std::optional<BoundKernel> kernel = bind_kernel(builder().module(), value);
-    if (!kernel || kernel->call.returns_tuple || kernel->call.inputs.empty() || !kernel->func->params[0].buffer) return value;
+    if (!kernel || kernel->call.returns_tuple || kernel->call.inputs.empty() || !kernel->func->params[0].buffer)
+      return value;
     const auto [verdict, is_new] = verdicts_.try_emplace(kernel->func);
     if (is_new) verdict->second = has_reshape_pattern(*kernel->func);
     const Expr& source = kernel->call.inputs[0];

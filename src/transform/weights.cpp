@@ -26,7 +26,8 @@ Function with_bundled_weights(Builder& builder, const FunctionNode& function, co
   for (const Var& weight : params.weights) {
     unpacking.bindings.push_back({weight, make_tuple_item(bundle, std::ssize(unpacking.bindings)), {}, weight->span});
   }
-  const Function bundled = make_function(concatenated(params.inputs, {bundle}), make_seq(concatenated({unpacking}, body.blocks), body.result),
+  const Function bundled = make_function(concatenated(params.inputs, {bundle}),
+                                         make_seq(concatenated({unpacking}, body.blocks), body.result),
                                          function.result_type, function.pure, function.attrs, function.span);
   return settle_dataflow_scopes(Mutator(builder).mutate(bundled));
 }
