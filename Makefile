@@ -7,8 +7,11 @@ export PYTHONPATH := $(CURDIR)/python
 
 CXX_FILES = $(shell find src python/bindings tests -name '*.cpp' -o -name '*.h')
 PROGRAMS ?= 2000
+# A Python that has requirements-zoo.txt. PyTorch stays out of $(VENV).
+ZOO_VENV := build/zoo-venv
+ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
 
-.PHONY: demo test build lint format bench fuzz packages clean
+.PHONY: demo test build lint format bench fuzz zoo zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -44,6 +47,17 @@ bench: build $(VENV)/.requirements-bench
 
 fuzz: build
 	RELAXC_RANDOM_PROGRAMS=$(PROGRAMS) $(PYTHON) -m pytest -q -n auto tests/python/test_random_programs.py
+
+zoo: build zoo-export
+	$(PYTHON) -m zoo.check $(MODELS)
+
+zoo-export: $(if $(filter $(ZOO_VENV)/%,$(ZOO_PYTHON)),$(ZOO_VENV)/.requirements)
+	$(ZOO_PYTHON) -m zoo.export $(MODELS)
+
+$(ZOO_VENV)/.requirements: requirements-zoo.txt | packages
+	python3 -m venv $(ZOO_VENV)
+	$(ZOO_VENV)/bin/python -m pip install --quiet --requirement $<
+	@touch $@
 
 packages:
 	@scripts/install-packages.sh
