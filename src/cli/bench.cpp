@@ -1,8 +1,10 @@
 #include <algorithm>
-#include <numeric>
+#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "cli/call.h"
+#include "support/containers.h"
+#include "support/file.h"
 
 namespace relaxc::cli {
 namespace {
@@ -16,22 +18,70 @@ std::string duration_text(double seconds) {
   return seconds < 1 ? strf("{:.2f} ms", seconds * 1e3) : strf("{:.2f} s", seconds);
 }
 
-void print_profile(const Profile& profile, const Program& program, size_t calls, double total, std::ostream& out) {
-  std::vector<size_t> order(profile.kernels.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), [&](size_t i) { return profile.kernels[i].seconds; });
-  const auto print_row = [&](double seconds, const std::string& launches, const std::string& name) {
-    out << strf("{:>11} {:5.1f}% {:>8}  {}\n", duration_text(seconds / static_cast<double>(calls)),
-                100 * seconds / total, launches, name);
-  };
-  out << strf("\n{:>11} {:>6} {:>8}  kernel\n", "per call", "share", "launches");
-  double elsewhere = total;
-  for (const size_t i : order) {
-    const auto [seconds, launches] = profile.kernels[i];
-    if (launches > 0) print_row(seconds, std::to_string(launches / calls), program.kernel_names[i]);
-    elsewhere -= seconds;
+/// What one kernel does in a call.
+struct KernelCost {
+  int32_t kernel = 0;
+  /// Of its first launch.
+  int32_t place = 0;
+  int64_t launches = 0;
+  double operations = 0;
+  double bytes = 0;
+  double seconds = 0;
+};
+
+/// `work` is one call with its work measured, and `timings` holds `calls` calls that took `total` seconds.
+void print_profile(const Program& program, const Profile& work, const Profile& timings, size_t calls, double total,
+                   std::ostream& out) {
+  std::vector<KernelCost> costs(program.kernels.size());
+  for (const Profile::Launch& launch : reversed(work.launches)) {
+    KernelCost& cost = costs[launch.kernel];
+    cost.kernel = launch.kernel;
+    cost.place = launch.place;
+    ++cost.launches;
+    cost.operations += static_cast<double>(launch.operations);
+    cost.bytes += static_cast<double>(launch.bytes);
   }
-  print_row(elsewhere, "", "(outside kernels)");
+  for (const Profile::Launch& launch : timings.launches) {
+    costs[launch.kernel].seconds += launch.seconds / static_cast<double>(calls);
+  }
+  std::erase_if(costs, [](const KernelCost& cost) { return cost.launches == 0; });
+  std::ranges::sort(costs, std::greater(), &KernelCost::seconds);
+
+  const double per_call = total / static_cast<double>(calls);
+  const auto time_text = [&](double seconds) {
+    return strf("{:>11} {:5.1f}%", duration_text(seconds), 100 * seconds / per_call);
+  };
+  out << strf("\n{:>11} {:>6} {:>8} {:>8} {:>7}  kernel, and where it is first used\n", "per call", "share", "launches",
+              "GFLOP/s", "GB/s");
+  double elsewhere = per_call;
+  for (const KernelCost& cost : costs) {
+    out << strf("{} {:8} {:8.1f} {:7.1f}  {}  {}\n", time_text(cost.seconds), cost.launches,
+                cost.operations / cost.seconds / 1e9, cost.bytes / cost.seconds / 1e9,
+                program.kernels[cost.kernel].name, program.places[cost.place]);
+    elsewhere -= cost.seconds;
+  }
+  out << strf("{} {:25}  (outside kernels)\n", time_text(elsewhere), "");
+}
+
+/// The last call in `timings`, in the Trace Event format that Chrome and Perfetto read.
+std::string trace_of(const Program& program, const Profile& work, const Profile& timings) {
+  using Json = nlohmann::ordered_json;
+  Json events = Json::array();
+  const size_t count = std::min(work.launches.size(), timings.launches.size());
+  const std::span last = std::span(timings.launches).last(count);
+  for (size_t i = 0; i < count; ++i) {
+    events.push_back({{"name", program.kernels[last[i].kernel].name},
+                      {"ph", "X"},
+                      {"pid", 0},
+                      {"tid", 0},
+                      {"ts", (last[i].start - last[0].start) * 1e6},
+                      {"dur", last[i].seconds * 1e6},
+                      {"args",
+                       {{"place", to_string(program.places[last[i].place])},
+                        {"operations", work.launches[i].operations},
+                        {"bytes", work.launches[i].bytes}}}});
+  }
+  return Json{{"traceEvents", events}}.dump(1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -41,17 +91,22 @@ int BenchCommand::run(const Console& console) const {
   const Value result = call();
   if (!output.empty()) call.save(result, output);
 
-  Profile profile;
+  const bool records = profiles || !trace.empty();
+  Profile work{.measures_work = true};
+  if (records) call(&work);
+  Profile timings;
   std::vector<double> times;
   double total = 0;
   while (times.size() < kFewestCalls || (total < kSecondsToMeasure && times.size() < kMostCalls)) {
-    total += times.emplace_back(seconds_for([&] { call(profiles ? &profile : nullptr); }));
+    total += times.emplace_back(seconds_for([&] { call(records ? &timings : nullptr); }));
   }
   std::ranges::sort(times);
   console.out << strf("compiled in {}\n{}: median {}, fastest {}, over {} on {}\n", duration_text(call.compile_seconds),
                       call.function->name, duration_text(times[times.size() / 2]), duration_text(times.front()),
                       counted(times.size(), "call"), counted(call.executable->threads(), "thread"));
-  if (profiles) print_profile(profile, call.executable->program(), times.size(), total, console.out);
+  const Program& program = call.executable->program();
+  if (profiles) print_profile(program, work, timings, times.size(), total, console.out);
+  if (!trace.empty()) write_file(trace, trace_of(program, work, timings));
   return kSuccess;
 }
 

@@ -77,7 +77,8 @@ void add_options(CLI::App& app, CallOptions& options) {
 
 void add_options(CLI::App& app, BenchCommand& command) {
   add_options(app, static_cast<CallOptions&>(command));
-  app.add_flag("--profile", command.profiles, "Also list the time in each kernel");
+  app.add_flag("--profile", command.profiles, "Also list each kernel's time, GFLOP/s and GB/s");
+  app.add_option("--trace", command.trace, "Write the kernels of one call to this file, as a Chrome trace");
 }
 
 void add_options(CLI::App& app, CheckCommand& command) {

@@ -79,6 +79,8 @@ struct BenchCommand : CallOptions {
   int run(const Console& console) const;
 
   bool profiles = false;
+  /// Empty for none.
+  std::string trace;
 };
 
 }  // namespace relaxc::cli

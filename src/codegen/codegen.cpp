@@ -5,6 +5,7 @@
 #include "analysis/uses.h"
 #include "arith/build.h"
 #include "codegen/function_writer.h"
+#include "codegen/launchers.h"
 #include "ir/codes.h"
 #include "ir/lattice.h"
 #include "ir/op.h"
@@ -16,52 +17,6 @@ namespace relaxc {
 namespace {
 
 using Operands = std::vector<int32_t>;
-
-/// A PrimFunc is a function like any other, which checks its arguments and launches the native code. That is the only
-/// way into native code, so no mistake elsewhere can hand it a tensor of the wrong size.
-ProgramFunction compile_launcher(ProgramWriter& program, const std::string& name, const PrimFunc& func) {
-  FunctionWriter out(program, name, func);
-  std::vector<FunctionWriter::Match> matches;
-  for (const PrimParam& param : func->params) {
-    if (!param.buffer && param.var->dtype.is_handle()) continue;
-    // Built by hand, since extents here may be narrower than the int64 of a Relax type.
-    TensorType tensor;
-    if (param.buffer) {
-      tensor.dtype = param.buffer->dtype;
-      tensor.rank = static_cast<int>(param.buffer->shape.size());
-      tensor.shape = param.buffer->shape;
-    }
-    matches.push_back({static_cast<int32_t>(&param - func->params.data()),
-                       param.buffer ? Type(make(tensor)) : prim_type(param.var),
-                       strf("`{}` of `{}`", param.buffer ? param.buffer->name : param.var->text, name)});
-  }
-  out.match(matches, [](const Var&) -> int32_t { RELAXC_UNREACHABLE(); });
-
-  for (int32_t i = 0; i < std::ssize(func->params); ++i) {
-    const auto& [var, buffer] = func->params[i];
-    if (!buffer && var->dtype.is_handle()) out.define(var, out.slot_of(0));
-    if (!buffer) continue;
-    out.define(buffer->data, out.write_slot(Opcode::kData, 0, {i}));
-    // Tensors are dense, so strides and an offset can only name or restate that.
-    const auto settle = [&](const PrimExpr& declared, const PrimExpr& dense) {
-      if (declared.is_var() && !out.is_defined(declared)) return out.define(declared, out.slot_of(dense));
-      if (Analyzer().can_prove_equal(declared, dense)) return;
-      throw Error(codes::kUnsupported, func->span, "`{}` of `{}` is not dense, but tensors always are", buffer->name,
-                  name);
-    };
-    for (auto stride = buffer->strides.begin(); stride != buffer->strides.end(); ++stride) {
-      settle(*stride, product({buffer->shape.begin() + (stride - buffer->strides.begin()) + 1, buffer->shape.end()}));
-    }
-    if (buffer->elem_offset) settle(buffer->elem_offset, 0);
-  }
-  const int32_t slot =
-      out.write_slot(Opcode::kLaunch, program.kernel(name, func),
-                     mapped(kernel_inputs(*func), [&](const PrimVar& input) { return out.slot_of(input); }));
-  const int32_t result = func->result_dtype.is_void() ? program.constant(Value(Values()))
-                                                      : out.write_value(Opcode::kScalar, 0, {slot}, func->result_dtype);
-  out.write({.opcode = Opcode::kReturn, .operands = {result}});
-  return out.finish();
-}
 
 /// Explains why the operator of `call` was not lowered.
 [[noreturn]] void refuse(const CallNode& call) {
@@ -275,7 +230,7 @@ Program generate_program(const Module& module, const Target& target, const Dump&
     try {
       if (const auto* relax = function->as<FunctionNode>())
         program.define(FunctionCompiler(program, name, relax).finish());
-      if (const auto* kernel = function->as<PrimFuncNode>()) program.define(compile_launcher(program, name, kernel));
+      if (const auto* kernel = function->as<PrimFuncNode>()) define_launcher(program, name, kernel);
     } catch (Error& error) {
       throw error.locate(function->span);
     }

@@ -36,7 +36,15 @@ int32_t ProgramWriter::place(const Span& span) { return span ? add(program_.plac
 int32_t ProgramWriter::kernel(const std::string& name, const PrimFunc& func) {
   const Expr anonymous = edit(*func, [](PrimFuncNode& node) { node.attrs.erase(attr::kGlobalSymbol); });
   const auto [entry, is_new] = kernel_indices_.try_emplace(anonymous);
-  return is_new ? entry->second = add(kernels_, {name, func}) : entry->second;
+  if (!is_new) return entry->second;
+  program_.kernels.push_back({name});
+  return entry->second = add(kernels_, {name, func});
+}
+
+void ProgramWriter::define_counter(int32_t kernel, ProgramFunction counter) {
+  counter.is_public = false;
+  int32_t& index = program_.kernels[kernel].counter;
+  if (index < 0) index = add(program_.functions, std::move(counter));
 }
 
 int32_t ProgramWriter::constant(Value value) { return ~add(program_.constants, std::move(value)); }
@@ -68,7 +76,7 @@ void ProgramWriter::gather_weights() {
 
 Program ProgramWriter::finish(const Target& target, const Dump& dump) {
   program_.image = compile_kernels(kernels_, target, dump);
-  program_.kernel_names = mapped(kernels_, [](const NamedKernel& kernel) { return kernel.name; });
+
   gather_weights();
   return std::move(program_);
 }

@@ -28,6 +28,7 @@ class ProgramWriter {
   int32_t constant(Value value);
 
   void define(ProgramFunction function);
+  void define_counter(int32_t kernel, ProgramFunction counter);
   Program finish(const Target& target, const Dump& dump);
 
  private:

@@ -30,7 +30,7 @@ std::shared_ptr<const Executable> Executable::load(Program program, int threads)
 
 Executable::Executable(Program program, int threads)
     : program_(std::move(program)), threads_(threads), image_(program_.image) {
-  for (size_t i = 0; i < program_.kernel_names.size(); ++i) kernels_.push_back(image_.kernel(i));
+  for (size_t i = 0; i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
   for (const std::string& name : program_.builtins) {
     builtins_.push_back(find_builtin(name));
     if (!builtins_.back()) throw Error(codes::kUnsupported, {}, "this runtime does not implement `{}`", name);
@@ -52,7 +52,6 @@ const ProgramFunction& Executable::entry() const {
 }
 
 Value Executable::call(const ProgramFunction& function, Arguments args, Profile* profile) const {
-  if (profile) profile->kernels.resize(kernels_.size());
   return Machine(*this, profile).run(function, args);
 }
 

@@ -10,13 +10,23 @@
 
 namespace relaxc {
 
-/// Seconds spent in each kernel, and how often it ran, by its position in `Program::kernel_names`.
+/// The kernels that a call launched, in order.
 struct Profile {
-  struct Entry {
+  struct Launch {
+    /// Into `Program::kernels` and `Program::places`.
+    int32_t kernel = 0;
+    int32_t place = 0;
+    /// By the steady clock.
+    double start = 0;
     double seconds = 0;
-    int64_t launches = 0;
+    /// Zero unless `measures_work`. The bytes are the sizes of its tensors.
+    int64_t operations = 0;
+    int64_t bytes = 0;
   };
-  std::vector<Entry> kernels;
+
+  /// Slows the call, between its kernels.
+  bool measures_work = false;
+  std::vector<Launch> launches;
 };
 
 /// A loaded program. It can be called from many threads at once, and stays usable after a call fails.

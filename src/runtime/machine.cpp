@@ -18,6 +18,8 @@ constexpr size_t kMaxKeptRegisters = 4096;
 
 thread_local int nested_machines = 0;
 
+double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
 int64_t compute(SlotOp op, int64_t a, int64_t b) {
   int64_t result = 0;
   bool overflows = false;
@@ -180,18 +182,26 @@ void Machine::execute(const Instruction& instruction) {
 }
 
 int64_t Machine::launch(const Instruction& instruction) {
-  using Clock = std::chrono::steady_clock;
   std::vector<uint64_t>& slots = stacks_.kernel_slots;
   slots.resize(instruction.operands.size() + 1);
   for (size_t i = 0; i < instruction.operands.size(); ++i) slots[i] = slot(instruction.operands[i]);
-  const Clock::time_point start = profile_ ? Clock::now() : Clock::time_point();
+  const double start = profile_ ? now() : 0;
   launcher_.launch(executable_.kernels_[instruction.index], slots.data());
-  if (profile_) {
-    Profile::Entry& entry = profile_->kernels[instruction.index];
-    entry.seconds += std::chrono::duration<double>(Clock::now() - start).count();
-    ++entry.launches;
-  }
+  if (profile_) record({.kernel = instruction.index, .start = start, .seconds = now() - start});
   return static_cast<int64_t>(slots[0]);
+}
+
+void Machine::record(Profile::Launch launch) {
+  const Frame& frame = stacks_.frames.back();
+  launch.place = (stacks_.frames.size() > 1 ? (&frame)[-1] : frame).next[-1].place;
+  if (const int32_t counter = program_.kernels[launch.kernel].counter; profile_->measures_work && counter >= 0) {
+    const Arguments args(stacks_.registers.data() + frame.registers, frame.function->params.size());
+    launch.operations = executable_.call(program_.functions[counter], args).scalar().integer;
+    for (const Value& arg : args) {
+      if (const auto* tensor = arg.as<Tensor>()) launch.bytes += static_cast<int64_t>(tensor->bytes.size());
+    }
+  }
+  profile_->launches.push_back(launch);
 }
 
 void Machine::check(const Instruction& instruction) {

@@ -40,6 +40,7 @@ class Machine {
   void enter(const ProgramFunction& function);
   void execute(const Instruction& instruction);
   int64_t launch(const Instruction& instruction);
+  void record(Profile::Launch launch);
   void check(const Instruction& instruction);
 
   Value& reg(int32_t index) { return stacks_.registers[stacks_.frames.back().registers + index]; }

@@ -83,6 +83,14 @@ struct ProgramFunction {
   std::vector<Instruction> code;
 };
 
+/// What a profile says of a kernel.
+struct KernelInfo {
+  /// Made of the names of the operators that were fused into it.
+  std::string name;
+  /// The function that counts its arithmetic operations, given the arguments of a launch; -1 if there is none.
+  int32_t counter = -1;
+};
+
 struct Program {
   std::vector<ProgramFunction> functions;
   Values constants;
@@ -92,7 +100,7 @@ struct Program {
   std::vector<std::string> builtins;
   /// The first is empty.
   std::vector<Span> places;
-  std::vector<std::string> kernel_names;
+  std::vector<KernelInfo> kernels;
   /// A shared object with the kernels.
   Bytes image;
 };

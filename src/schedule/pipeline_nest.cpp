@@ -1,5 +1,6 @@
 #include "schedule/pipeline_nest.h"
 
+#include "analysis/operations.h"
 #include "arith/build.h"
 #include "ir/stmt_traverse.h"
 #include "schedule/nests.h"
@@ -40,7 +41,9 @@ class PipelineNest {
       if (std::ranges::any_of(nests, reads))
         body.push_back(contains(pipeline_.intermediates, buffer) ? allocate(flat) : declare_alias(flat));
     }
-    return {concatenated(body, nests), precomputed_};
+    PrimExpr operations = 0;
+    for (const Stage& stage : pipeline_.stages) operations = operations + operations_of(stage);
+    return {with_operations(builder_.analyzer.simplify(operations), concatenated(body, nests)), precomputed_};
   }
 
  private:

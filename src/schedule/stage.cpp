@@ -1,5 +1,6 @@
 #include "schedule/stage.h"
 
+#include "arith/build.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -31,6 +32,19 @@ PrimExprs vars_of(const Axes& axes) {
 
 PrimExprs extents_of(const Axes& axes) {
   return mapped(axes, [](const Axis& axis) { return axis.extent; });
+}
+
+PrimExpr operations_of(const Stage& stage) {
+  const auto count = [](const PrimExpr& expr) {
+    int64_t operations = 0;
+    walk(expr, [&](const PrimExpr& e) {
+      operations += e->dtype.is_float() && e->kind != PrimKind::kLoad && !e->operands.empty() ? 1 : 0;
+    });
+    return operations;
+  };
+  const std::optional<Reduction>& sum = stage.reduction;
+  return product(extents_of(stage.axes)) *
+         (count(stage.value) + (sum ? product(extents_of(sum->axes)) * (count(sum->term) + 1) : PrimExpr(0)));
 }
 
 std::optional<Contraction> as_contraction(const Stage& stage) {

@@ -59,6 +59,8 @@ PrimExprs loads_of(const Stage& stage, const Buffer& buffer = {});
 bool has_load(const PrimExpr& expr);
 PrimExprs vars_of(const Axes& axes);
 PrimExprs extents_of(const Axes& axes);
+/// How much floating-point arithmetic `stage` does. A function such as `exp` counts as one operation.
+PrimExpr operations_of(const Stage& stage);
 
 /// A sum of products in which each factor has a role of its own, as in a matrix product.
 struct Contraction {

@@ -1,5 +1,7 @@
 """The `run`, `bench` and `print --passes` commands."""
 
+import json
+
 import numpy as np
 import pytest
 from support import parse, random, run_python
@@ -54,9 +56,13 @@ def test_missing_inputs_are_generated_and_announced(relaxc_command, tmp_path):
 
 
 def test_bench_with_a_profile_and_dumps(relaxc_command, tmp_path):
-    result = relaxc_command("bench program.py --dim n=400 --dim m=700 --profile --dump-dir dump")
+    result = relaxc_command("bench program.py --dim n=400 --dim m=700 --profile --trace t.json --dump-dir dump")
     assert result.returncode == 0
-    assert all(word in result.stdout for word in ["compiled in", "main: median", "matmul"])
+    assert all(word in result.stdout for word in ["compiled in", "main: median", "matmul", "GFLOP/s", "GB/s"])
+    (product,) = [e for e in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if "matmul" in e["name"]]
+    assert product["args"]["operations"] == 2 * 400 * 700 * 3
+    assert product["args"]["bytes"] == 4 * (400 * 3 + 400 * 700 + 3 * 700)
+    assert product["dur"] > 0
     assert {path.suffix for path in (tmp_path / "dump").iterdir()} == {".py", ".ll", ".s"}
 
 

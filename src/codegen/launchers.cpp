@@ -1,0 +1,76 @@
+#include "codegen/launchers.h"
+
+#include "analysis/operations.h"
+#include "arith/analyzer.h"
+#include "arith/build.h"
+#include "codegen/function_writer.h"
+#include "support/codes.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+/// Checks the arguments against the parameters of `func`, and defines all that those define.
+void match_arguments(FunctionWriter& out, const std::string& name, const PrimFunc& func) {
+  std::vector<FunctionWriter::Match> matches;
+  for (const PrimParam& param : func->params) {
+    if (!param.buffer && param.var->dtype.is_handle()) continue;
+    // Built by hand, since extents here may be narrower than the int64 of a Relax type.
+    TensorType tensor;
+    if (param.buffer) {
+      tensor.dtype = param.buffer->dtype;
+      tensor.rank = static_cast<int>(param.buffer->shape.size());
+      tensor.shape = param.buffer->shape;
+    }
+    matches.push_back({static_cast<int32_t>(&param - func->params.data()),
+                       param.buffer ? Type(make(tensor)) : prim_type(param.var),
+                       strf("`{}` of `{}`", param.buffer ? param.buffer->name : param.var->text, name)});
+  }
+  out.match(matches, [](const Var&) -> int32_t { RELAXC_UNREACHABLE(); });
+
+  for (int32_t i = 0; i < std::ssize(func->params); ++i) {
+    const auto& [var, buffer] = func->params[i];
+    if (!buffer && var->dtype.is_handle()) out.define(var, out.slot_of(0));
+    if (!buffer) continue;
+    out.define(buffer->data, out.write_slot(Opcode::kData, 0, {i}));
+    // Tensors are dense, so strides and an offset can only name or restate that.
+    const auto settle = [&](const PrimExpr& declared, const PrimExpr& dense) {
+      if (declared.is_var() && !out.is_defined(declared)) return out.define(declared, out.slot_of(dense));
+      if (Analyzer().can_prove_equal(declared, dense)) return;
+      throw Error(codes::kUnsupported, func->span, "`{}` of `{}` is not dense, but tensors always are", buffer->name,
+                  name);
+    };
+    for (auto stride = buffer->strides.begin(); stride != buffer->strides.end(); ++stride) {
+      settle(*stride, product({buffer->shape.begin() + (stride - buffer->strides.begin()) + 1, buffer->shape.end()}));
+    }
+    if (buffer->elem_offset) settle(buffer->elem_offset, 0);
+  }
+}
+
+ProgramFunction compile_counter(ProgramWriter& program, const std::string& name, const PrimFunc& func,
+                                const PrimExpr& operations) {
+  FunctionWriter out(program, name + ".operations", func);
+  match_arguments(out, name, func);
+  out.write({.opcode = Opcode::kReturn,
+             .operands = {out.write_value(Opcode::kScalar, 0, {out.slot_of(cast(kInt64, operations))}, kInt64)}});
+  return out.finish();
+}
+
+}  // namespace
+
+void define_launcher(ProgramWriter& program, const std::string& name, const PrimFunc& func) {
+  const int32_t kernel = program.kernel(name, func);
+  FunctionWriter out(program, name, func);
+  match_arguments(out, name, func);
+  const int32_t slot = out.write_slot(
+      Opcode::kLaunch, kernel, mapped(kernel_inputs(*func), [&](const PrimVar& input) { return out.slot_of(input); }));
+  const int32_t result = func->result_dtype.is_void() ? program.constant(Value(Values()))
+                                                      : out.write_value(Opcode::kScalar, 0, {slot}, func->result_dtype);
+  out.write({.opcode = Opcode::kReturn, .operands = {result}});
+  program.define(out.finish());
+  if (const PrimExpr operations = stated_operations(*func)) {
+    program.define_counter(kernel, compile_counter(program, name, func, operations));
+  }
+}
+
+}  // namespace relaxc
