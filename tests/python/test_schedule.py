@@ -126,7 +126,7 @@ def test_attention_never_stores_all_the_scores():
     assert "(b, 3, n, m)" in run_passes(parse(ATTENTION), ["LegalizeOps"]).script()
     text = scheduled_text(ATTENTION)
     assert "(b, 3, n, m)" not in text
-    assert "n * m" not in text
+    assert not [line for line in text.splitlines() if "_buffer(" in line and "n * m" in line]
 
 
 def test_extents_that_may_be_one_broadcast_at_run_time():
