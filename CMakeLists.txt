@@ -30,6 +30,7 @@ include(cmake/layers.cmake)
 # The runtime stands alone: it links neither the compiler nor LLVM.
 relaxc_library(relaxc_runtime support runtime)
 target_link_libraries(relaxc_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS RELAXC_VERSION="${PROJECT_VERSION}")
 
 relaxc_library(relaxc_compiler target arith ir ops analysis eval script onnx transform schedule)
 target_link_libraries(relaxc_compiler PUBLIC relaxc_runtime)
@@ -44,7 +45,6 @@ target_link_libraries(relaxc_driver PUBLIC relaxc_codegen PRIVATE ZLIB::ZLIB)
 
 relaxc_library(relaxc_cli cli)
 target_link_libraries(relaxc_cli PUBLIC relaxc_driver)
-set_source_files_properties(src/cli/cli.cpp PROPERTIES COMPILE_DEFINITIONS RELAXC_VERSION="${PROJECT_VERSION}")
 
 add_executable(relaxc src/cli/main.cpp)
 relaxc_configure(relaxc)

@@ -1,4 +1,4 @@
-// Compiling, and calling what was compiled.
+// Compiling, saving, loading, and calling what was compiled.
 
 #include <nanobind/stl/string.h>
 
@@ -6,6 +6,7 @@
 #include "driver/compile.h"
 #include "runtime/registry.h"
 #include "support/containers.h"
+#include "support/file.h"
 
 namespace relaxc::python {
 namespace {
@@ -14,10 +15,14 @@ using namespace nb::literals;
 
 struct LoadedProgram {
   std::shared_ptr<const Executable> executable;
+  /// As it was asked for, so 0 for all that a process may use.
+  int threads;
 };
 
 struct LoadedFunction {
   std::shared_ptr<const Executable> executable;
+  /// The Python object that holds `executable`, so that a pickle of several functions holds it once.
+  nb::object owner;
   const ProgramFunction* function;
 };
 
@@ -37,12 +42,47 @@ std::string signature(const ProgramFunction& function) {
               join(mapped(function.params, [](const Parameter& p) { return p.name + ": " + p.type; })));
 }
 
+std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+std::string path_of(nb::handle path) {
+  if (!nb::isinstance<nb::str>(path) && !nb::hasattr(path, "__fspath__"))
+    throw Error(codes::kInvalidArgument, {}, "a path is a string or a path object, not {}",
+                nb::inst_name(path).c_str());
+  std::string text(view_of(nb::bytes(nb::module_::import_("os").attr("fsencode")(path))));
+  if (contains(text, '\0')) throw Error(codes::kInvalidArgument, {}, "a path cannot hold a null character");
+  return text;
+}
+
+nb::bytes artifact_of(const Executable& executable) {
+  const std::vector<Bytes> pieces = encode_artifact(executable.program());
+  size_t size = 0;
+  for (const Bytes& piece : pieces) size += piece.size();
+  const auto artifact = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+  if (!artifact) throw nb::python_error();
+  char* next = PyBytes_AsString(artifact.ptr());
+  for (const Bytes& piece : pieces) next = std::ranges::copy(piece.view(), next).out;
+  return artifact;
+}
+
+/// A pickle holds the whole artifact, so that it can be read on another machine.
+void unpickle(LoadedProgram& self, const nb::tuple& state) {
+  const Bytes artifact = Bytes::copy_of(view_of(nb::cast<nb::bytes>(state[0])));
+  const int threads = nb::cast<int>(state[1]);
+  const nb::gil_scoped_release unlocked;
+  new (&self) LoadedProgram{Executable::load(artifact, "", threads), threads};
+}
+
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
   nb::class_<LoadedFunction>(module, "Function", "A compiled function. It takes its arguments by position or by name.")
       .def("__call__", [](const LoadedFunction& self, const nb::args& args,
                           const nb::kwargs& kwargs) { return call(*self.executable, *self.function, args, kwargs); })
+      .def("__reduce__",
+           [](const LoadedFunction& self) {
+             return nb::make_tuple(nb::module_::import_("operator").attr("getitem"),
+                                   nb::make_tuple(self.owner, self.function->name));
+           })
       .def("__repr__",
            [](const LoadedFunction& self) { return strf("<relaxc.Function {}>", signature(*self.function)); });
 
@@ -54,8 +94,19 @@ void bind_runtime(nb::module_& module) {
            })
       .def("__getitem__",
            [](const LoadedProgram& self, const std::string& name) {
-             return LoadedFunction{self.executable, &self.executable->function(name)};
+             return LoadedFunction{self.executable, nb::find(self), &self.executable->function(name)};
            })
+      .def(
+          "save",
+          [](const LoadedProgram& self, nb::handle path) {
+            const std::string file = path_of(path);
+            const nb::gil_scoped_release unlocked;
+            save_artifact(self.executable->program(), file);
+          },
+          "path"_a.none(), "Writes an artifact for `relaxc.load`. If that fails, an earlier file stays as it was.")
+      .def("__getstate__",
+           [](const LoadedProgram& self) { return nb::make_tuple(artifact_of(*self.executable), self.threads); })
+      .def("__setstate__", unpickle)
       .def_prop_ro("threads", [](const LoadedProgram& self) { return self.executable->threads(); })
       .def("__repr__", [](const LoadedProgram& self) {
         std::vector<std::string> signatures;
@@ -69,7 +120,15 @@ void bind_runtime(nb::module_& module) {
     const Module input = to_module(from_python(model));
     const CompileOptions options{.passes = {.target = Target::named(target)}, .runs_pipeline = runs_pipeline};
     const nb::gil_scoped_release unlocked;
-    return LoadedProgram{compile(input, options, threads)};
+    return LoadedProgram{compile(input, options, threads), threads};
+  });
+
+  module.def("load_artifact", [](nb::handle artifact, int threads, bool huge_pages, bool verify_weights) {
+    const bool is_content = nb::isinstance<nb::bytes>(artifact);
+    const std::string path = is_content ? "" : path_of(artifact);
+    const Bytes content = is_content ? Bytes::copy_of(view_of(nb::borrow<nb::bytes>(artifact))) : read_file(path);
+    const nb::gil_scoped_release unlocked;
+    return LoadedProgram{Executable::load(content, path, threads, {huge_pages, verify_weights}), threads};
   });
 
   module.def(

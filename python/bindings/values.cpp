@@ -166,6 +166,13 @@ Value convert(nb::handle object, const Parameter& parameter, int depth) {
   });
 }
 
+Tensor empty_tensor(nb::handle shape, const std::string& dtype) {
+  const DType element = DType::parse(dtype).value_or(kVoid);
+  if (!is_computable(element) || element.is_vector())
+    throw Error(codes::kInvalidArgument, {}, "a tensor cannot have dtype `{}`", dtype);
+  return Tensor::allocate(element, to_value(shape, {.name = "the shape", .kind = Kind::kShape}).shape());
+}
+
 }  // namespace
 
 Value to_value(nb::handle object, const Parameter& parameter) { return convert(object, parameter, 0); }
@@ -253,6 +260,20 @@ void bind_values(nb::module_& module) {
             return dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false);
           },
           "dtype"_a.none() = nb::none(), "copy"_a.none() = nb::none())
+      .def("__getstate__",
+           [](const Tensor& tensor) {
+             return nb::make_tuple(tuple_of(tensor.shape), to_string(tensor.dtype),
+                                   nb::bytes(tensor.bytes.data(), tensor.bytes.size()));
+           })
+      .def("__setstate__",
+           [](Tensor& tensor, const nb::tuple& state) {
+             const auto elements = nb::cast<nb::bytes>(state[2]);
+             const Tensor copy = empty_tensor(state[0], nb::cast<std::string>(state[1]));
+             if (elements.size() != copy.bytes.size())
+               throw Error(codes::kInvalidArgument, {}, "the pickled elements do not fill shape {}", copy.shape);
+             std::memcpy(copy.bytes.data(), elements.data(), elements.size());
+             new (&tensor) Tensor(copy);
+           })
       .def("__repr__", [](const Tensor& tensor) {
         return strf("relaxc.Tensor(shape={}, dtype=\"{}\")", tensor.shape, tensor.dtype);
       });
@@ -260,12 +281,7 @@ void bind_values(nb::module_& module) {
   module.def(
       "tensor", [](nb::handle array) { return to_value(array, {.name = "the array", .kind = Kind::kTensor}).tensor(); },
       "array"_a.none());
-  module.def("empty", [](nb::handle shape, const std::string& dtype) {
-    const DType element = DType::parse(dtype).value_or(kVoid);
-    if (!is_computable(element) || element.is_vector())
-      throw Error(codes::kInvalidArgument, {}, "a tensor cannot have dtype `{}`", dtype);
-    return Tensor::allocate(element, to_value(shape, {.name = "the shape", .kind = Kind::kShape}).shape());
-  });
+  module.def("empty", empty_tensor);
 
   nb::class_<Value>(module, "Object", "A closure or storage that compiled code returned, to be called or passed back.")
       .def("__call__",

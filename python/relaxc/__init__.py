@@ -1,6 +1,6 @@
 """Compile tensor programs with symbolic shapes, as TVMScript or ONNX, to native code.
 
-Beyond `compile` and `evaluate`, the package has the layout of Apache TVM v0.22.
+Beyond `compile`, `load` and `evaluate`, the package has the layout of Apache TVM v0.22.
 """
 
 import importlib
@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from . import arith, error, ir, relax, runtime, script, target, tir, transform
-from ._compile import compile, evaluate
+from ._compile import compile, evaluate, load
 from ._core import Executable, Tensor
 from .error import Error, TVMError
 from .ir import IRModule, instrument
@@ -34,6 +34,7 @@ __all__ = [
     "get_global_func",
     "instrument",
     "ir",
+    "load",
     "register_func",
     "register_global_func",
     "relax",

@@ -30,6 +30,12 @@ def _as_module(model: Model) -> IRModule:
     return cast(IRModule, module)
 
 
+def _thread_count(threads: int | None) -> int:
+    if threads is not None and threads not in range(1, _MAX_THREADS + 1):
+        raise _invalid_argument(f"`threads` must be from 1 to {_MAX_THREADS}, but is {threads!r}")
+    return int(threads or 0)
+
+
 def compile(
     mod: Model,
     target: str | Target | None = "host",
@@ -49,8 +55,7 @@ def compile(
     """
     from .relax import get_pipeline
 
-    if threads is not None and threads not in range(1, _MAX_THREADS + 1):
-        raise _invalid_argument(f"`threads` must be from 1 to {_MAX_THREADS}, but is {threads!r}")
+    count = _thread_count(threads)
     module, cpu = _as_module(mod), _instruction_set(target)
     if relax_pipeline not in (None, "default", "default_build"):
         module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
@@ -58,7 +63,29 @@ def compile(
     is_watched = bool(context.instruments or context.disabled_pass)
     if is_watched:
         module = get_pipeline("default", target=cpu)(module)
-    return _core.compile(module, cpu, int(threads or 0), not is_watched)
+    return _core.compile(module, cpu, count, not is_watched)
+
+
+def load(
+    artifact: str | os.PathLike[str] | bytes,
+    *,
+    threads: int | None = None,
+    huge_pages: bool = False,
+    verify_weights: bool = False,
+) -> _core.Executable:
+    """Loads what `relaxc compile` or `Executable.save` wrote. It is native code, to be trusted like a library.
+
+    Args:
+        artifact: Its path, or its bytes. A file's weights are mapped, so processes share them.
+        threads: How many threads a call may use. By default, all that the process may.
+        huge_pages: Copies the weights into huge pages of this process, after which the file is not needed.
+        verify_weights: Reads all of the weights to check them. The rest of the file is always checked.
+    """
+    if isinstance(artifact, bytearray | memoryview):
+        artifact = bytes(artifact)
+    if not isinstance(artifact, str | os.PathLike | bytes):
+        raise _invalid_argument(f"an artifact is a path or bytes, not {type(artifact).__name__}")
+    return _core.load_artifact(artifact, _thread_count(threads), bool(huge_pages), bool(verify_weights))
 
 
 def evaluate(mod: Model, function: str | None = None) -> Callable[..., Any]:

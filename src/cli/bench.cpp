@@ -101,7 +101,8 @@ int BenchCommand::run(const Console& console) const {
     total += times.emplace_back(seconds_for([&] { call(records ? &timings : nullptr); }));
   }
   std::ranges::sort(times);
-  console.out << strf("compiled in {}\n{}: median {}, fastest {}, over {} on {}\n", duration_text(call.compile_seconds),
+  console.out << strf("{} in {}\n{}: median {}, fastest {}, over {} on {}\n",
+                      call.is_from_artifact ? "loaded" : "compiled", duration_text(call.preparing_seconds),
                       call.function->name, duration_text(times[times.size() / 2]), duration_text(times.front()),
                       counted(times.size(), "call"), counted(call.executable->threads(), "thread"));
   const Program& program = call.executable->program();

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <ostream>
 
+#include "codegen/signature.h"
 #include "driver/compile.h"
 #include "driver/inputs.h"
 #include "driver/load.h"
@@ -10,6 +11,7 @@
 #include "support/codes.h"
 #include "support/containers.h"
 #include "support/file.h"
+#include "support/printable.h"
 
 namespace relaxc::cli {
 namespace {
@@ -30,6 +32,16 @@ Tensor as_array(const std::string& name, const Value& value) {
   return array;
 }
 
+void require_options_to_apply(const CallOptions& options, bool is_from_artifact) {
+  const Span file = Span::named(options.file);
+  if (is_from_artifact && (options.target != "host" || !options.dump_dir.empty())) {
+    throw Error(codes::kInvalidArgument, file,
+                "an artifact is compiled already, so it takes no `--target` or `--dump-dir`");
+  }
+  if (!is_from_artifact && options.verify_weights)
+    throw Error(codes::kInvalidArgument, file, "only an artifact has a checksum for `--verify-weights` to check");
+}
+
 }  // namespace
 
 double seconds_for(FunctionRef<void()> action) {
@@ -46,17 +58,26 @@ std::map<std::string, Tensor> GivenValues::read_inputs() const {
 
 PreparedCall::PreparedCall(const CallOptions& options, const Console& console) {
   const std::map<std::string, Tensor> given = options.given.read_inputs();
-  Module module;
-  compile_seconds = seconds_for([&] {
-    module = load_modules(options.file, options.dialect).back();
-    executable = compile(module, {.passes = {.target = Target::named(options.target)}, .dump_dir = options.dump_dir},
+  std::optional<Module> module;
+  preparing_seconds = seconds_for([&] {
+    const Bytes content = read_file(options.file);
+    is_from_artifact = is_meant_as_artifact(content, options.file);
+    require_options_to_apply(options, is_from_artifact);
+    if (is_from_artifact) {
+      executable = Executable::load(content, options.file, options.threads,
+                                    {.huge_pages = options.huge_pages, .verify_weights = options.verify_weights});
+      return;
+    }
+    module = load_modules(content, options.file, options.dialect).back();
+    executable = compile(*module, {.passes = {.target = Target::named(options.target)}, .dump_dir = options.dump_dir},
                          options.threads);
   });
   function = options.function.empty() ? &executable->entry() : &executable->function(options.function);
-  Inputs inputs = complete_inputs(mapped(function->params, [](const Parameter& param) { return param.name; }),
-                                  module.find(function->name)->type->to<FuncType>().params.value_or(Types()), given,
-                                  options.given.dims);
-  for (const std::string& note : inputs.notes) console.err << "note: " << note << '\n';
+  const Types types =
+      module ? module->find(function->name)->type->to<FuncType>().params.value_or(Types()) : types_of(function->params);
+  Inputs inputs = complete_inputs(mapped(function->params, [](const Parameter& param) { return param.name; }), types,
+                                  given, options.given.dims);
+  for (const std::string& note : inputs.notes) console.err << "note: " << printable(note) << '\n';
   args = std::move(inputs.args);
 }
 

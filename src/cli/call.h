@@ -7,7 +7,7 @@
 
 namespace relaxc::cli {
 
-/// A file compiled, and the arguments for one of its functions.
+/// A file compiled or loaded, and the arguments for one of its functions.
 struct PreparedCall {
   /// Tells the console which inputs it made up.
   PreparedCall(const CallOptions& options, const Console& console);
@@ -20,7 +20,9 @@ struct PreparedCall {
   std::shared_ptr<const Executable> executable;
   const ProgramFunction* function;
   Values args;
-  double compile_seconds;
+  bool is_from_artifact = false;
+  /// Spent compiling or loading.
+  double preparing_seconds = 0;
 };
 
 /// How long `action` takes.

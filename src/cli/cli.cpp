@@ -8,6 +8,7 @@
 
 #include "cli/commands.h"
 #include "support/codes.h"
+#include "support/version.h"
 
 namespace relaxc::cli {
 namespace {
@@ -64,15 +65,42 @@ void add_target(CLI::App& app, std::string& target) {
       ->capture_default_str();
 }
 
+void add_dump_dir(CLI::App& app, std::string& folder) {
+  app.add_option("--dump-dir", folder, "Write each stage, the LLVM IR and the assembly to this folder");
+}
+
+void add_verify_weights(CLI::App& app, bool& verifies) {
+  app.add_flag("--verify-weights", verifies, "Check an artifact's weights against their checksum");
+}
+
 void add_options(CLI::App& app, CallOptions& options) {
-  app.add_option("FILE", options.file, "TVMScript or ONNX")->required();
+  app.add_option("FILE", options.file, "TVMScript, ONNX or an artifact")->required();
   app.add_option("--function", options.function, "The function to call; by default `main`, or the only public one");
   add_options(app, options.given);
   app.add_option("-o,--output", options.output, "Write the results to this .npz file");
   app.add_option("--threads", options.threads, "By default, all that are available")->check(CLI::Range(1, 1024));
   add_input_dialect(app, options.dialect);
   add_target(app, options.target);
-  app.add_option("--dump-dir", options.dump_dir, "Write each stage, the LLVM IR and the assembly to this folder");
+  add_dump_dir(app, options.dump_dir);
+  app.add_flag("--huge-pages", options.huge_pages, "Copy an artifact's weights into huge pages");
+  add_verify_weights(app, options.verify_weights);
+}
+
+void add_options(CLI::App& app, CompileCommand& command) {
+  app.add_option("FILE", command.file, "TVMScript or ONNX")->required();
+  app.add_option("-o,--output", command.output, "The artifact to write")->type_name("OUT.rlx")->required();
+  add_target(app, command.target);
+  add_named_values(app, "--dim", "NAME=N", command.dims, "Fix a symbolic dimension at this value");
+  add_input_dialect(app, command.dialect);
+  add_dump_dir(app, command.dump_dir);
+}
+
+void add_options(CLI::App& app, InspectCommand& command) {
+  app.add_option("FILE", command.file, "The artifact")->required();
+  app.add_option("--format", command.format, "Text or JSON")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+  add_verify_weights(app, command.verify_weights);
 }
 
 void add_options(CLI::App& app, BenchCommand& command) {
@@ -106,7 +134,7 @@ void add_options(CLI::App& app, PrintCommand& command) {
 
 int run(const std::vector<std::string>& args, const Console& console) {
   CLI::App app("Compiles tensor programs with symbolic shapes to native code.", "relaxc");
-  app.set_version_flag("--version", "relaxc " RELAXC_VERSION);
+  app.set_version_flag("--version", strf("relaxc {}", version()));
   app.require_subcommand(1);
   int status = kSuccess;
   const auto add = [&](const char* name, const char* help, auto& command) {
@@ -116,10 +144,14 @@ int run(const std::vector<std::string>& args, const Console& console) {
   add("check", "Report every mistake in the files", check);
   PrintCommand print;
   add("print", "Print a file as TVMScript", print);
+  CompileCommand compile;
+  add("compile", "Compile a file to an artifact", compile);
+  InspectCommand inspect;
+  add("inspect", "Describe an artifact", inspect);
   RunCommand call;
-  add("run", "Compile a file and call it", call);
+  add("run", "Call a model or an artifact", call);
   BenchCommand bench;
-  add("bench", "Compile a file and time it", bench);
+  add("bench", "Time a model or an artifact", bench);
   try {
     app.parse(std::vector<std::string>(args.rbegin(), args.rend()));
   } catch (const CLI::ParseError& error) {

@@ -57,6 +57,26 @@ struct PrintCommand {
   GivenValues given;
 };
 
+struct CompileCommand {
+  int run(const Console& console) const;
+
+  std::string file;
+  std::string output;
+  Dialect dialect = Dialect::kAuto;
+  std::string target = "host";
+  /// The dimensions that the code is specialised for.
+  std::map<std::string, int64_t> dims;
+  std::string dump_dir;
+};
+
+struct InspectCommand {
+  int run(const Console& console) const;
+
+  std::string file;
+  std::string format = "text";
+  bool verify_weights = false;
+};
+
 /// What `run` and `bench` have in common.
 struct CallOptions {
   std::string file;
@@ -69,6 +89,9 @@ struct CallOptions {
   Dialect dialect = Dialect::kAuto;
   std::string target = "host";
   std::string dump_dir;
+  /// A model that is compiled here has its weights in huge pages anyway.
+  bool huge_pages = false;
+  bool verify_weights = false;
 };
 
 struct RunCommand : CallOptions {

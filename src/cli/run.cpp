@@ -1,6 +1,7 @@
 #include <ostream>
 
 #include "cli/call.h"
+#include "support/printable.h"
 
 namespace relaxc::cli {
 namespace {
@@ -24,7 +25,7 @@ int RunCommand::run(const Console& console) const {
   const PreparedCall call(*this, console);
   const Value result = call();
   if (!output.empty()) call.save(result, output);
-  for (const auto& [name, value] : call.named(result)) console.out << name << ": " << summary(value) << '\n';
+  for (const auto& [name, value] : call.named(result)) console.out << printable(name) << ": " << summary(value) << '\n';
   return kSuccess;
 }
 

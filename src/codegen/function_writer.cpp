@@ -22,6 +22,7 @@ FunctionWriter::FunctionWriter(ProgramWriter& program, const std::string& name, 
     for (const AttrValue& each : *names)
       function_.result_names.push_back(each.as<std::string>() ? *each.as<std::string>() : "");
   }
+  if (function_.is_public) function_.result = result_of(function, function_.result_names);
 }
 
 size_t FunctionWriter::write(Instruction instruction) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/containers.h"
+#include "support/version.h"
 
 namespace relaxc {
 namespace {
@@ -69,14 +70,16 @@ void ProgramWriter::gather_weights() {
     Tensor tensor = constant.tensor();
     const Bytes home = program_.weights.slice(offsets.at(key(tensor)), tensor.bytes.size());
     std::copy_n(tensor.bytes.data(), home.size(), home.data());
+    std::fill_n(home.data() + home.size(), align_up(home.size(), Bytes::kAlignment) - home.size(), std::byte{0});
     tensor.bytes = home;
     constant = std::move(tensor);
   }
 }
 
 Program ProgramWriter::finish(const Target& target, const Dump& dump) {
+  program_.producer = strf("relaxc {}", version());
+  program_.cpu = CpuNeeds::of(target.name);
   program_.image = compile_kernels(kernels_, target, dump);
-
   gather_weights();
   return std::move(program_);
 }

@@ -1,14 +1,26 @@
 #include "driver/load.h"
 
 #include "onnx/import.h"
+#include "runtime/artifact/sections.h"
 #include "script/parse.h"
 #include "support/file.h"
 #include "transform/pass.h"
 
 namespace relaxc {
 
+bool is_meant_as_artifact(const Bytes& content, const std::string& path) {
+  return path.ends_with(".rlx") || is_artifact(content.view());
+}
+
 std::vector<Module> load_modules(const std::string& path, Dialect dialect) {
-  const Bytes content = read_file(path);
+  return load_modules(read_file(path), path, dialect);
+}
+
+std::vector<Module> load_modules(const Bytes& content, const std::string& path, Dialect dialect) {
+  if (is_artifact(content.view())) {
+    throw Error(codes::kInvalidArgument, Span::named(path), "this is a compiled artifact, not TVMScript or ONNX")
+        .help("`relaxc inspect` describes it, and `relaxc run` or `relaxc.load` runs it");
+  }
   // A model starts with the tag of its `ir_version`, a control character that no script starts with.
   if (!path.ends_with(".onnx") && !content.view().starts_with('\x08')) {
     return parse_modules(make(Source(path, std::string(content.view()))), {.dialect = dialect});

@@ -106,49 +106,53 @@ Value zero_offset(Arguments /*args*/) { return Scalar{kUInt64, 0}; }
 
 struct Entry {
   std::string_view name;
+  size_t fewest_arguments;
   Builtin function;
 };
 
+/// Artifacts call these by name, so none is ever removed, or changes what it does with its arguments.
 constexpr Entry kBuiltins[] = {
-    {"reshape", [](Arguments args) -> Value { return args[0].tensor().reshaped(args[1].shape()); }},
-    {"builtin.alloc_tensor",
+    {"reshape", 2, [](Arguments args) -> Value { return args[0].tensor().reshaped(args[1].shape()); }},
+    {"builtin.alloc_tensor", 2,
      [](Arguments args) -> Value { return Tensor::allocate(args[1].dtype(), args[0].shape()); }},
-    {"memory.alloc_storage", [](Arguments args) -> Value { return allocate_storage(args[0].shape().volume()); }},
-    {"memory.alloc_tensor",
+    {"memory.alloc_storage", 1, [](Arguments args) -> Value { return allocate_storage(args[0].shape().volume()); }},
+    {"memory.alloc_tensor", 4,
      [](Arguments args) -> Value {
        return place_tensor(args[0].storage(), args[1].scalar().integer, args[2].shape(), args[3].dtype());
      }},
-    {"memory.kill_storage", nothing},
-    {"memory.kill_tensor", nothing},
-    {"make_closure", make_closure},
-    {"invoke_closure", invoke_closure},
-    {"invoke_pure_closure", invoke_closure},
-    {"call_pure_packed", call_packed},
-    {"call_inplace_packed", call_packed},
-    {"call_builtin_with_ctx", call_builtin},
-    {"call_py_func", call_py_func},
-    {"shape_of", [](Arguments args) -> Value { return args[0].tensor().shape; }},
-    {"size", [](Arguments args) -> Value { return Tensor::scalar({kInt64, args[0].tensor().size()}); }},
-    {"shape_to_tensor", shape_to_tensor},
-    {"tensor_to_shape", tensor_to_shape},
-    {"print", print},
-    {"assert_op", assert_op},
-    {"null_value", [](Arguments /*args*/) { return Value(); }},
-    {"to_vdevice", identity},
-    {"hint_on_device", identity},
-    {"builtin.stop_lift_params", identity},
-    {"memory.ensure_zero_offset", identity},
-    {"memory.view", view},
-    {"inspect.tensor_ndim", [](Arguments args) -> Value { return Scalar{kInt32, std::ssize(args[0].tensor().shape)}; }},
-    {"inspect.tensor_shape_i",
+    {"memory.kill_storage", 0, nothing},
+    {"memory.kill_tensor", 0, nothing},
+    {"make_closure", 2, make_closure},
+    {"invoke_closure", 2, invoke_closure},
+    {"invoke_pure_closure", 2, invoke_closure},
+    {"call_pure_packed", 1, call_packed},
+    {"call_inplace_packed", 1, call_packed},
+    {"call_builtin_with_ctx", 2, call_builtin},
+    {"call_py_func", 2, call_py_func},
+    {"shape_of", 1, [](Arguments args) -> Value { return args[0].tensor().shape; }},
+    {"size", 1, [](Arguments args) -> Value { return Tensor::scalar({kInt64, args[0].tensor().size()}); }},
+    {"shape_to_tensor", 1, shape_to_tensor},
+    {"tensor_to_shape", 1, tensor_to_shape},
+    {"print", 1, print},
+    {"assert_op", 3, assert_op},
+    {"null_value", 0, [](Arguments /*args*/) { return Value(); }},
+    {"to_vdevice", 1, identity},
+    {"hint_on_device", 1, identity},
+    {"builtin.stop_lift_params", 1, identity},
+    {"memory.ensure_zero_offset", 1, identity},
+    {"memory.view", 4, view},
+    {"inspect.tensor_ndim", 1,
+     [](Arguments args) -> Value { return Scalar{kInt32, std::ssize(args[0].tensor().shape)}; }},
+    {"inspect.tensor_shape_i", 2,
      [](Arguments args) -> Value { return Scalar{kInt64, args[0].tensor().shape[queried_axis(args)]}; }},
-    {"inspect.tensor_stride_i", tensor_stride},
-    {"inspect.tensor_dtype_code", tensor_dtype_code},
-    {"inspect.tensor_dtype_bits", [](Arguments args) -> Value { return Scalar{kUInt8, args[0].tensor().dtype.bits}; }},
-    {"inspect.tensor_dtype_lanes",
+    {"inspect.tensor_stride_i", 2, tensor_stride},
+    {"inspect.tensor_dtype_code", 1, tensor_dtype_code},
+    {"inspect.tensor_dtype_bits", 1,
+     [](Arguments args) -> Value { return Scalar{kUInt8, args[0].tensor().dtype.bits}; }},
+    {"inspect.tensor_dtype_lanes", 1,
      [](Arguments args) -> Value { return Scalar{kUInt16, args[0].tensor().dtype.lanes}; }},
-    {"inspect.tensor_byte_offset", zero_offset},
-    {"inspect.tensor_elem_offset", zero_offset},
+    {"inspect.tensor_byte_offset", 1, zero_offset},
+    {"inspect.tensor_elem_offset", 1, zero_offset},
 };
 
 }  // namespace
@@ -156,6 +160,10 @@ constexpr Entry kBuiltins[] = {
 Builtin find_builtin(std::string_view name) {
   const Entry* const found = std::ranges::find(kBuiltins, name, &Entry::name);
   return found == std::end(kBuiltins) ? nullptr : found->function;
+}
+
+size_t fewest_arguments(std::string_view name) {
+  return std::ranges::find(kBuiltins, name, &Entry::name)->fewest_arguments;
 }
 
 }  // namespace relaxc

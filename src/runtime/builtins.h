@@ -12,4 +12,7 @@ using Builtin = Value (*)(Arguments);
 /// The implementation of the operator `name`, which the virtual machine and the evaluator share. Null if it has none.
 Builtin find_builtin(std::string_view name);
 
+/// How many arguments the builtin `name`, which must exist, reads without asking whether they are there.
+size_t fewest_arguments(std::string_view name);
+
 }  // namespace relaxc

@@ -20,16 +20,37 @@ std::vector<std::string> public_names(const Program& program) {
 
 }  // namespace
 
-std::shared_ptr<const Executable> Executable::load(Program program, int threads) {
+std::shared_ptr<Executable> Executable::load(Program program, int threads) {
+  if (const std::vector<std::string> unmet = program.cpu.unmet(); !unmet.empty()) {
+    throw Error(codes::kIncompatibleArtifact, {}, "the code is for {}, but this machine lacks {}", program.cpu.name,
+                join(unmet))
+        .help("compile the model on this machine, or with a `--target` that it has");
+  }
+  std::shared_ptr<Executable> executable(new Executable(std::move(program)));
+  executable->set_threads(threads);
+  return executable;
+}
+
+std::shared_ptr<Executable> Executable::load(const Bytes& file, const std::string& name, int threads,
+                                             const LoadOptions& options) {
+  try {
+    return load(decode_artifact(file, options), threads);
+  } catch (Error& error) {
+    throw error.locate(name.empty() ? Span() : Span::named(name));
+  }
+}
+
+void Executable::set_threads(int threads) {
   if (threads < 0 || threads > kMaxThreads) {
     throw Error(codes::kInvalidArgument, {}, "the number of threads must be from 1 to {}, but is {}", kMaxThreads,
                 threads);
   }
-  return std::shared_ptr<Executable>(new Executable(std::move(program), threads == 0 ? available_threads() : threads));
+  threads_ = threads == 0 ? available_threads() : threads;
 }
 
-Executable::Executable(Program program, int threads)
-    : program_(std::move(program)), threads_(threads), image_(program_.image) {
+Executable::Executable(Program program) : program_(std::move(program)), image_(program_.image) {
+  if (const std::vector<std::string> names = public_names(program_); names.size() == 1)
+    only_public_ = &function(names[0]);
   for (size_t i = 0; i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
   for (const std::string& name : program_.builtins) {
     builtins_.push_back(find_builtin(name));
@@ -46,10 +67,7 @@ const ProgramFunction& Executable::function(std::string_view name) const {
   throw names.empty() ? std::move(error) : error.help("the public functions are: {}", join(names));
 }
 
-const ProgramFunction& Executable::entry() const {
-  const std::vector<std::string> names = public_names(program_);
-  return function(names.size() == 1 ? names[0] : "main");
-}
+const ProgramFunction& Executable::entry() const { return only_public_ ? *only_public_ : function("main"); }
 
 Value Executable::call(const ProgramFunction& function, Arguments args, Profile* profile) const {
   return Machine(*this, profile).run(function, args);

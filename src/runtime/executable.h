@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string_view>
 #include <vector>
 
+#include "runtime/artifact/artifact.h"
 #include "runtime/builtins.h"
 #include "runtime/image.h"
 #include "runtime/program.h"
@@ -32,11 +34,16 @@ struct Profile {
 /// A loaded program. It can be called from many threads at once, and stays usable after a call fails.
 class Executable : public std::enable_shared_from_this<Executable> {
  public:
-  /// With `threads` 0, uses all that are available.
-  static std::shared_ptr<const Executable> load(Program program, int threads = 0);
+  /// With `threads` 0, uses all that are available. Raises an `Error` if this CPU cannot run the code.
+  static std::shared_ptr<Executable> load(Program program, int threads = 0);
+  /// The same for the artifact `file`, which errors call `name`.
+  static std::shared_ptr<Executable> load(const Bytes& file, const std::string& name, int threads = 0,
+                                          const LoadOptions& options = {});
 
   const Program& program() const { return program_; }
   int threads() const { return threads_; }
+  /// For the calls that start from now on; 0 for all that are available.
+  void set_threads(int threads);
 
   /// The public function `name`. Raises an `Error` if there is none.
   const ProgramFunction& function(std::string_view name) const;
@@ -49,13 +56,15 @@ class Executable : public std::enable_shared_from_this<Executable> {
  private:
   friend class Machine;
 
-  Executable(Program program, int threads);
+  explicit Executable(Program program);
 
   Program program_;
-  int threads_;
+  std::atomic<int> threads_{1};
   Image image_;
   std::vector<KernelFunction> kernels_;
   std::vector<Builtin> builtins_;
+  /// Null unless exactly one function is public.
+  const ProgramFunction* only_public_ = nullptr;
 };
 
 }  // namespace relaxc

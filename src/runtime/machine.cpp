@@ -47,7 +47,10 @@ int64_t extent_of(const Value& value, int32_t axis) {
     return scalar->dtype.is_float() ? static_cast<int64_t>(scalar->to_bits()) : scalar->integer;
   }
   const auto* tensor = value.as<Tensor>();
-  return (tensor ? tensor->shape : value.shape())[axis];
+  const Extents& shape = tensor ? tensor->shape : value.shape();
+  if (axis < 0 || axis >= std::ssize(shape))
+    throw Error(codes::kRankMismatch, {}, "{} has no axis {}", describe(value), axis);
+  return shape[axis];
 }
 
 /// `value` with copies of the constants in it, so that a caller who writes to a result cannot change the program.

@@ -1,13 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/value.h"
+#include "support/cpu.h"
 #include "support/span.h"
 
-// What the compiler hands to the runtime: bytecode, constants and native code, as plain data.
+// What the compiler hands to the runtime: bytecode, constants and native code, as plain data. Artifacts store it,
+// and every later release runs those: enumerations only grow, at their ends, and nothing changes its meaning.
 
 namespace relaxc {
 
@@ -58,7 +61,19 @@ struct Instruction {
   std::vector<int32_t> operands;
 };
 
-/// What a caller needs to know to pass a value.
+/// One extent in a signature.
+struct Dimension {
+  enum class Kind : uint8_t { kUnknown, kConstant, kSymbol, kComputed };
+
+  Kind kind = Kind::kUnknown;
+  /// The constant, or the `SlotOp`, up to `kMax`, that computes it from two `operands`.
+  int64_t value = 0;
+  /// The symbol's name, or the formula. May be empty.
+  std::string text;
+  std::vector<Dimension> operands;
+};
+
+/// What a caller needs to know to pass a value, or to use a result.
 struct Parameter {
   enum class Kind : uint8_t { kAny, kTensor, kShape, kScalar, kTuple };
 
@@ -67,6 +82,9 @@ struct Parameter {
   std::string type;
   Kind kind = Kind::kAny;
   DType dtype;
+  Device device;
+  /// Of a tensor or a shape whose rank is known. For a scalar, the one value that it must have.
+  std::optional<std::vector<Dimension>> shape;
   std::vector<Parameter> fields;
 };
 
@@ -75,6 +93,8 @@ struct ProgramFunction {
   bool is_public = false;
   /// They arrive in the first registers.
   std::vector<Parameter> params;
+  /// Of a public function.
+  Parameter result;
   /// Empty unless the source names them.
   std::vector<std::string> result_names;
   int32_t register_count = 0;
@@ -92,6 +112,9 @@ struct KernelInfo {
 };
 
 struct Program {
+  /// The compiler and its version.
+  std::string producer;
+  CpuNeeds cpu;
   std::vector<ProgramFunction> functions;
   Values constants;
   /// Holds the elements of every constant tensor.

@@ -9,6 +9,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 #include <system_error>
 
 #include "support/codes.h"
@@ -32,11 +33,13 @@ class Descriptor {
 
   int get() const { return fd_; }
 
-  bool write_all(std::string_view content) const {
-    while (!content.empty()) {
-      const ssize_t written = write(fd_, content.data(), content.size());
-      if (written < 0 && errno != EINTR) return false;
-      if (written > 0) content.remove_prefix(written);
+  bool write_all(std::span<const std::string_view> pieces) const {
+    for (std::string_view rest : pieces) {
+      while (!rest.empty()) {
+        const ssize_t written = write(fd_, rest.data(), rest.size());
+        if (written < 0 && errno != EINTR) return false;
+        if (written > 0) rest.remove_prefix(written);
+      }
     }
     return true;
   }
@@ -53,7 +56,7 @@ Bytes read_file(const std::string& path) {
   if (file.get() < 0 || fstat(file.get(), &status) != 0) throw io_error(path, "open");
   if (S_ISREG(status.st_mode) && status.st_size > 0) {
     const auto size = static_cast<size_t>(status.st_size);
-    void* const data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+    void* const data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
     if (data == MAP_FAILED) throw io_error(path, "map");
     return {std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); }), data, size};
   }
@@ -66,21 +69,26 @@ Bytes read_file(const std::string& path) {
   return Bytes::copy_of(content);
 }
 
-void write_file(const std::string& path, std::string_view content) {
+void write_file(const std::string& path, std::string_view content) { write_file(path, std::span(&content, 1)); }
+
+void write_file(const std::string& path, std::span<const std::string_view> pieces) {
   struct stat status{};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (exists && !S_ISREG(status.st_mode)) {
     const Descriptor file(path, O_WRONLY);
-    if (file.get() < 0 || !file.write_all(content)) throw io_error(path, "write");
+    if (file.get() < 0 || !file.write_all(pieces)) throw io_error(path, "write");
     return;
   }
   char resolved[PATH_MAX];
   const std::string target = realpath(path.c_str(), resolved) ? resolved : path;  // A link keeps pointing at it.
-  const std::string draft = strf("{}.{}.tmp", target, gettid());
-  const Descriptor file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+  // Named at random, since writers in different containers may share a folder and have the same process number.
+  std::random_device random;
+  const std::string draft =
+      strf("{}relaxc-{:08x}{:08x}.tmp", target.substr(0, target.rfind('/') + 1), random(), random());
+  const Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL);
   if (file.get() < 0) throw io_error(path, "create");
   if (exists) fchmod(file.get(), status.st_mode);
-  if (file.write_all(content) && fsync(file.get()) == 0 && std::rename(draft.c_str(), target.c_str()) == 0) return;
+  if (file.write_all(pieces) && fsync(file.get()) == 0 && std::rename(draft.c_str(), target.c_str()) == 0) return;
   const int cause = errno;
   unlink(draft.c_str());
   errno = cause;

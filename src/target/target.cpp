@@ -6,6 +6,7 @@
 
 #include "support/codes.h"
 #include "support/containers.h"
+#include "support/cpu.h"
 
 namespace relaxc {
 namespace {
@@ -22,17 +23,13 @@ constexpr Target kTargets[] = {
 };
 
 std::string_view host_name() {
-#if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
-    return "x86-64";
-  const bool has_v4 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
-  return has_v4 ? "x86-64-v4" : "x86-64-v3";
-#elif defined(__aarch64__)
-  return "aarch64";
-#else
-#error "relaxc runs on x86-64 and AArch64"
-#endif
+  static const std::string_view name = [] {
+    for (const Target& target : reversed(kTargets)) {
+      if (target.runs_here()) return target.name;
+    }
+    RELAXC_UNREACHABLE();
+  }();
+  return name;
 }
 
 }  // namespace
@@ -51,9 +48,6 @@ Target Target::host() {
   return target;
 }
 
-bool Target::runs_here() const {
-  const Target here = named(host_name());
-  return triple == here.triple && vector_bytes <= here.vector_bytes;
-}
+bool Target::runs_here() const { return CpuNeeds::of(name).unmet().empty(); }
 
 }  // namespace relaxc

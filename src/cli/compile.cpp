@@ -1,0 +1,23 @@
+#include "driver/compile.h"
+
+#include <filesystem>
+
+#include "cli/commands.h"
+#include "driver/load.h"
+#include "runtime/artifact/artifact.h"
+
+namespace relaxc::cli {
+
+int CompileCommand::run(const Console& /*console*/) const {
+  if (std::error_code absent; std::filesystem::equivalent(file, output, absent)) {
+    throw Error(codes::kInvalidArgument, Span::named(output),
+                "the artifact would replace the file that it is made from");
+  }
+  const CompileOptions options{.passes = {.target = Target::named(target)}, .dump_dir = dump_dir};
+  Module module = load_modules(file, dialect).back();
+  if (!dims.empty()) module = run_passes(module, passes_named({"BindSymbolicVars"}, {.dims = dims}));
+  save_artifact(compile_program(module, options), output);
+  return kSuccess;
+}
+
+}  // namespace relaxc::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "support/codes.h"
+
+namespace relaxc::codes {
+
+inline constexpr Code kInvalidArtifact{"invalid-artifact"};
+inline constexpr Code kIncompatibleArtifact{"incompatible-artifact"};
+
+}  // namespace relaxc::codes

@@ -1,0 +1,7 @@
+#include "support/version.h"
+
+namespace relaxc {
+
+const char* version() { return RELAXC_VERSION; }
+
+}  // namespace relaxc
