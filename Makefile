@@ -5,13 +5,14 @@ PYTHON := $(VENV)/bin/python
 BUILD := build/dev
 export PYTHONPATH := $(CURDIR)/python
 
-CXX_FILES = $(shell find src python/bindings tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find src include python/bindings tests examples bench -name '*.cpp' -o -name '*.[ch]')
 PROGRAMS ?= 2000
+MINUTES ?= 15
 # A Python that has requirements-zoo.txt. PyTorch stays out of $(VENV).
 ZOO_VENV := build/zoo-venv
 ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
 
-.PHONY: demo test build lint format bench fuzz zoo zoo-export packages clean
+.PHONY: demo test build lint format bench fuzz fuzz-inputs sanitize build-asan zoo zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -22,6 +23,7 @@ endif
 
 test: build
 	$(BUILD)/tests/relaxc_tests --gtest_brief=1
+	$(BUILD)/tests/relaxc_runtime_tests --gtest_brief=1
 	$(PYTHON) -m pytest -q -n auto --dist loadgroup
 
 build: packages $(VENV)/.requirements-dev
@@ -58,6 +60,30 @@ $(ZOO_VENV)/.requirements: requirements-zoo.txt | packages
 	python3 -m venv $(ZOO_VENV)
 	$(ZOO_VENV)/bin/python -m pip install --quiet --requirement $<
 	@touch $@
+
+# LLVM's inline allocator would poison memory that its uninstrumented library then hands out.
+fuzz-inputs sanitize: export ASAN_OPTIONS = allow_user_poisoning=0:allocator_may_return_null=1
+fuzz-inputs sanitize: export UBSAN_OPTIONS = print_stacktrace=1
+# Instrumented frames are several times as large.
+DEEP := ulimit -s 65536;
+
+fuzz-inputs: build-asan
+	$(DEEP) $(PYTHON) tests/fuzz/run.py $(MINUTES) $(TARGETS)
+
+sanitize: build-asan
+	$(DEEP) build/asan/tests/relaxc_tests --gtest_brief=1
+	build/asan/tests/relaxc_runtime_tests --gtest_brief=1
+	$(DEEP) LD_PRELOAD="$$(clang-19 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
+	  ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 PYTHONPATH=$(CURDIR)/build/asan/python \
+	  $(PYTHON) -m pytest -q -n auto --dist loadgroup -o "pythonpath=build/asan/python tests/python" $(TESTS)
+	@test -f build/tsan/build.ninja || cmake --preset tsan
+	cmake --build build/tsan --parallel $(shell nproc)
+	TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1 build/tsan/tests/relaxc_runtime_tests --gtest_brief=1
+
+build-asan: $(VENV)/.requirements-dev
+	@scripts/install-packages.sh libclang-rt-19-dev
+	@test -f build/asan/build.ninja || cmake --preset asan
+	cmake --build build/asan --parallel $(shell nproc)
 
 packages:
 	@scripts/install-packages.sh

@@ -1,15 +1,23 @@
 find_package(Threads REQUIRED)
 
-# Libraries that are used as headers alone.
-foreach(header fmt/format.h xxhash.h protozero/pbf_reader.hpp CLI/CLI.hpp nlohmann/json.hpp)
-  string(MAKE_C_IDENTIFIER "RELAXC_PATH_OF_${header}" variable)
-  find_path(${variable} ${header})
-  if(NOT ${variable})
-    message(FATAL_ERROR "${header} was not found. On Debian or Ubuntu, `make packages` installs what is missing.")
-  endif()
-  include_directories(SYSTEM ${${variable}})
-endforeach()
+# For libraries that are used as headers alone.
+function(relaxc_require_headers)
+  foreach(header ${ARGN})
+    string(MAKE_C_IDENTIFIER "RELAXC_PATH_OF_${header}" variable)
+    find_path(${variable} ${header})
+    if(NOT ${variable})
+      message(FATAL_ERROR "${header} was not found. On Debian or Ubuntu, `make packages` installs what is missing.")
+    endif()
+    include_directories(SYSTEM ${${variable}})
+  endforeach()
+endfunction()
 
+relaxc_require_headers(fmt/format.h xxhash.h protozero/pbf_reader.hpp dlpack/dlpack.h)
+if(NOT RELAXC_COMPILER)
+  return()
+endif()
+
+relaxc_require_headers(CLI/CLI.hpp nlohmann/json.hpp)
 find_package(ZLIB REQUIRED)
 
 # Debian and Ubuntu keep each LLVM in a folder of its own. Set LLVM_DIR to choose another.

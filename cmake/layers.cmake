@@ -1,6 +1,6 @@
 # What every target of the project is compiled with.
 function(relaxc_configure target)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
                                            $<$<BOOL:${RELAXC_WERROR}>:-Werror>)
 endfunction()

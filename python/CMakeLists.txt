@@ -13,6 +13,15 @@ target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new
 if(SKBUILD)
   set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _core LIBRARY DESTINATION relaxc)
+elseif(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  # In a copy of the package, since it can be imported only with the sanitizers' library preloaded.
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/relaxc)
+  file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} relaxc/*)
+  list(FILTER parts EXCLUDE REGEX "\\.so$|__pycache__")
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/relaxc)
+  foreach(part ${parts})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${part} ${CMAKE_CURRENT_BINARY_DIR}/${part} SYMBOLIC)
+  endforeach()
 else()
   # Beside the Python sources, so that the checkout can be imported as it stands.
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/relaxc)

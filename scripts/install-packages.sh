@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that building and checking relaxc needs, if any is missing.
+# Installs the Debian or Ubuntu packages that building and checking relaxc needs, and any others
+# that are named, if one is missing.
 set -euo pipefail
 
 packages=(
-  build-essential ccache cmake ninja-build python3-dev python3-venv
+  build-essential ccache cmake ninja-build pkgconf python3-dev python3-venv
   clang-19 clang-format-19 clang-tidy-19 lld-19 liblld-19-dev llvm-19-dev libzstd-dev zlib1g-dev
-  libcli11-dev libfmt-dev libgtest-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
+  libcli11-dev libdlpack-dev libfmt-dev libgtest-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
+  "$@"
 )
 
 if ! command -v dpkg-query >/dev/null; then

@@ -4,6 +4,7 @@
 
 #include "bridge.h"
 #include "driver/compile.h"
+#include "runtime/allocator.h"
 #include "runtime/registry.h"
 #include "support/containers.h"
 #include "support/file.h"
@@ -130,6 +131,9 @@ void bind_runtime(nb::module_& module) {
     const nb::gil_scoped_release unlocked;
     return LoadedProgram{Executable::load(content, path, threads, {huge_pages, verify_weights}), threads};
   });
+
+  module.def("release_memory", release_cached_memory, nb::call_guard<nb::gil_scoped_release>(),
+             "Gives the memory that is being kept for later calls back to the system.");
 
   module.def(
       "register_function",

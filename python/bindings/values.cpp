@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "bindings.h"
+#include "runtime/foreign_tensor.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -13,15 +14,9 @@ namespace relaxc::python {
 namespace {
 
 using Kind = Parameter::Kind;
-using DLCode = nb::dlpack::dtype_code;
 using ForeignArray = nb::ndarray<nb::ro>;
 
 constexpr int kMaxTupleDepth = 100;
-constexpr std::pair<DType::Kind, DLCode> kCodes[] = {{DType::Kind::kBool, DLCode::Bool},
-                                                     {DType::Kind::kInt, DLCode::Int},
-                                                     {DType::Kind::kUInt, DLCode::UInt},
-                                                     {DType::Kind::kFloat, DLCode::Float},
-                                                     {DType::Kind::kBFloat, DLCode::Bfloat}};
 
 /// Shares ownership of a Python object with code that does not hold the interpreter's lock.
 std::shared_ptr<void> keep_alive(nb::handle object) {
@@ -32,49 +27,23 @@ std::shared_ptr<void> keep_alive(nb::handle object) {
           }};
 }
 
-/// Copies the elements from `axis` inwards to `target`, and moves that past them.
-void gather(const ForeignArray& array, size_t axis, const std::byte* source, std::byte*& target) {
-  const auto width = static_cast<int64_t>(array.itemsize());
-  if (axis == array.ndim()) {
-    std::memcpy(target, source, width);
-    target += width;
-    return;
-  }
-  for (int64_t i = 0; i < array.shape_ptr()[axis]; ++i)
-    gather(array, axis + 1, source + i * array.stride(axis) * width, target);
-}
-
 Tensor import_tensor(const ForeignArray& array, const std::string& name) {
-  if (array.device_type() != nb::device::cpu::value) {
-    throw Error(codes::kTypeMismatch, {}, "`{}` is not in the CPU's memory", name);
-  }
-  const auto* const code =
-      std::ranges::find(kCodes, static_cast<DLCode>(array.dtype().code), &std::pair<DType::Kind, DLCode>::second);
-  const DType dtype =
-      code == std::end(kCodes) || array.dtype().lanes != 1 ? kVoid : DType{code->first, array.dtype().bits};
-  if (!is_computable(dtype))
-    throw Error(codes::kDTypeMismatch, {}, "the elements of `{}` are not bools, integers or floats", name);
-  const Extents shape(std::span(array.shape_ptr(), array.ndim()));
-  const size_t size = Tensor::size_in_bytes(dtype, shape);
-  bool is_dense = true;
-  for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0; stride *= shape[axis]) {
-    is_dense &= shape[axis] == 1 || array.stride(axis) == stride;
-  }
-  if (is_dense)
-    return {dtype, {}, shape, Bytes(std::make_shared<ForeignArray>(array), const_cast<void*>(array.data()), size)};
-  Tensor copy = Tensor::allocate(dtype, shape);
-  std::byte* target = copy.bytes.data();
-  gather(array, 0, static_cast<const std::byte*>(array.data()), target);
-  return copy;
+  const ForeignTensor foreign{.data = array.data(),
+                              .device_type = array.device_type(),
+                              .type_code = array.dtype().code,
+                              .bits = array.dtype().bits,
+                              .lanes = array.dtype().lanes,
+                              .shape = {array.shape_ptr(), array.ndim()},
+                              .strides = array.stride_ptr()};
+  return foreign.import(std::make_shared<ForeignArray>(array), name);
 }
 
 template <class Framework>
 nb::object export_tensor(const Tensor& tensor) {
-  const DLCode code = std::ranges::find(kCodes, tensor.dtype.kind, &std::pair<DType::Kind, DLCode>::first)->second;
   const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
   const nb::capsule owner(new Bytes(tensor.bytes), [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
   return nb::ndarray<Framework>(tensor.bytes.data(), shape.size(), shape.data(), owner, nullptr,
-                                {static_cast<uint8_t>(code), tensor.dtype.bits, 1}, nb::device::cpu::value)
+                                {dlpack_type_code(tensor.dtype), tensor.dtype.bits, 1}, nb::device::cpu::value)
       .cast();
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import arith, error, ir, relax, runtime, script, target, tir, transform
 from ._compile import compile, evaluate, load
-from ._core import Executable, Tensor
+from ._core import Executable, Tensor, release_memory
 from .error import Error, TVMError
 from .ir import IRModule, instrument
 from .runtime import cpu, cuda, device, get_global_func, register_func, register_global_func, remove_global_func
@@ -38,6 +38,7 @@ __all__ = [
     "register_func",
     "register_global_func",
     "relax",
+    "release_memory",
     "remove_global_func",
     "runtime",
     "script",

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "codegen/codegen.h"
+#include "runtime/allocator.h"
 #include "script/print.h"
 #include "support/codes.h"
 #include "support/file.h"
@@ -49,7 +50,9 @@ Program compile_program(const Module& module, const CompileOptions& options) {
     dump = [&files = *dumper](const std::string& name, std::string_view content) { files.write(name, content); };
   }
   const std::vector<Pass> passes = options.runs_pipeline ? cpu_pipeline(options.passes) : std::vector<Pass>();
-  return generate_program(run_passes(module, passes, instruments), options.passes.target, dump);
+  Program program = generate_program(run_passes(module, passes, instruments), options.passes.target, dump);
+  release_cached_memory();  // Folding has left copies of the weights there.
+  return program;
 }
 
 std::shared_ptr<const Executable> compile(const Module& module, const CompileOptions& options, int threads) {

@@ -77,6 +77,12 @@ Tensor rearranged(const Header& header, const std::byte* data) {
   return tensor;
 }
 
+void put(std::string& out, uint64_t value, int bytes) {
+  for (int i = 0; i < bytes; ++i) out += static_cast<char>(value >> (8 * i));
+}
+
+}  // namespace
+
 Tensor decode_npy(const Bytes& content) {
   const std::string_view text = content.view();
   if (!text.starts_with(kMagic) || text.size() < 12) fail("it does not start as one does");
@@ -91,12 +97,6 @@ Tensor decode_npy(const Bytes& content) {
   if (header.is_big_endian || header.is_column_major) return rearranged(header, data.data());
   return Tensor{header.dtype, {}, header.shape, data}.clone();
 }
-
-void put(std::string& out, uint64_t value, int bytes) {
-  for (int i = 0; i < bytes; ++i) out += static_cast<char>(value >> (8 * i));
-}
-
-}  // namespace
 
 Tensor read_npy(const std::string& path) {
   try {

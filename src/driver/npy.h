@@ -10,6 +10,8 @@ namespace relaxc {
 
 /// The array in a NumPy `.npy` file, of either order and endianness.
 Tensor read_npy(const std::string& path);
+/// The same from the file's bytes.
+Tensor decode_npy(const Bytes& content);
 
 /// The bytes of a `.npy` file.
 std::string encode_npy(const Tensor& tensor);

@@ -1,6 +1,7 @@
 #include "runtime/builtins.h"
 
 #include "runtime/allocator.h"
+#include "runtime/foreign_tensor.h"
 #include "runtime/registry.h"
 #include "support/codes.h"
 #include "support/containers.h"
@@ -8,7 +9,10 @@
 namespace relaxc {
 namespace {
 
-Value nothing(Arguments /*args*/) { return Value(Values()); }
+Value nothing(Arguments /*args*/) {
+  static const Value* const empty = new Value(Values());
+  return *empty;
+}
 
 Tensor place_tensor(const Bytes& storage, int64_t offset, const Extents& shape, DType dtype) {
   const size_t size = Tensor::size_in_bytes(dtype, shape);
@@ -96,11 +100,7 @@ Value tensor_stride(Arguments args) {
   return Scalar{kInt64, Extents(std::span(shape.begin() + queried_axis(args) + 1, shape.end())).volume()};
 }
 
-/// As DLPack numbers the kinds.
-Value tensor_dtype_code(Arguments args) {
-  constexpr int64_t kCodes[] = {3, 6, 0, 1, 2, 4, 3};
-  return Scalar{kUInt8, kCodes[static_cast<size_t>(args[0].tensor().dtype.kind)]};
-}
+Value tensor_dtype_code(Arguments args) { return Scalar{kUInt8, dlpack_type_code(args[0].tensor().dtype)}; }
 
 Value zero_offset(Arguments /*args*/) { return Scalar{kUInt64, 0}; }
 
@@ -114,7 +114,7 @@ struct Entry {
 constexpr Entry kBuiltins[] = {
     {"reshape", 2, [](Arguments args) -> Value { return args[0].tensor().reshaped(args[1].shape()); }},
     {"builtin.alloc_tensor", 2,
-     [](Arguments args) -> Value { return Tensor::allocate(args[1].dtype(), args[0].shape()); }},
+     [](Arguments args) -> Value { return allocate_tensor(args[1].dtype(), args[0].shape()); }},
     {"memory.alloc_storage", 1, [](Arguments args) -> Value { return allocate_storage(args[0].shape().volume()); }},
     {"memory.alloc_tensor", 4,
      [](Arguments args) -> Value {

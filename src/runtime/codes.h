@@ -6,5 +6,6 @@ namespace relaxc::codes {
 
 inline constexpr Code kInvalidArtifact{"invalid-artifact"};
 inline constexpr Code kIncompatibleArtifact{"incompatible-artifact"};
+inline constexpr Code kFunctionFailed{"function-failed"};
 
 }  // namespace relaxc::codes

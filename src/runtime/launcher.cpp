@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/registry.h"
+#include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 #include "support/codes.h"
 #include "support/containers.h"
@@ -13,48 +14,17 @@
 namespace relaxc {
 namespace {
 
-/// A thread's scratch memory: a stack of blocks that stay allocated for the next kernel.
-class Scratch {
- public:
-  static Scratch& of_this_thread() {
-    static thread_local Scratch scratch;
-    return scratch;
-  }
-
-  void* push(size_t size) {
-    if (depth_ == blocks_.size()) blocks_.emplace_back();
-    Bytes& block = blocks_[depth_];
-    if (!block.data() || block.size() < size) block = Bytes::allocate(size);
-    ++depth_;
-    return block.data();
-  }
-
-  void pop_through(const void* memory) {
-    const auto block = std::ranges::find(blocks_, memory, &Bytes::data);
-    pop_to(block - blocks_.begin());
-  }
-
-  size_t depth() const { return depth_; }
-
-  void pop_to(size_t depth) {
-    constexpr size_t kLargestKept = size_t{32} << 20;
-    for (; depth_ > depth; --depth_) {
-      if (blocks_[depth_ - 1].size() > kLargestKept) blocks_[depth_ - 1] = {};
-    }
-  }
-
- private:
-  std::vector<Bytes> blocks_;
-  size_t depth_ = 0;
-};
+size_t scratch_depth() {
+  const Scratch* scratch = Scratch::of_this_thread();
+  return scratch ? scratch->depth() : 0;
+}
 
 /// Runs generated code, and frees the scratch memory that it leaves.
 template <class Function, class... Args>
 void run_generated(Function function, Args... args) {
-  Scratch& scratch = Scratch::of_this_thread();
-  const size_t depth = scratch.depth();
+  const size_t depth = scratch_depth();
   function(args...);
-  scratch.pop_to(depth);
+  if (Scratch* scratch = Scratch::of_this_thread()) scratch->pop_to(depth);
 }
 
 /// The static code that has the name which a kernel reports.
@@ -97,10 +67,10 @@ Launcher::Launcher(int threads) : KernelContext(), threads_(threads) {
   };
   allocate = [](KernelContext* context, int64_t bytes) {
     void* memory = nullptr;
-    from(context).guarded([&] { memory = Scratch::of_this_thread().push(bytes); });
+    from(context).guarded([&] { memory = Scratch::push(bytes); });
     return memory;
   };
-  release = [](KernelContext* /*context*/, void* memory) { Scratch::of_this_thread().pop_through(memory); };
+  release = [](KernelContext* /*context*/, void* memory) { Scratch::of_this_thread()->pop_through(memory); };
   fail = [](KernelContext* context, const char* code, const char* message, const int64_t* details, int64_t count) {
     from(context).guarded([&] {
       const auto values = mapped(std::span(details, count), [](int64_t value) { return std::to_string(value); });

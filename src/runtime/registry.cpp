@@ -2,39 +2,33 @@
 
 #include <cstdio>
 #include <map>
-#include <mutex>
 
+#include "runtime/process_wide.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
 namespace relaxc {
 namespace {
 
-struct Registry {
-  std::mutex mutex;
-  std::map<std::string, Callable> functions;
-};
+using Registry = std::map<std::string, Callable>;
 
-/// Never destroyed: its functions may belong to an interpreter that has shut down.
-Registry& registry() {
-  static auto* const instance = new Registry;
-  return *instance;
+/// Empty if there is none.
+Callable find_function(const std::string& name) {
+  const ProcessWide<Registry> registry;
+  const Callable* function = find_in(*registry, name);
+  return function ? *function : Callable();
 }
 
 }  // namespace
 
 void register_function(const std::string& name, Callable function) {
-  const std::scoped_lock lock(registry().mutex);
-  std::swap(registry().functions[name], function);
-  if (!registry().functions[name]) registry().functions.erase(name);
+  const ProcessWide<Registry> registry;
+  std::swap((*registry)[name], function);  // The earlier one is destroyed outside the lock.
+  if (!(*registry)[name]) registry->erase(name);
 }
 
 void write_output(const std::string& text) {
-  std::unique_lock lock(registry().mutex);
-  const Callable* registered = find_in(registry().functions, "relaxc.write");
-  const Callable write = registered ? *registered : Callable();
-  lock.unlock();
-  if (write) {
+  if (const Callable write = find_function("relaxc.write")) {
     write(Values{text});
   } else {
     std::fwrite(text.data(), 1, text.size(), stdout);
@@ -43,10 +37,9 @@ void write_output(const std::string& text) {
 }
 
 Callable registered_function(const std::string& name) {
-  const std::scoped_lock lock(registry().mutex);
-  if (const Callable* function = find_in(registry().functions, name)) return *function;
+  if (Callable function = find_function(name)) return function;
   throw Error(codes::kUndefinedName, {}, "no function is registered as `{}`", name)
-      .suggest(name, mapped(registry().functions, [](const auto& entry) { return entry.first; }));
+      .suggest(name, mapped(*ProcessWide<Registry>(), [](const auto& entry) { return entry.first; }));
 }
 
 }  // namespace relaxc

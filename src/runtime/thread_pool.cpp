@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <map>
 #include <mutex>
-#include <system_error>
 #include <thread>
+
+#include "runtime/cpu_quota.h"
 
 namespace relaxc {
 namespace {
@@ -81,7 +81,7 @@ void ThreadPool::start_workers() {
   has_workers_ = true;
   try {
     for (size_t worker = 1; worker < shares_.size(); ++worker) std::thread([this, worker] { serve(worker); }).detach();
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that exist take over the rest.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the threads that exist take over the rest.
   }
 }
 
@@ -110,13 +110,7 @@ int available_threads() {
   cpu_set_t cpus;
   int64_t count =
       sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : std::thread::hardware_concurrency();
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota > 0 && period > 0) count = std::min(count, (quota + period - 1) / period);
+  count = std::min(count, cpu_quota().value_or(count));
   return static_cast<int>(std::max<int64_t>(count, 1));
 }
 

@@ -55,6 +55,6 @@ def build_for(target, text):
 
 
 def run_python(*args, cwd=None):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
+    environment = {**os.environ, "PYTHONPATH": str(Path(relaxc.__file__).parents[1])}
     command = [sys.executable, *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd, timeout=300)

@@ -57,6 +57,7 @@ LAYERS = {
     "support": [],
     "target": ["support"],
     "runtime": ["support"],
+    "capi": ["runtime"],
     "arith": ["support"],
     "ir": ["arith"],
     "ops": ["ir"],
