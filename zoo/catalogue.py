@@ -22,6 +22,7 @@ class Input:
     """Numbers, names of dimensions, and sums of names such as "past + sequence"."""
     values: range | None = None
     """What an input of integers may hold. Any other is float32."""
+    deviation: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Model:
         for spec in self.inputs:
             shape = [d if isinstance(d, int) else sum(dims[name] for name in d.split(" + ")) for d in spec.shape]
             if spec.values is None:
-                feed[spec.name] = rng.standard_normal(shape, np.float32)
+                feed[spec.name] = rng.standard_normal(shape, np.float32) * spec.deviation
             else:
                 feed[spec.name] = rng.integers(spec.values.start, spec.values.stop, shape)
         return feed
@@ -126,7 +127,8 @@ MODELS = {
             "google/flan-t5-small",
             [
                 _tokens(32100),
-                Input("encoder_hidden_states", ("batch", "source", 512)),
+                # As the encoder gives them. Larger ones saturate its unscaled attention, which amplifies any rounding.
+                Input("encoder_hidden_states", ("batch", "source", 512), deviation=0.15),
                 _mask("source", "encoder_attention_mask"),
             ],
             layers=8,

@@ -13,6 +13,7 @@ void bind_errors(nb::module_& module);
 void bind_values(nb::module_& module);
 void bind_ir(nb::module_& module);
 void bind_passes(nb::module_& module);
+void bind_onnx(nb::module_& module);
 void bind_runtime(nb::module_& module);
 
 /// `object` as a value for `parameter`. A tensor is shared if it is contiguous, and copied if not.

@@ -13,6 +13,7 @@ NB_MODULE(_core, module) {
   bind_values(module);
   bind_ir(module);
   bind_passes(module);
+  bind_onnx(module);
   bind_runtime(module);
   module.def("run_cli", [](const std::vector<nb::bytes>& args) {
     std::vector<std::string> words;

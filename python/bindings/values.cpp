@@ -118,6 +118,12 @@ Value convert(nb::handle object, const Parameter& parameter, int depth) {
   if (nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object))
     return convert_sequence(object, parameter, depth);
   if (nb::hasattr(object, "dtype")) {
+    // NumPy does not export the bfloat16 of ml_dtypes.
+    if (nb::hasattr(object, "__array_interface__") && nb::str(object.attr("dtype")).equal(nb::str("bfloat16"))) {
+      Tensor bits = convert(object.attr("view")("uint16"), {.name = parameter.name}, depth).tensor();
+      bits.dtype = kBFloat16;
+      return parameter.kind == Kind::kScalar && bits.shape.empty() ? Value(bits.get(0)) : Value(std::move(bits));
+    }
     // A NumPy scalar, or an array that DLPack cannot describe as it is: byte-swapped, or strided within elements.
     if (depth <= kMaxTupleDepth && nb::hasattr(object.attr("dtype"), "newbyteorder")) {
       const nb::object native =

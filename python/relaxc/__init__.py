@@ -13,6 +13,7 @@ from ._core import Executable, Tensor, release_memory
 from .error import Error, TVMError
 from .ir import IRModule, instrument
 from .runtime import cpu, cuda, device, get_global_func, register_func, register_global_func, remove_global_func
+from .session import InferenceSession, SessionOptions
 
 __version__ = "0.1.0"
 
@@ -22,6 +23,8 @@ __all__ = [
     "Error",
     "Executable",
     "IRModule",
+    "InferenceSession",
+    "SessionOptions",
     "TVMError",
     "Tensor",
     "arith",
@@ -50,6 +53,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "testing":  # It imports NumPy, which takes longer than all the rest.
-        return importlib.import_module(".testing", __name__)
+    if name in ("testing", "onnx_backend"):  # They import NumPy, which takes longer than all the rest.
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module `{__name__}` has no attribute `{name}`")

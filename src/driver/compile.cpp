@@ -2,8 +2,10 @@
 
 #include <cctype>
 #include <filesystem>
+#include <utility>
 
 #include "codegen/codegen.h"
+#include "driver/progress.h"
 #include "runtime/allocator.h"
 #include "script/print.h"
 #include "support/codes.h"
@@ -50,7 +52,11 @@ Program compile_program(const Module& module, const CompileOptions& options) {
     dump = [&files = *dumper](const std::string& name, std::string_view content) { files.write(name, content); };
   }
   const std::vector<Pass> passes = options.runs_pipeline ? cpu_pipeline(options.passes) : std::vector<Pass>();
-  Program program = generate_program(run_passes(module, passes, instruments), options.passes.target, dump);
+  Progress progress(passes.size() + 1);
+  instruments.push_back(&progress);
+  Module lowered = run_passes(module, passes, instruments);
+  progress.begin_step("generating code");
+  Program program = generate_program(std::exchange(lowered, {}), options.passes.target, dump);
   release_cached_memory();  // Folding has left copies of the weights there.
   return program;
 }

@@ -1,14 +1,12 @@
 // ONNX operators of transformers: attention, its positions and its cache.
 
-#include <limits>
+#include "onnx/attention.h"
 
 #include "onnx/translators.h"
 #include "ops/common.h"
 
 namespace relaxc::onnx {
 namespace {
-
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 /// Input `i` as [batch, heads, sequence, width]. If it has rank 3, the attribute `count` says how many heads it has.
 Term by_heads(NodeContext& c, size_t i, std::string_view count) {
@@ -17,50 +15,52 @@ Term by_heads(NodeContext& c, size_t i, std::string_view count) {
   if (x.rank() == 4) return x;
   if (x.rank() != 3 || heads < 1)
     throw Error(codes::kInvalidModel, {}, "input {} must have rank 4, or rank 3 and a positive `{}`", i, count);
-  return x.reshape({x.extent(0), x.extent(1), heads, floordiv(x.extent(2), heads)}).permute({0, 2, 1, 3});
+  return split_heads(x, heads);
 }
 
 /// Undoes `by_heads` of the first input.
 Term as_given(NodeContext& c, const Term& x) {
   const Term y = x.astype(c.term(0).dtype());
-  if (c.term(0).rank() == 4) return y;
-  return y.permute({0, 2, 1, 3}).reshape({x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
+  return c.term(0).rank() == 4 ? y : merge_heads(y);
 }
 
-/// Each head of `x`, once for each of the query heads that share it.
-Term shared(const Term& x, const PrimExpr& heads) {
-  if (same_tree(x.extent(1), heads)) return x;
-  const Term copies = x.op("expand_dims", {{"axis", Ints{2}}});
+/// Each head of `x`, once for each of the heads of `like` that share it.
+Term shared(const Term& x, const Term& like) {
+  const PrimExpr heads = like.extent(1);
+  if (same_tree(x.extent(1), heads)) return x.astype(like.dtype());
+  const Term copies = x.astype(like.dtype()).unsqueeze(2);
   return copies.broadcast_to(replaced(copies.shape(), 2, floordiv(heads, maximum(x.extent(1), 1))))
       .reshape(replaced(x.shape(), 1, heads));
 }
 
-Term masked(NodeContext& c, Term scores) {
+Bias bias_of(NodeContext& c, const Term& scores) {
   GraphBuilder& graph = c.graph();
-  const PrimExpr keys = scores.extent(3);
-  const auto hide_unless = [&](const Term& is_seen) { scores = scores.where(is_seen, kHidden); };
+  Bias bias(scores);
   if (c.has_input(3)) {
-    const bool is_boolean = c.term(3).dtype().is_bool();
-    Term mask = is_boolean ? c.term(3) : c.term(3).astype(scores.dtype());
+    const Term given = c.term(3);
+    const Term mask = given.dtype().is_bool() ? scores.like(0).where(given, kHidden) : given.astype(scores.dtype());
     const PrimExprs none(mask.rank(), 0);
-    const PrimExpr missing = keys - mask.extent(-1);
-    mask = mask.pad(none, replaced(none, mask.rank() - 1, missing), mask.like(is_boolean ? 0 : kHidden));
-    scores = is_boolean ? scores.where(mask, kHidden) : scores + mask;
+    const PrimExpr missing = scores.extent(3) - mask.extent(-1);
+    bias.add(mask.pad(none, replaced(none, mask.rank() - 1, missing), mask.like(kHidden)));
   }
-  const Term key = Term::iota(graph, keys);
   Term offset = Term::scalar(graph, c.has_input(4) ? c.term(4).extent(2) : PrimExpr(0));
   if (c.has_input(6)) {
     const Term valid = c.term(6).along(0, 4);
-    hide_unless(key.with("less", valid));
+    bias.hide_unless(bias.keys().with("less", valid));
     offset = valid - Term::scalar(graph, scores.extent(2));
   }
-  const Term ahead = key - (Term::iota(graph, scores.extent(2)).along(0, 2) + offset);
+  const Term ahead = bias.keys() - (bias.queries() + offset);
   const auto left = static_cast<double>(c.get<int64_t>("left_window_size", -1));
   const auto right = static_cast<double>(c.get<int64_t>("right_window_size", -1));
-  if (c.flag("is_causal")) hide_unless(ahead.with("less_equal", 0.0));
-  if (left >= 0) hide_unless(ahead.with("greater_equal", -left));
-  if (right >= 0) hide_unless(ahead.with("less_equal", right));
-  return scores;
+  if (c.flag("is_causal")) bias.hide_unless(ahead.with("less_equal", 0.0));
+  if (left >= 0) bias.hide_unless(ahead.with("greater_equal", -left));
+  if (right >= 0) bias.hide_unless(ahead.with("less_equal", right));
+  return bias;
+}
+
+/// The data, at the precision that the node asks its softmax to have, or a higher one.
+Term for_softmax(NodeContext& c, const Term& x) {
+  return dtype_of(c.get<int64_t>("softmax_precision", 1)) == kFloat64 ? x.astype(kFloat64) : x;
 }
 
 Exprs attention(NodeContext& c) {
@@ -71,47 +71,40 @@ Exprs attention(NodeContext& c) {
   };
   const Term key = cached(1, 4);
   const Term value = cached(2, 5);
-  const auto operand = [&](const Term& x) { return shared(x.astype(query.dtype()), query.extent(1)); };
-  const std::optional<double> given = c.find<double>("scale");
-  const Term scale = given ? query.like(*given) : Term::scalar(c.graph(), query.extent(3), query.dtype()).op("rsqrt");
-  const Term products = query.call("matmul", {operand(key).permute({0, 1, 3, 2})}) * scale;
-  const double cap = c.get("softcap", 0.0);
-  const Term capped = cap == 0 ? products : (products / cap).op("tanh") * cap;
-  const Term scores = masked(c, capped);
-  const bool is_precise = dtype_of(c.get<int64_t>("softmax_precision", 1)) == kFloat64;
-  // A query that sees no key gives zeros.
-  const Term weights = scores.astype(is_precise ? kFloat64 : scores.dtype())
-                           .op("nn.softmax")
-                           .astype(scores.dtype())
-                           .where(scores.reduce("max", {3}).with("not_equal", kHidden), 0.0);
-  const std::vector<Term> stages = {products, capped, scores, weights};
+  const Term products = scaled_products(query, key, c.find<double>("scale"));
+  const Term capped = soft_capped(products, c.get("softcap", 0.0));
+  const Bias bias = bias_of(c, capped);
+  const Term scores = bias.applied();
+  const Term weights = for_softmax(c, scores).op("nn.softmax").astype(scores.dtype());
+  const std::vector<Term> stages = {products, capped, scores, bias.cleared(weights)};
   const auto stage = c.get<int64_t>("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
     throw Error(codes::kInvalidModel, {}, "`qk_matmul_output_mode` cannot be {}", stage);
-  return {as_given(c, weights.call("matmul", {operand(value)})), key, value, stages[stage].astype(c.term(0).dtype())};
+  return {as_given(c, bias.cleared(mixed_values(weights, value))), key, value, stages[stage].astype(c.term(0).dtype())};
+}
+
+Exprs flex_attention(NodeContext& c) {
+  const auto modified = [&](std::string_view name, const Term& x) {
+    const Graph* body = c.find_subgraph(name);
+    if (!body) return x;
+    const Exprs results = c.run(*body, {x});
+    if (results.size() != 1 || !is_tensor(results[0]))
+      throw Error(codes::kInvalidModel, {}, "`{}` must give one tensor", name);
+    return Term(c.graph(), c.graph().cast(results[0], x.shape()));
+  };
+  const Term query = c.term(0).widened();
+  const std::optional<int64_t> precision = c.find<int64_t>("softmax_precision");
+  const Term scores = scaled_products(query, c.term(1), c.find<double>("scale"));
+  const Term weights = modified("score_mod", precision ? scores.astype(dtype_of(*precision)) : scores).op("nn.softmax");
+  return {mixed_values(modified("prob_mod", weights).astype(query.dtype()), c.term(2)).astype(c.term(0).dtype())};
 }
 
 Exprs rotary_embedding(NodeContext& c) {
-  const Term x = by_heads(c, 0, "num_heads").widened();
+  const Term x = by_heads(c, 0, "num_heads");
   const auto given = c.get<int64_t>("rotary_embedding_dim", 0);
-  const PrimExpr width = given == 0 ? x.extent(3) : PrimExpr(given);
-  const PrimExpr half = floordiv(width, 2);
-  // The two elements of a pair lie along this axis.
-  const int pair = c.flag("interleaved") ? 4 : 3;
-  const PrimExprs leading = subrange(x.shape(), 0, 3);
-  const Term pairs = x.slice(3, 0, width).reshape(replaced(concatenated(leading, {half, half}), pair, 2));
-  const auto table = [&](size_t i) {
-    const Term rows = c.has_input(3) ? c.term(i).call("take", {c.input(3)}, {{"axis", 0}}) : c.term(i);
-    return rows.widened().slice(2, 0, half).op("expand_dims", {{"axis", Ints{1, pair}}});
-  };
-  const Term cosine = table(1);
-  const Term sine = table(2);
-  const Term first = pairs.slice(pair, 0, 1);
-  const Term second = pairs.slice(pair, 1, 2);
-  const Term turned = (first * cosine - second * sine)
-                          .concat(first * sine + second * cosine, pair)
-                          .reshape(concatenated(leading, {width}));
-  return {as_given(c, given == 0 ? turned : turned.concat(x.slice(3, width, x.extent(3)), 3))};
+  const auto table = [&](size_t i) { return c.has_input(3) ? c.term(i).take(c.input(3), 0) : c.term(i); };
+  return {
+      as_given(c, rotated(x, table(1), table(2), given == 0 ? x.extent(3) : PrimExpr(given), c.flag("interleaved")))};
 }
 
 Exprs tensor_scatter(NodeContext& c) {
@@ -127,9 +120,62 @@ Exprs tensor_scatter(NodeContext& c) {
 
 }  // namespace
 
+Term split_heads(const Term& x, const PrimExpr& heads) {
+  return x.reshape({x.extent(0), x.extent(1), heads, floordiv(x.extent(2), heads)}).permute({0, 2, 1, 3});
+}
+
+Term merge_heads(const Term& x) {
+  return x.permute({0, 2, 1, 3}).reshape({x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
+}
+
+Term scaled_products(const Term& query, const Term& key, std::optional<double> scale) {
+  const Term factor =
+      scale ? query.like(*scale) : Term::scalar(query.graph(), query.extent(3), query.dtype()).op("rsqrt");
+  return query.matmul(shared(key, query).permute({0, 1, 3, 2})) * factor;
+}
+
+Term soft_capped(const Term& scores, double cap) { return cap == 0 ? scores : (scores / cap).op("tanh") * cap; }
+
+Term mixed_values(const Term& weights, const Term& value) { return weights.matmul(shared(value, weights)); }
+
+void Bias::add(const Term& part) {
+  Term aligned = part.astype(scores_.dtype());
+  // An extent that is not 1 is that of the scores, whatever the model calls it.
+  if (aligned.rank() > 0 && !aligned.extent(-1).is_int(1)) {
+    const PrimExprs shape = replaced(aligned.shape(), aligned.rank() - 1, scores_.extent(3));
+    aligned = Term(part.graph(), part.graph().cast(aligned, shape));
+  }
+  sum_ = sum_ ? *sum_ + aligned : aligned;
+}
+
+Term Bias::cleared(const Term& rows) const {
+  return sum_ ? rows.where(sum_->reduce("max", {-1}).with("not_equal", kHidden), 0.0) : rows;
+}
+
+Term rotated(const Term& x, const Term& cosines, const Term& sines, const PrimExpr& width, bool is_interleaved) {
+  const PrimExpr half = floordiv(width, 2);
+  // The two elements of a pair lie along this axis.
+  const int pair = is_interleaved ? 4 : 3;
+  const PrimExprs leading = subrange(x.shape(), 0, 3);
+  const Term pairs = x.widened().slice(3, 0, width).reshape(replaced(concatenated(leading, {half, half}), pair, 2));
+  const auto lined_up = [&](const Term& table) {
+    return table.widened().slice(2, 0, half).op("expand_dims", {{"axis", Ints{1, pair}}});
+  };
+  const Term cosine = lined_up(cosines);
+  const Term sine = lined_up(sines);
+  const Term first = pairs.slice(pair, 0, 1);
+  const Term second = pairs.slice(pair, 1, 2);
+  const Term turned = (first * cosine - second * sine)
+                          .concat(first * sine + second * cosine, pair)
+                          .reshape(concatenated(leading, {width}))
+                          .astype(x.dtype());
+  return same_tree(width, x.extent(3)) ? turned : turned.concat(x.slice(3, width, x.extent(3)), 3);
+}
+
 std::span<const Translator> attention_translators() {
   static const Translator translators[] = {
       {"Attention", 23, attention},
+      {"FlexAttention", 1, flex_attention, "ai.onnx.preview"},
       {"RotaryEmbedding", 23, rotary_embedding},
       {"TensorScatter", 24, tensor_scatter},
   };

@@ -86,16 +86,6 @@ Exprs gelu(NodeContext& c) {
   return {c.op(form == "tanh" ? "nn.gelu_tanh" : "nn.gelu", {c.input(0)})};
 }
 
-Expr elu(NodeContext& c, double alpha) {
-  const Expr& x = c.input(0);
-  const Expr below = with(c, "multiply", with(c, "subtract", c.op("exp", {x}), 1), alpha);
-  return c.op("where", {with(c, "greater", x, 0), x, below});
-}
-
-Exprs selu(NodeContext& c) {
-  return {with(c, "multiply", elu(c, c.get("alpha", 1.6732631921768188)), c.get("gamma", 1.0507010221481323))};
-}
-
 Expr hard_sigmoid(NodeContext& c, double alpha, double beta) {
   return c.op("clip",
               {with(c, "add", with(c, "multiply", c.input(0), alpha), beta), make_prim_value(0), make_prim_value(1)});
@@ -127,6 +117,14 @@ Term exp_minus_one(NodeContext& /*c*/, const Term& x) {
   return ((x * 0.5).op("tanh") * (power + 1.0)).where(x.op("abs").with("less", 1.0), power - 1.0);
 }
 
+Term elu(NodeContext& c, const Term& x, double alpha) {
+  return x.where(x.with("greater", 0.0), exp_minus_one(c, x) * alpha);
+}
+
+Term selu(NodeContext& c, const Term& x) {
+  return elu(c, x, c.get("alpha", 1.6732631921768188)) * c.get("gamma", 1.0507010221481323);
+}
+
 Term celu(NodeContext& c, const Term& x) {
   const double alpha = c.get("alpha", 1.0);
   return x.where(x.with("greater", 0.0), exp_minus_one(c, x / alpha) * alpha);
@@ -146,9 +144,10 @@ Term gelu_gate(NodeContext& c, const Term& x) {
 }
 
 Exprs dropout(NodeContext& c) {
-  // Both are about training.
+  // These are about training.
   c.ignore("ratio");
   c.ignore("seed");
+  c.ignore_input(1);
   if (c.has_input(2)) {
     const std::optional<PrimExprs> is_training = c.graph().elements_of(c.term(2).reshape({}));
     if (!is_training || !is_training->at(0).is_int(0))
@@ -215,15 +214,13 @@ std::span<const Translator> elementwise_translators() {
       {"BitShift", 11, bit_shift},
       {"IsInf", 10, is_inf},
       {"Where", 9, [](C& c) -> Exprs { return {c.elementwise("where", {c.input(0), c.input(1), c.input(2)})}; }},
-      {"Identity", 1, [](C& c) -> Exprs { return {c.input(0)}; }},
+      {"Identity", 1, [](C& c) -> Exprs { return {c.value(0)}; }},
       {"Cast", 6, [](C& c) { return cast_to(c, dtype_of(c.get<int64_t>("to"))); }},
       {"CastLike", 15, [](C& c) { return cast_to(c, dtype_of(c.input(1))); }},
       {"Clip", 6, clip_by_attributes},
       {"Clip", 11, clip_by_inputs},
       {"Reciprocal", 6, [](C& c) -> Exprs { return {c.op("divide", {scalar_like(c.input(0), 1), c.input(0)})}; }},
       {"Gelu", 20, gelu},
-      {"Elu", 6, [](C& c) -> Exprs { return {elu(c, c.get("alpha", 1.0))}; }},
-      {"Selu", 6, selu},
       {"HardSigmoid", 6, [](C& c) -> Exprs { return {hard_sigmoid(c, c.get("alpha", 0.2), c.get("beta", 0.5))}; }},
       {"HardSwish", 14, [](C& c) -> Exprs { return {c.op("multiply", {c.input(0), hard_sigmoid(c, 1.0 / 6, 0.5)})}; }},
       {"LeakyRelu", 6,
@@ -233,6 +230,8 @@ std::span<const Translator> elementwise_translators() {
       {"Dropout", 7, dropout},
       formula("Log1p", 29, log_of_one_plus),
       formula("Expm1", 29, exp_minus_one),
+      formula("Elu", 6, [](C& c, const Term& x) { return elu(c, x, c.get("alpha", 1.0)); }),
+      formula("Selu", 6, selu),
       formula("Celu", 12, celu),
       formula("Shrink", 9, shrink),
       formula("Swish", 24, swish),

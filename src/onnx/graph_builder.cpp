@@ -249,6 +249,54 @@ void GraphBuilder::require_equal(const PrimExpr& actual, const PrimExpr& expecte
   builder_.match_cast(make_shape({analyzer_.simplify(actual)}), shape_type({expected}), name_);
 }
 
+Type GraphBuilder::instantiate(const Form& form) {
+  const PrimExprs shape = mapped(form.shape, [](const PrimExpr& known) { return known ? known : prim_var("extent"); });
+  analyzer_.assume_extents(shape);
+  return tensor_type(shape, form.dtype);
+}
+
+Exprs GraphBuilder::unpack(const Expr& tuple, const std::vector<Form>& forms) {
+  const Var all = builder_.emit(tuple, name_);
+  Exprs fields;
+  for (const Form& form : forms) {
+    const Var field = builder_.emit(make_tuple_item(all, std::ssize(fields)), name_);
+    fields.push_back(builder_.match_cast(field, instantiate(form), name_));
+  }
+  return fields;
+}
+
+Expr GraphBuilder::kernel(const std::string& name, const Exprs& inputs, DType dtype, const PrimExprs& shape,
+                          FunctionRef<Body(const std::vector<Buffer>&, const Buffer&)> define) {
+  const auto buffers = mapped(inputs, [](const Expr& input) { return buffer_for("input", input); });
+  const Buffer output = make_buffer("output", dtype, named(shape));
+  return builder_.emit(run_kernel(builder_, name, buffers, inputs, {output}, define(buffers, output)), name_);
+}
+
+bool GraphBuilder::can_use(const PrimExpr& extent) const {
+  PrimExprs symbols;
+  collect_vars(extent, symbols);
+  return std::ranges::all_of(symbols, [&](const PrimExpr& symbol) { return builder_.is_defined(symbol); });
+}
+
+Expr GraphBuilder::nested(const Vars& params, FunctionRef<Exprs()> body) {
+  const Span span = builder_.span();
+  const std::string name = name_;
+  // What is named or assumed inside holds only there.
+  const auto names = names_;
+  const Analyzer::Assumption scope(analyzer_, prim_bool(true));
+  for (const Var& param : params) analyzer_.assume_extents(*extents_of(param->type));
+  builder_.begin_sequence(params);
+  const Exprs results = body();
+  names_ = names;
+  set_origin(span, name);
+  return builder_.end_sequence(make_tuple(results), span);
+}
+
+Function GraphBuilder::function(const Vars& params, FunctionRef<Exprs()> body) {
+  const Expr sequence = nested(params, body);
+  return make_function(params, sequence, sequence->type, true, {}, builder_.span());
+}
+
 Exprs GraphBuilder::branch(const Expr& condition, FunctionRef<Exprs(bool)> arm) {
   if (!dtype_of(condition).is_bool())
     throw Error(codes::kDTypeMismatch, {}, "the condition must be bool, but is {}", condition->type);
@@ -256,47 +304,55 @@ Exprs GraphBuilder::branch(const Expr& condition, FunctionRef<Exprs(bool)> arm) 
     if (analyzer_.can_prove(elements->at(0))) return arm(true);
     if (analyzer_.can_prove(logical_not(elements->at(0)))) return arm(false);
   }
-  const Span span = builder_.span();
-  const std::string name = name_;
-  const auto build = [&](bool holds, Exprs& results) {
-    const auto outer_names = names_;
-    builder_.begin_sequence();
-    results = arm(holds);
-    names_ = outer_names;
-    set_origin(span, name);
-    return builder_.end_sequence(make_tuple(results), span);
-  };
-  Exprs first;
-  Exprs second;
-  const Expr then_branch = build(true, first);
-  const Expr else_branch = build(false, second);
-  if (first.size() != second.size())
-    throw Error(codes::kInvalidModel, {}, "the branches have {} and {} outputs", first.size(), second.size());
-  const Var all = builder_.emit(make_if(condition, then_branch, else_branch, span), name_);
-  Exprs results;
-  for (size_t i = 0; i < first.size(); ++i) {
-    if (rank_of(first[i]) != rank_of(second[i]) || dtype_of(first[i]) != dtype_of(second[i])) {
-      throw Error(codes::kUnsupported, {}, "output {} must have one rank and dtype, but is {} or {}", i, first[i]->type,
-                  second[i]->type);
-    }
-    // An extent that both branches have can mention nothing that either of them defines.
-    const PrimExprs shape = mapped(all_axes(rank_of(first[i])), [&](int axis) {
-      const PrimExpr& extent = shape_of(first[i])[axis];
-      return same_tree(extent, shape_of(second[i])[axis]) ? extent : prim_var("extent");
-    });
-    analyzer_.assume_extents(shape);
-    const Var result = builder_.emit(make_tuple_item(all, static_cast<int64_t>(i)), name_);
-    results.push_back(builder_.match_cast(result, tensor_type(shape, dtype_of(first[i])), name_));
-  }
-  return results;
+  return emit_if(condition, arm);
 }
 
-Function GraphBuilder::finish(const Exprs& results, Attrs attrs) {
+Exprs GraphBuilder::branch(const PrimExpr& condition, FunctionRef<Exprs(bool)> arm) {
+  if (analyzer_.can_prove(condition)) return arm(true);
+  if (analyzer_.can_prove(logical_not(condition))) return arm(false);
+  return emit_if(make_prim_value(condition), arm);
+}
+
+Exprs GraphBuilder::emit_if(const Expr& condition, FunctionRef<Exprs(bool)> arm) {
+  Exprs first;
+  Exprs second;
+  const Expr then_branch = nested({}, [&] { return first = arm(true); });
+  const Expr else_branch = nested({}, [&] { return second = arm(false); });
+  if (first.size() != second.size())
+    throw Error(codes::kInvalidModel, {}, "the branches have {} and {} outputs", first.size(), second.size());
+  const Expr chosen = make_if(condition, then_branch, else_branch, builder_.span());
+  return either(chosen, make_tuple(first), make_tuple(second))->to<TupleNode>().fields;
+}
+
+Expr GraphBuilder::either(const Expr& value, const Expr& first, const Expr& second) {
+  const Var bound = builder_.emit(value, name_);
+  const auto* these = first->as<TupleNode>();
+  const auto* those = second->as<TupleNode>();
+  if (these && those && these->fields.size() == those->fields.size()) {
+    return make_tuple(mapped(all_axes(static_cast<int>(these->fields.size())), [&](int i) {
+      return either(make_tuple_item(bound, i), these->fields[i], those->fields[i]);
+    }));
+  }
+  if (these || those || rank_of(first) != rank_of(second) || dtype_of(first) != dtype_of(second)) {
+    throw Error(codes::kUnknownShape, {}, "an output must have one rank and dtype, but is {} or {}", first->type,
+                second->type);
+  }
+  // An extent that both branches have can mention nothing that either of them defines.
+  const PrimExprs shape = mapped(all_axes(rank_of(first)), [&](int axis) {
+    const PrimExpr& extent = shape_of(first)[axis];
+    return same_tree(extent, shape_of(second)[axis]) ? extent : PrimExpr();
+  });
+  return builder_.match_cast(bound, instantiate({dtype_of(first), shape}), name_);
+}
+
+Module GraphBuilder::finish(const Exprs& results, Attrs attrs) {
   const Var output = builder_.emit_output(results.size() == 1 ? results[0] : make_tuple(results));
   const Function function = builder_.end_function(params_, output, {}, true, std::move(attrs), builder_.span());
-  return edit(*function, [&](FunctionNode& node) {
+  Module module = builder_.module();
+  module.functions["main"] = edit(*function, [&](FunctionNode& node) {
     node.body = edit(node.sequence(), [](SeqNode& body) { remove_unused(body.blocks.at(0).bindings, body.result); });
   });
+  return module;
 }
 
 }  // namespace relaxc::onnx

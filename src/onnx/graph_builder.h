@@ -7,9 +7,11 @@
 
 #include "arith/analyzer.h"
 #include "ir/builder.h"
+#include "ir/stmt.h"
 
 namespace relaxc::onnx {
 
+inline bool is_tensor(const Expr& value) { return value->type->is<TensorType>(); }
 // Every tensor that the importer makes has a dtype and a shape.
 inline const PrimExprs& shape_of(const Expr& tensor) { return *tensor->type->to<TensorType>().shape; }
 inline int rank_of(const Expr& tensor) { return tensor->type->to<TensorType>().rank; }
@@ -25,6 +27,12 @@ Expr constant_vector(DType dtype, const std::vector<T>& values) {
   return make_constant(std::move(tensor));
 }
 
+/// A dtype and a shape, in which an extent that only run time can tell is null.
+struct Form {
+  DType dtype;
+  PrimExprs shape;
+};
+
 /// Builds the body of an imported function. It gives every value a shape, and follows the elements of
 /// small integer tensors as expressions, so that shapes which a model computes need no computing at run time.
 class GraphBuilder {
@@ -39,6 +47,11 @@ class GraphBuilder {
 
   /// Calls an operator that gives one tensor.
   Expr op(std::string_view name, Exprs args, Attrs attrs = {});
+  /// Binds a tuple, and gives its fields with these forms.
+  Exprs unpack(const Expr& tuple, const std::vector<Form>& forms);
+  /// Runs a new kernel, for an algorithm that no operators express. `define` must keep its accesses in range.
+  Expr kernel(const std::string& name, const Exprs& inputs, DType dtype, const PrimExprs& shape,
+              FunctionRef<Body(const std::vector<Buffer>& inputs, const Buffer& output)> define);
   /// As `op`, for an operator whose operands broadcast together.
   Expr elementwise(std::string_view name, Exprs args);
   Expr astype(const Expr& tensor, DType dtype);
@@ -73,10 +86,24 @@ class GraphBuilder {
   /// the condition is known now.
   Exprs branch(const Expr& condition, FunctionRef<Exprs(bool)> arm);
 
-  /// The function, without the bindings that nothing needs.
-  Function finish(const Exprs& results, Attrs attrs);
+  Exprs branch(const PrimExpr& condition, FunctionRef<Exprs(bool)> arm);
+  /// A local function that gives the tuple of what `body` gives, and may use all that is defined so far.
+  Function function(const Vars& params, FunctionRef<Exprs()> body);
+  void bind(const Var& name, const Function& function) { builder_.append({name, function, {}, builder_.span()}); }
+  /// Whether every symbol of `extent` is defined here.
+  bool can_use(const PrimExpr& extent) const;
+  /// A tensor type, with a new symbol for each extent that `form` leaves open.
+  Type instantiate(const Form& form);
+
+  /// The function as `main`, without the bindings that nothing needs, and the kernels that it calls.
+  Module finish(const Exprs& results, Attrs attrs);
 
  private:
+  /// The sequence that gives the tuple of what `body` gives.
+  Expr nested(const Vars& params, FunctionRef<Exprs()> body);
+  Exprs emit_if(const Expr& condition, FunctionRef<Exprs(bool)> arm);
+  /// `value`, which is `first` or `second`, with what both have in common.
+  Expr either(const Expr& value, const Expr& first, const Expr& second);
   PrimExprs named_above(uint32_t largest, const PrimExprs& extents);
   /// The same symbol for the same expression. The caller defines or checks it with a cast.
   PrimVar name_for(const PrimExpr& extent);

@@ -1,9 +1,11 @@
 #include "onnx/import.h"
 
 #include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "arith/build.h"
+#include "onnx/sequence.h"
 #include "onnx/translators.h"
 #include "support/containers.h"
 
@@ -26,15 +28,36 @@ std::string label(const Node& node, const Graph& graph) {
   return node.name.empty() ? strf("#{}", &node - graph.nodes.data()) : strf("'{}'", node.name);
 }
 
+/// The graph of the model, or one call of a function, which sees nothing of its caller.
+struct Frame {
+  const Opsets* opsets;
+  const LocalFunction* function = nullptr;
+  /// What the caller gave, and then the defaults.
+  std::vector<Attribute> attributes = {};
+  std::vector<Scope> scopes = {};
+};
+
+int64_t opset_of(const Node& node, const Opsets& opsets) {
+  const int64_t* version = find_in(opsets, node.domain);
+  return version ? *version : 0;
+}
+
 class Importer {
  public:
-  Importer(const Model& model, const std::string& path) : model_(model), path_(path), tensors_(path) {}
+  Importer(const Model& model, const std::string& path) : model_(model), path_(path), tensors_(path) {
+    for (const LocalFunction& function : model.functions)
+      functions_[{function.domain, function.name, function.overload}] = &function;
+  }
 
-  Function run() {
+  Module run(const InputShapes& shapes) {
+    survey(model_.graph, model_.opsets);
     require_supported_operators();
-    scopes_.emplace_back(model_.graph);
-    GraphBuilder builder(parameters(), contains(mapped(model_.graph.nodes, std::mem_fn(&Node::op_type)), "If"));
-    const Exprs results = translate(model_.graph, builder);
+    frames_.push_back({&model_.opsets});
+    scopes().emplace_back(model_.graph);
+    GraphBuilder builder(parameters(shapes), has_control_flow_);
+    translate_nodes(model_.graph, builder);
+    const Exprs results =
+        mapped(model_.graph.outputs, [&](const ValueInfo& output) { return result(output, builder); });
     const auto names = mapped(model_.graph.outputs, [](const ValueInfo& output) { return output.name; });
     builder.set_origin(Span::named(path_), "");
     return builder.finish(results,
@@ -42,30 +65,40 @@ class Importer {
   }
 
  private:
-  using NodesByOperator = std::map<std::string, std::vector<std::string>>;
+  std::vector<Scope>& scopes() { return frames_.back().scopes; }
 
-  int64_t opset_of(const Node& node) const {
-    const int64_t* version = find_in(model_.opsets, node.domain);
-    return version ? *version : 0;
+  const LocalFunction* function_for(const Node& node) const {
+    const auto* found = find_in(functions_, std::tuple(node.domain, node.op_type, node.overload));
+    return found ? *found : nullptr;
   }
 
-  void find_unsupported(const Graph& graph, NodesByOperator& missing) const {
-    for (const Node& node : graph.nodes) {
-      for (const Attribute& attribute : node.attributes) {
-        if (attribute.graph) find_unsupported(*attribute.graph, missing);
+  /// Finds what the operators that `graph` can reach ask of the importer.
+  void survey(const Graph& graph, const Opsets& opsets) {
+    std::vector<std::pair<const Graph*, const Opsets*>> pending = {{&graph, &opsets}};
+    std::unordered_set<const LocalFunction*> seen;
+    for (size_t next = 0; next < pending.size(); ++next) {
+      const auto [current, versions] = pending[next];
+      for (const Node& node : current->nodes) {
+        for (const Attribute& attribute : node.attributes) {
+          if (attribute.graph) pending.emplace_back(attribute.graph.get(), versions);
+        }
+        const int64_t opset = opset_of(node, *versions);
+        if (const Translator* translator = find_translator(node.domain, node.op_type, opset)) {
+          has_control_flow_ |= translator->has_control_flow;
+        } else if (const LocalFunction* function = function_for(node)) {
+          if (seen.insert(function).second) pending.emplace_back(&function->body, &function->opsets);
+        } else {
+          const std::string domain = node.domain.empty() ? "" : node.domain + ".";
+          unsupported_[strf("{}{} in opset {}", domain, node.op_type, opset)].push_back(label(node, *current));
+        }
       }
-      if (find_translator(node.domain, node.op_type, opset_of(node))) continue;
-      const std::string domain = node.domain.empty() ? "" : node.domain + ".";
-      missing[strf("{}{} in opset {}", domain, node.op_type, opset_of(node))].push_back(label(node, graph));
     }
   }
 
   void require_supported_operators() const {
     static constexpr size_t kMostNames = 3;
-    NodesByOperator missing;
-    find_unsupported(model_.graph, missing);
-    if (missing.empty()) return;
-    const auto items = mapped(missing, [](const auto& entry) {
+    if (unsupported_.empty()) return;
+    const auto items = mapped(unsupported_, [](const auto& entry) {
       const std::span<const std::string> nodes = entry.second;
       const std::string rest = nodes.size() > kMostNames ? strf(" and {} more", nodes.size() - kMostNames) : "";
       return strf("{} (node{} {}{})", entry.first, nodes.size() == 1 ? "" : "s",
@@ -76,16 +109,17 @@ class Importer {
   }
 
   /// An input that has an initializer is a constant.
-  Vars parameters() {
+  Vars parameters(const InputShapes& shapes) {
     std::map<std::string, PrimVar> symbols;
     Vars params;
     for (const ValueInfo& input : model_.graph.inputs) {
-      if (scopes_.back().initializers.contains(input.name)) continue;
+      const std::vector<Dimension>* given = find_in(shapes, input.name);
+      if (!given && scopes().back().initializers.contains(input.name)) continue;
       const Span span = Span::named(strf("{}: input '{}'", path_, input.name));
       if (input.data_type == 0) throw Error(codes::kUnsupported, span, "only tensors can be inputs");
-      if (!input.shape) throw Error(codes::kUnknownShape, span, "an input must have a known rank");
+      if (!given && !input.shape) throw Error(codes::kUnknownShape, span, "an input must have a known rank");
       PrimExprs shape;
-      for (const Dimension& dimension : *input.shape) {
+      for (const Dimension& dimension : given ? *given : *input.shape) {
         if (dimension.value && *dimension.value >= 0) {
           shape.emplace_back(*dimension.value);
         } else if (dimension.name.empty() || dimension.name == "?") {
@@ -104,13 +138,15 @@ class Importer {
     return params;
   }
 
+  /// `value` is null for an optional one that is not there.
   void define(const std::string& name, const Expr& value) {
-    if (!scopes_.back().values.emplace(name, value).second)
+    if (!scopes().back().values.emplace(name, value).second)
       throw Error(codes::kInvalidModel, {}, "'{}' is defined twice", name);
   }
 
   Expr value(const std::string& name) {
-    for (Scope& scope : reversed(scopes_)) {
+    if (name.empty()) return {};
+    for (Scope& scope : reversed(scopes())) {
       if (const Expr* known = find_in(scope.values, name)) return *known;
       if (const auto* stored = find_in(scope.initializers, name))
         return scope.values[name] = make_constant(tensors_.read(**stored));
@@ -118,51 +154,128 @@ class Importer {
     throw Error(codes::kInvalidModel, {}, "'{}' is used, but nothing before it defines it", name);
   }
 
-  /// Gives the outputs of `graph`, whose scope is the innermost.
-  Exprs translate(const Graph& graph, GraphBuilder& builder) {
+  Expr present_value(const ValueInfo& output) {
+    if (Expr found = value(output.name)) return found;
+    throw Error(codes::kUnsupported, {}, "the output '{}' is an optional value that is not there", output.name);
+  }
+
+  Expr result(const ValueInfo& output, GraphBuilder& graph) {
+    Expr found = present_value(output);
+    if (is_tensor(found) || Sequence(graph, found).listed()) return found;
+    throw Error(codes::kUnsupported, {}, "the output '{}' is a sequence whose length is not known when compiling",
+                output.name);
+  }
+
+  /// The scope of `graph` is the innermost.
+  void translate_nodes(const Graph& graph, GraphBuilder& builder) {
+    static constexpr int kDeepest = 100;
+    if (++depth_ > kDeepest)
+      throw Error(codes::kUnsupported, {}, "graphs and functions are nested more than {} deep", kDeepest);
+    const LocalFunction* function = frames_.back().function;
+    const std::string place = function ? strf("{}: function '{}'", path_, function->name) : path_;
     for (const Node& node : graph.nodes) {
-      const Span span = Span::named(strf("{}: node {} ({})", path_, label(node, graph), node.op_type));
+      const Span span = Span::named(strf("{}: node {} ({})", place, label(node, graph), node.op_type));
       try {
         builder.set_origin(span, node.outputs.empty() ? "" : node.outputs[0]);
-        translate(node, builder);
+        if (function) {
+          translate(resolved(node), builder);
+        } else {
+          translate(node, builder);
+        }
       } catch (Error& error) {
         throw error.locate(span);
       }
     }
-    return mapped(graph.outputs, [&](const ValueInfo& output) { return value(output.name); });
+    --depth_;
+  }
+
+  /// `node`, with the caller's attributes in place of those that refer to them.
+  Node resolved(Node node) const {
+    const std::vector<Attribute>& given = frames_.back().attributes;
+    for (const Attribute& own : std::exchange(node.attributes, {})) {
+      const auto meant = std::ranges::find(given, own.reference, &Attribute::name);
+      if (own.reference.empty()) {
+        node.attributes.push_back(own);
+      } else if (meant != given.end()) {
+        node.attributes.emplace_back(*meant).name = own.name;
+      }
+    }
+    return node;
   }
 
   void translate(const Node& node, GraphBuilder& graph) {
-    Exprs inputs = mapped(node.inputs, [&](const std::string& name) { return name.empty() ? Expr() : value(name); });
-    NodeContext context(node, opset_of(node), std::move(inputs), graph, tensors_, [&](const Graph& inner) {
-      scopes_.emplace_back(inner);
-      Exprs results = translate(inner, graph);
-      scopes_.pop_back();
-      return results;
-    });
-    const Exprs outputs = find_translator(node.domain, node.op_type, opset_of(node))->translate(context);
-    context.require_attributes_read();
+    Exprs inputs = mapped(node.inputs, [&](const std::string& name) { return value(name); });
+    const int64_t opset = opset_of(node, *frames_.back().opsets);
+    Exprs outputs;
+    if (const Translator* translator = find_translator(node.domain, node.op_type, opset)) {
+      NodeContext context(node, opset, std::move(inputs), graph, tensors_,
+                          [&](const Graph& inner, const Exprs& args) { return run_subgraph(inner, args, graph); });
+      outputs = translator->translate(context);
+      context.require_all_read();
+    } else if (const LocalFunction* function = function_for(node)) {
+      outputs = inline_call(*function, node, std::move(inputs), graph);
+    } else {
+      // A graph that is passed to a function is read under that function's opsets.
+      throw Error(codes::kUnsupportedOperator, {}, "{} is not supported in opset {}", node.op_type, opset);
+    }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (!context.wants_output(i)) continue;
+      if (node.outputs[i].empty()) continue;
       if (i >= outputs.size()) throw Error(codes::kUnsupported, {}, "output {} is not supported", i);
       define(node.outputs[i], outputs[i]);
     }
   }
 
+  void enter(const Graph& graph, const Exprs& args) {
+    if (args.size() != graph.inputs.size()) {
+      throw Error(codes::kInvalidModel, {}, "its body takes {}, but is given {}", counted(graph.inputs.size(), "input"),
+                  args.size());
+    }
+    scopes().emplace_back(graph);
+    for (size_t i = 0; i < args.size(); ++i) define(graph.inputs[i].name, args[i]);
+  }
+
+  Exprs run_subgraph(const Graph& graph, const Exprs& args, GraphBuilder& builder) {
+    enter(graph, args);
+    translate_nodes(graph, builder);
+    Exprs results = mapped(graph.outputs, [&](const ValueInfo& output) { return present_value(output); });
+    scopes().pop_back();
+    return results;
+  }
+
+  Exprs inline_call(const LocalFunction& function, const Node& node, Exprs args, GraphBuilder& builder) {
+    for (const Attribute& given : node.attributes) {
+      if (contains(function.attribute_names, given.name)) continue;
+      if (std::ranges::count(function.defaults, given.name, &Attribute::name) > 0) continue;
+      throw Error(codes::kUnsupportedAttribute, {}, "the function has no attribute `{}`", given.name);
+    }
+    if (std::ranges::count(frames_, &function, &Frame::function) > 0)
+      throw Error(codes::kInvalidModel, {}, "the function '{}' calls itself", function.name);
+    frames_.push_back({&function.opsets, &function, concatenated(node.attributes, function.defaults)});
+    args.resize(std::max(args.size(), function.body.inputs.size()));
+    enter(function.body, args);
+    translate_nodes(function.body, builder);
+    Exprs results = mapped(function.body.outputs, [&](const ValueInfo& output) { return value(output.name); });
+    frames_.pop_back();
+    return results;
+  }
+
   const Model& model_;
   const std::string& path_;
   TensorReader tensors_;
-  std::vector<Scope> scopes_;
+  std::map<std::tuple<std::string, std::string, std::string>, const LocalFunction*> functions_;
+  /// The nodes of each operator that has neither a translator nor a function.
+  std::map<std::string, std::vector<std::string>> unsupported_;
+  bool has_control_flow_ = false;
+  std::vector<Frame> frames_;
+  int depth_ = 0;
 };
 
 }  // namespace
 }  // namespace onnx
 
-Module import_onnx(const Bytes& content, const std::string& path) {
+Module import_onnx(const Bytes& content, const std::string& path, const InputShapes& shapes) {
   try {
-    Module module;
-    module.functions["main"] = onnx::Importer(onnx::read_model(content), path).run();
-    return module;
+    return onnx::Importer(onnx::read_model(content), path).run(shapes);
   } catch (Error& error) {
     throw error.locate(Span::named(path));
   }

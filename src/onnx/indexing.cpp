@@ -106,16 +106,9 @@ Translator running(std::string_view op_type, int64_t since, std::string_view nam
         GraphBuilder& graph = c.graph();
         const Term x = c.term(0);
         const PrimExpr axis = graph.axes_of(graph.integers_of(c.term(1).reshape({})), x.rank())[0];
-        // The axes before it, itself, and those after it.
-        PrimExprs parts = {1, 1, 1};
-        for (int i = 0; i < x.rank(); ++i) {
-          const PrimExprs belongs = {axis > i, eq(axis, i), axis < i};
-          for (int part = 0; part < 3; ++part) parts[part] = parts[part] * select(belongs[part], x.extent(i), 1);
-        }
         const auto ordered = [&](const Term& t) { return c.flag("reverse") ? t.op("flip", {{"axis", 1}}) : t; };
         const Attrs attrs = {{"axis", 1}, {"exclusive", c.flag("exclusive")}};
-        return {ordered(ordered(x.reshape(axis.as_int() ? graph.named(parts) : graph.opaque(parts))).op(name, attrs))
-                    .reshape(x.shape())};
+        return {ordered(ordered(x.reshape(around_axis(graph, x.shape(), axis))).op(name, attrs)).reshape(x.shape())};
       }};
 }
 
@@ -134,12 +127,80 @@ Exprs tile(NodeContext& c) {
 }
 
 Translator scatter(std::string_view op_type, int64_t since, std::string_view name) {
-  return {op_type, since, [name](NodeContext& c) -> Exprs {
-            const std::string reduction = c.choice("reduction", {"none", "add", "mul", "min", "max"});
-            Attrs attrs = {{"reduction", reduction == "none" ? "update" : reduction}};
-            if (name == "scatter_elements") attrs.set("axis", c.get<int64_t>("axis", 0));
-            return {c.op(name, {c.input(0), c.input(1), c.input(2)}, attrs)};
-          }};
+  return {
+      op_type, since, [name](NodeContext& c) -> Exprs {
+        const std::string reduction = c.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+        const auto scattered = [&](const Term& data, const Term& updates, const std::string& how) {
+          Attrs attrs = {{"reduction", how}};
+          if (name == "scatter_elements") attrs.set("axis", c.get<int64_t>("axis", 0));
+          return data.call(name, {c.input(1), updates}, attrs);
+        };
+        if (reduction != "mean") return {scattered(c.term(0), c.term(2), reduction == "none" ? "update" : reduction)};
+        const DType dtype = c.term(0).dtype();
+        const DType wide = dtype.is_float() ? kFloat64 : (dtype == kUInt64 ? dtype : kInt64);
+        const auto ones = [&](size_t i) { return Term::scalar(c.graph(), 1, wide).broadcast_to(c.term(i).shape()); };
+        const Term sum = scattered(c.term(0).astype(wide), c.term(2).astype(wide), "add");
+        return {
+            sum.with(dtype.is_float() ? "divide" : "floor_divide", scattered(ones(0), ones(2), "add")).astype(dtype)};
+      }};
+}
+
+Exprs unique(NodeContext& c) {
+  const Term x = c.term(0);
+  const Expr yes = make_prim_value(prim_bool(true));
+  Exprs args = {x, make_prim_value(prim_bool(c.flag("sorted", true))), yes, yes, yes};
+  Form values{x.dtype(), PrimExprs(1)};
+  PrimExpr count = product(x.shape());
+  if (const std::optional<int64_t> given = c.find<int64_t>("axis")) {
+    const int axis = axis_of(*given, x.rank());
+    args.push_back(make_prim_value(axis));
+    values.shape = replaced(x.shape(), axis, {});
+    count = x.extent(axis);
+  }
+  const Form counts{kInt64, PrimExprs(1)};
+  return c.graph().unpack(call_op("unique", args), {values, counts, {kInt64, {count}}, counts});
+}
+
+/// How often each row of `grams` occurs in each row of `tokens`, with its items that `distance` apart.
+Term occurrences(const Term& tokens, const Term& grams, int64_t distance) {
+  GraphBuilder& graph = tokens.graph();
+  const PrimExpr size = grams.extent(1);
+  const Term starts = Term::iota(graph, maximum(tokens.extent(1) - (size - 1) * distance, 0)).along(0, 3);
+  const Term windows = tokens.take(starts + Term::iota(graph, size) * static_cast<double>(distance), 1);
+  return windows.with("equal", grams).astype(kFloat32).reduce("prod", {3}, false).reduce("sum", {1}, false);
+}
+
+Exprs tf_idf_vectorizer(NodeContext& c) {
+  static constexpr int64_t kMostSkips = 1000;
+  GraphBuilder& graph = c.graph();
+  const Term tokens = (c.term(0).rank() == 1 ? c.term(0).unsqueeze(0) : c.term(0)).astype(kInt64);
+  const Term pool(graph, constant_vector(kInt64, c.get<Ints>("pool_int64s")));
+  const Ints bounds = concatenated(c.get<Ints>("ngram_counts"), {*pool.extent(0).as_int()});
+  const auto places = c.get<Ints>("ngram_indexes");
+  const auto skips = c.get<int64_t>("max_skip_count");
+  const int64_t shortest = c.positive("min_gram_length");
+  const int64_t longest = c.positive("max_gram_length");
+  if (places.empty() || bounds.size() < 2 || skips > kMostSkips)
+    throw Error(codes::kUnsupported, {}, "there must be an n-gram, and at most {} skips", kMostSkips);
+  Exprs parts;
+  for (int64_t size = 1; size < std::ssize(bounds); ++size) {
+    const Term items = pool.slice(0, bounds[size - 1], bounds[size]);
+    const Term grams = items.reshape({floordiv(items.extent(0), size), size});
+    Term counts = Term::scalar(graph, 0, kFloat32).broadcast_to({tokens.extent(0), grams.extent(0)});
+    for (int64_t skip = 0; skip <= (size == 1 ? 0 : skips) && size >= shortest && size <= longest; ++skip)
+      counts = counts + occurrences(tokens, grams, skip + 1);
+    parts.push_back(counts);
+  }
+  const Term counts = concatenation(graph, parts, 1);
+  const Term targets = Term(graph, constant_vector(kInt64, places)).broadcast_to(counts.shape());
+  Term y = counts.like(0)
+               .broadcast_to({tokens.extent(0), std::ranges::max(places) + 1})
+               .call("scatter_elements", {targets, counts}, {{"axis", 1}, {"reduction", "add"}});
+  const std::string mode = c.choice("mode", {"TF", "IDF", "TFIDF"});
+  if (mode == "IDF") y = y.with("minimum", 1.0);
+  const auto weights = c.get<std::vector<double>>("weights", {});
+  if (mode != "TF" && !weights.empty()) y = y * constant_vector(kFloat32, weights);
+  return {c.term(0).rank() == 1 ? y.flat() : y};
 }
 
 Exprs top_k(NodeContext& c) {
@@ -174,11 +235,6 @@ Exprs hardmax(NodeContext& c) {
               .with("equal", positions)
               .astype(x.dtype())
               .reshape(x.shape())};
-}
-
-Term nonzero(const Term& x) {
-  const Term found = (x.rank() == 0 ? x.reshape({1}) : x).op("nonzero");
-  return {x.graph(), x.graph().cast(found, {std::max(x.rank(), 1), found.extent(1)})};
 }
 
 Exprs compress(NodeContext& c) {
@@ -230,6 +286,20 @@ Exprs space_to_depth(NodeContext& c) {
 
 }  // namespace
 
+PrimExprs around_axis(GraphBuilder& graph, const PrimExprs& shape, const PrimExpr& axis) {
+  PrimExprs parts = {1, 1, 1};
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const PrimExprs belongs = {axis > i, eq(axis, i), axis < i};
+    for (int part = 0; part < 3; ++part) parts[part] = parts[part] * select(belongs[part], shape[i], 1);
+  }
+  return axis.as_int() ? graph.named(parts) : graph.opaque(parts);
+}
+
+Term nonzero(const Term& x) {
+  const Term found = (x.rank() == 0 ? x.reshape({1}) : x).op("nonzero");
+  return {x.graph(), x.graph().cast(found, {std::max(x.rank(), 1), found.extent(1)})};
+}
+
 std::span<const Translator> indexing_translators() {
   static const Translator translators[] = {
       {"Range", 11, range},
@@ -243,6 +313,8 @@ std::span<const Translator> indexing_translators() {
       scatter("ScatterElements", 11, "scatter_elements"),
       scatter("ScatterND", 11, "scatter_nd"),
       {"TopK", 1, top_k},
+      {"Unique", 11, unique},
+      {"TfIdfVectorizer", 9, tf_idf_vectorizer},
       {"OneHot", 9, one_hot},
       {"Hardmax", 1, hardmax},
       {"NonZero", 9, [](NodeContext& c) -> Exprs { return {nonzero(c.term(0))}; }},

@@ -1,7 +1,9 @@
-// ONNX operators that combine many elements: reductions, products and normalisations.
+// ONNX operators that combine many elements: reductions and products.
 
 #include "onnx/translators.h"
 #include "ops/common.h"
+#include "ops/expansion.h"
+#include "ops/procedure.h"
 
 namespace relaxc::onnx {
 namespace {
@@ -53,16 +55,25 @@ Translator position(std::string_view op_type, std::string_view name) {
           }};
 }
 
+Term softmax_along(const Term& x, std::string_view name, int axis) {
+  if (name != "nn.softmax" || x.dtype() != kFloat16) return x.op(name, {{"axis", axis}});
+  // ONNX defines it by steps that each round to float16, and its tests tell the difference. A sum may not overflow.
+  const Term wide = x.widened();
+  const Term powers = (wide - wide.reduce("max", {axis})).op("exp").astype(kFloat16).widened();
+  const Term sum = powers.reduce("sum", {axis});
+  const Term rounded = sum.astype(kFloat16).widened();
+  return (powers / rounded.where(rounded.op("isfinite"), sum)).astype(kFloat16);
+}
+
 /// Before opset 13, all the axes from `axis` on count as one.
 Translator softmax(std::string_view op_type, std::string_view name) {
   return {op_type, 1, [name](NodeContext& c) -> Exprs {
-            const Expr& x = c.input(0);
-            const PrimExprs& shape = shape_of(x);
-            const int axis = axis_of(c.get<int64_t>("axis", c.opset() < 13 ? 1 : -1), rank_of(x));
-            if (c.opset() >= 13) return {c.op(name, {x}, {{"axis", axis}})};
-            const Expr rows =
-                c.graph().reshape(x, concatenated(subrange(shape, 0, axis), {product(subrange(shape, axis))}));
-            return {c.graph().reshape(c.op(name, {rows}, {{"axis", axis}}), shape)};
+            const Term x = c.term(0);
+            const PrimExprs shape = x.shape();
+            const int axis = axis_of(c.get<int64_t>("axis", c.opset() < 13 ? 1 : -1), x.rank());
+            if (c.opset() >= 13) return {softmax_along(x, name, axis)};
+            const Term rows = x.reshape(concatenated(subrange(shape, 0, axis), {product(subrange(shape, axis))}));
+            return {softmax_along(rows, name, axis).reshape(shape)};
           }};
 }
 
@@ -85,32 +96,75 @@ Exprs gemm(NodeContext& c) {
   return {c.has_input(2) && beta != 0 ? c.elementwise("add", {product, scaled(c.input(2), beta)}) : product};
 }
 
-Exprs layer_normalization(NodeContext& c) {
-  GraphBuilder& graph = c.graph();
-  const Expr& x = c.input(0);
-  const int first = axis_of(c.get<int64_t>("axis", -1), rank_of(x));
-  const Ints axes = axes_from(first, rank_of(x));
-  const PrimExprs row = subrange(shape_of(x), first);
-  const double epsilon = c.get("epsilon", 1e-5);
-  const DType statistics = dtype_of(c.get<int64_t>("stash_type", 1));
-  const Attrs attrs = {{"axes", axes}, {"epsilon", epsilon}};
-  const auto filled = [&](double value) { return c.op("broadcast_to", {scalar_like(x, value), make_shape(row)}); };
+Exprs grouped_matmul(NodeContext& c) {
+  const Term weights = c.flag("transB") ? c.term(1).moved(2, 1) : c.term(1);
+  const Term y = c.term(0).unsqueeze(1).unsqueeze(1).matmul(weights.take(c.input(2), 0)).at(2, 0);
+  return {c.has_input(3) ? y + c.term(3).take(c.input(2), 0) : y};
+}
 
-  const Expr& scale = c.input(1);
-  const Expr shift = c.has_input(2) ? c.input(2) : filled(0);
-  Exprs outputs;
-  if (same_trees(shape_of(scale), row) && same_trees(shape_of(shift), row)) {
-    outputs = {c.op("nn.layer_norm", {x, scale, shift}, attrs)};
-  } else {
-    const Expr plain = c.op("nn.layer_norm", {x, filled(1), filled(0)}, attrs);
-    outputs = {c.elementwise("add", {c.elementwise("multiply", {plain, scale}), shift})};
-  }
-  if (c.output_count() == 1) return outputs;
-  const Expr wide = graph.astype(x, statistics);
-  const Attrs over_row = {{"axis", axes}, {"keepdims", true}};
-  outputs.push_back(c.op("mean", {wide}, over_row));
-  outputs.push_back(c.op("rsqrt", {c.op("add", {c.op("variance", {wide}, over_row), scalar_like(wide, epsilon)})}));
-  return outputs;
+/// Gaussian elimination of the matrix `at` of `x`, by the largest pivots.
+PrimExpr eliminate(Procedure& p, const Buffer& x, Indices at) {
+  const PrimExpr size = x->shape.back();
+  const Buffer rows = p.array("rows", kFloat64, {size, size});
+  const auto magnitude = [&](const PrimExpr& i, const PrimExpr& j) {
+    return unary(PrimKind::kAbs, load(rows, {i, j}));
+  };
+  p.repeat({size, size}, [&](Indices i) { p.set(rows, i, cast(kFloat64, load(x, concatenated(at, i)))); });
+  const Buffer product = p.variable("product", prim_const(kFloat64, 1));
+  p.repeat(size, [&](const PrimExpr& k) {
+    const Buffer best = p.variable("best", k);
+    p.repeat(size - k, [&](const PrimExpr& i) {
+      p.set(best, select(magnitude(k + i, k) > magnitude(value_of(best), k), k + i, value_of(best)));
+    });
+    const PrimExpr chosen = p.let("chosen", value_of(best));
+    p.repeat(size, [&](const PrimExpr& j) {
+      const PrimExpr displaced = p.let("displaced", load(rows, {k, j}));
+      p.set(rows, {k, j}, load(rows, {chosen, j}));
+      p.set(rows, {chosen, j}, displaced);
+    });
+    const PrimExpr pivot = p.let("pivot", load(rows, {k, k}));
+    p.set(product, value_of(product) * select(eq(chosen, k), pivot, -pivot));
+    p.repeat(size - k - 1, [&](const PrimExpr& below) {
+      const PrimExpr i = k + 1 + below;
+      const PrimExpr factor = p.let("factor", select(eq(pivot, 0), 0, load(rows, {i, k}) / pivot));
+      p.repeat(size, [&](const PrimExpr& j) { p.set(rows, {i, j}, load(rows, {i, j}) - factor * load(rows, {k, j})); });
+    });
+  });
+  return value_of(product);
+}
+
+Exprs determinant(NodeContext& c) {
+  const Term x = c.term(0);
+  const Expr square = c.graph().cast(x, replaced(x.shape(), axis_of(-2, x.rank()), x.extent(-1)));
+  const auto define = [](const std::vector<Buffer>& in, const Buffer& out) -> Body {
+    return {spatial_nest("determinant", out->shape, [&](Indices at) {
+      Procedure p;
+      p.set(out, at, cast(out->dtype, eliminate(p, in[0], at)));
+      return p.finish();
+    })};
+  };
+  return {c.graph().kernel("determinant", {square}, x.dtype(), subrange(x.shape(), 0, x.rank() - 2), define)};
+}
+
+Exprs log_cum_sum_exp(NodeContext& c) {
+  const Term x = c.term(0);
+  const int axis = axis_of(c.get<int64_t>("axis", 0), x.rank());
+  const auto define = [&](const std::vector<Buffer>& in, const Buffer& out) -> Body {
+    return {spatial_nest("scan", without_axes(out->shape, {axis}), [&](Indices row) {
+      Procedure p;
+      const Buffer total = p.variable("total", least_value(kFloat64));
+      p.repeat(out->shape[axis], [&](const PrimExpr& step) {
+        const PrimExprs i = merge_axes(row, {step}, {axis});
+        const PrimExpr term = p.let("term", cast(kFloat64, load(in[0], i)));
+        const PrimExpr peak = p.let("peak", maximum(value_of(total), term));
+        const PrimExpr rest = unary(PrimKind::kLog1p, unary(PrimKind::kExp, minimum(value_of(total), term) - peak));
+        p.set(total, select(unary(PrimKind::kIsFinite, peak), peak + rest, peak));
+        p.set(out, i, cast(out->dtype, value_of(total)));
+      });
+      return p.finish();
+    })};
+  };
+  return {c.graph().kernel("log_cum_sum_exp", {x}, x.dtype(), x.shape(), define)};
 }
 
 Term log_sum_exp(const Term& data, const Ints& axes, bool keeps_axes) {
@@ -152,7 +206,9 @@ std::span<const Translator> math_translators() {
       softmax("LogSoftmax", "nn.log_softmax"),
       {"MatMul", 1, [](NodeContext& c) -> Exprs { return {c.op("matmul", {c.input(0), c.input(1)})}; }},
       {"Gemm", 7, gemm},
-      {"LayerNormalization", 17, layer_normalization},
+      {"GroupedMatMul", 29, grouped_matmul},
+      {"Det", 11, determinant},
+      {"LogCumSumExp", 29, log_cum_sum_exp},
   };
   return translators;
 }

@@ -90,6 +90,8 @@ Attribute read_attribute(pbf_reader message, const Bytes& content, int depth) {
       case bytes(7): extend(attribute.reals, message.get_packed_float()); break;
       case varint(8): attribute.integers.push_back(message.get_int64()); break;
       case bytes(8): extend(attribute.integers, message.get_packed_int64()); break;
+      case bytes(9): attribute.texts.push_back(message.get_string()); break;
+      case bytes(21): attribute.reference = message.get_string(); break;
       case varint(20): attribute.kind = static_cast<Attribute::Kind>(message.get_enum()); break;
       default: message.skip();
     }
@@ -107,6 +109,7 @@ Node read_node(pbf_reader message, const Bytes& content, int depth) {
       case bytes(4): node.op_type = message.get_string(); break;
       case bytes(5): node.attributes.push_back(read_attribute(message.get_message(), content, depth)); break;
       case bytes(7): node.domain = read_domain(message); break;
+      case bytes(8): node.overload = message.get_string(); break;
       default: message.skip();
     }
   }
@@ -139,12 +142,25 @@ void read_type(pbf_reader message, ValueInfo& info) {
   }
 }
 
+int64_t read_item_type(pbf_reader message) {
+  if (!message.next(4, Wire::length_delimited)) return 0;
+  ValueInfo item;
+  if (pbf_reader sequence = message.get_message(); sequence.next(1, Wire::length_delimited))
+    read_type(sequence.get_message(), item);
+  return item.data_type;
+}
+
 ValueInfo read_value_info(pbf_reader message) {
   ValueInfo info;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(1): info.name = message.get_string(); break;
-      case bytes(2): read_type(message.get_message(), info); break;
+      case bytes(2): {
+        const pbf_reader type = message.get_message();
+        read_type(type, info);
+        info.item_type = read_item_type(type);
+        break;
+      }
       default: message.skip();
     }
   }
@@ -158,6 +174,7 @@ Graph read_graph(pbf_reader message, const Bytes& content, int depth) {
   while (message.next()) {
     switch (message.tag_and_type()) {
       case bytes(1): graph.nodes.push_back(read_node(message.get_message(), content, depth)); break;
+      case bytes(2): graph.name = message.get_string(); break;
       case bytes(5): graph.initializers.push_back(read_tensor(message.get_message(), content)); break;
       case bytes(11): graph.inputs.push_back(read_value_info(message.get_message())); break;
       case bytes(12): graph.outputs.push_back(read_value_info(message.get_message())); break;
@@ -180,6 +197,25 @@ std::pair<std::string, int64_t> read_opset(pbf_reader message) {
   return opset;
 }
 
+LocalFunction read_function(pbf_reader message, const Bytes& content) {
+  LocalFunction function;
+  while (message.next()) {
+    switch (message.tag_and_type()) {
+      case bytes(1): function.name = message.get_string(); break;
+      case bytes(4): function.body.inputs.emplace_back().name = message.get_string(); break;
+      case bytes(5): function.body.outputs.emplace_back().name = message.get_string(); break;
+      case bytes(6): function.attribute_names.push_back(message.get_string()); break;
+      case bytes(7): function.body.nodes.push_back(read_node(message.get_message(), content, 0)); break;
+      case bytes(9): function.opsets.insert(read_opset(message.get_message())); break;
+      case bytes(10): function.domain = read_domain(message); break;
+      case bytes(11): function.defaults.push_back(read_attribute(message.get_message(), content, 0)); break;
+      case bytes(13): function.overload = message.get_string(); break;
+      default: message.skip();
+    }
+  }
+  return function;
+}
+
 Error not_a_model(const Bytes& content) {
   Error error(codes::kInvalidModel, {}, "this is not an ONNX model{}", content.size() == 0 ? ": it is empty" : "");
   if (content.view().starts_with("version https://git-lfs")) error.help("it is a Git LFS pointer; run `git lfs pull`");
@@ -196,11 +232,17 @@ Model read_model(const Bytes& content) {
     for (pbf_reader message(content.view().data(), content.size()); message.next();) {
       switch (message.tag_and_type()) {
         case varint(1): has_version = message.get_int64() > 0; break;
+        case bytes(2): model.producer = message.get_string(); break;
+        case bytes(4): model.domain = message.get_string(); break;
+        case varint(5): model.version = message.get_int64(); break;
+        case bytes(6): model.description = message.get_string(); break;
         case bytes(7):
           model.graph = read_graph(message.get_message(), content, 0);
           has_graph = true;
           break;
         case bytes(8): model.opsets.insert(read_opset(message.get_message())); break;
+        case bytes(14): model.metadata.insert(read_entry(message.get_message())); break;
+        case bytes(25): model.functions.push_back(read_function(message.get_message(), content)); break;
         default: message.skip();
       }
     }

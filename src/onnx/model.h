@@ -37,7 +37,8 @@ struct Attribute {
     kTensor = 4,
     kGraph = 5,
     kFloats = 6,
-    kInts = 7
+    kInts = 7,
+    kStrings = 8
   };
 
   std::string name;
@@ -49,6 +50,9 @@ struct Attribute {
   std::shared_ptr<const Graph> graph;
   std::vector<double> reals;
   std::vector<int64_t> integers;
+  std::vector<std::string> texts;
+  /// In a function, the attribute of its caller that this one stands for.
+  std::string reference;
 };
 
 struct Node {
@@ -56,6 +60,8 @@ struct Node {
   /// Empty for the default domain.
   std::string domain;
   std::string op_type;
+  /// Tells apart functions of one name.
+  std::string overload;
   /// An empty name stands for one that is left out.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -73,19 +79,42 @@ struct ValueInfo {
   /// 0 unless it is a tensor.
   int64_t data_type = 0;
   std::optional<std::vector<Dimension>> shape;
+  /// If it is a sequence of tensors, their `data_type`.
+  int64_t item_type = 0;
 };
 
 struct Graph {
+  std::string name;
   std::vector<Node> nodes;
   std::vector<StoredTensor> initializers;
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
 };
 
+/// The version of each domain.
+using Opsets = std::map<std::string, int64_t>;
+
+/// An operator that the model defines itself.
+struct LocalFunction {
+  std::string domain;
+  std::string name;
+  std::string overload;
+  Opsets opsets;
+  std::vector<std::string> attribute_names;
+  /// Further attributes, with the values that they have if a caller gives none.
+  std::vector<Attribute> defaults;
+  Graph body;
+};
+
 struct Model {
-  /// The version of each domain that it uses.
-  std::map<std::string, int64_t> opsets;
+  Opsets opsets;
   Graph graph;
+  std::vector<LocalFunction> functions;
+  std::string producer;
+  std::string domain;
+  std::string description;
+  int64_t version = 0;
+  std::map<std::string, std::string> metadata;
 };
 
 /// The result shares `content`.

@@ -4,12 +4,23 @@
 
 namespace relaxc::onnx {
 
-const Expr& NodeContext::input(size_t i) const {
+bool NodeContext::has_input(size_t i) {
+  if (i >= inputs_.size()) return false;
+  is_input_read_[i] = true;
+  return static_cast<bool>(inputs_[i]);
+}
+
+const Expr& NodeContext::value(size_t i) {
   if (!has_input(i)) throw Error(codes::kInvalidModel, {}, "input {} is missing", i);
   return inputs_[i];
 }
 
-Exprs NodeContext::inputs() const {
+const Expr& NodeContext::input(size_t i) {
+  if (!is_tensor(value(i))) throw Error(codes::kInvalidModel, {}, "input {} must be a tensor, but is a sequence", i);
+  return inputs_[i];
+}
+
+Exprs NodeContext::inputs() {
   for (size_t i = 0; i < std::max<size_t>(inputs_.size(), 1); ++i) input(i);
   return inputs_;
 }
@@ -39,6 +50,8 @@ std::optional<T> NodeContext::find(std::string_view name) {
     return field(kInts, "a list of integers", &Attribute::integers);
   } else if constexpr (std::same_as<T, std::vector<double>>) {
     return field(kFloats, "a list of floats", &Attribute::reals);
+  } else if constexpr (std::same_as<T, std::vector<std::string>>) {
+    return field(kStrings, "a list of strings", &Attribute::texts);
   } else {
     const std::optional<StoredTensor> stored = field(kTensor, "a tensor", &Attribute::tensor);
     return stored ? std::optional(tensors_.read(*stored)) : std::nullopt;
@@ -50,19 +63,34 @@ template std::optional<double> NodeContext::find(std::string_view);
 template std::optional<std::string> NodeContext::find(std::string_view);
 template std::optional<Ints> NodeContext::find(std::string_view);
 template std::optional<std::vector<double>> NodeContext::find(std::string_view);
+template std::optional<std::vector<std::string>> NodeContext::find(std::string_view);
 template std::optional<Tensor> NodeContext::find(std::string_view);
 
-const Graph& NodeContext::subgraph(std::string_view name) {
-  const Attribute* found = attribute(name, Attribute::Kind::kGraph, "a graph");
-  if (!found || !found->graph) throw Error(codes::kInvalidModel, {}, "the attribute `{}` is missing", name);
-  return *found->graph;
+int64_t NodeContext::positive(std::string_view name) {
+  const auto value = get<int64_t>(name);
+  if (value < 1) throw Error(codes::kInvalidModel, {}, "`{}` must be positive, but is {}", name, value);
+  return value;
 }
 
-void NodeContext::require_attributes_read() const {
+const Graph* NodeContext::find_subgraph(std::string_view name) {
+  const Attribute* found = attribute(name, Attribute::Kind::kGraph, "a graph");
+  return found ? found->graph.get() : nullptr;
+}
+
+const Graph& NodeContext::subgraph(std::string_view name) {
+  if (const Graph* found = find_subgraph(name)) return *found;
+  throw Error(codes::kInvalidModel, {}, "the attribute `{}` is missing", name);
+}
+
+void NodeContext::require_all_read() const {
   for (const Attribute& given : node_.attributes) {
     if (contains(read_, given.name)) continue;
     throw Error(codes::kUnsupportedAttribute, {}, "the attribute `{}` is not supported in opset {}", given.name,
                 opset_);
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i] || is_input_read_[i]) continue;
+    throw Error(codes::kUnsupported, {}, "input {} ('{}') is not supported", i, node_.inputs[i]);
   }
 }
 

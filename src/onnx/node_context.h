@@ -17,7 +17,7 @@ namespace relaxc::onnx {
 /// What the translation of one node works with. Errors raised during it are placed at the node.
 class NodeContext {
  public:
-  using GraphRunner = std::function<Exprs(const Graph&)>;
+  using GraphRunner = std::function<Exprs(const Graph&, const Exprs& inputs)>;
 
   /// An input that is left out is null.
   NodeContext(const Node& node, int64_t opset, Exprs inputs, GraphBuilder& graph, TensorReader& tensors,
@@ -25,6 +25,7 @@ class NodeContext {
       : node_(node),
         opset_(opset),
         inputs_(std::move(inputs)),
+        is_input_read_(inputs_.size()),
         graph_(graph),
         tensors_(tensors),
         run_(std::move(run)) {}
@@ -37,17 +38,20 @@ class NodeContext {
   /// The version of the node's domain that the model uses.
   int64_t opset() const { return opset_; }
 
-  /// Raises an `Error` if it is left out.
-  const Expr& input(size_t i) const;
+  /// A tensor or a `Sequence`. Raises an `Error` if it is left out.
+  const Expr& value(size_t i);
+  /// A tensor.
+  const Expr& input(size_t i);
   Term term(size_t i) { return {graph_, input(i)}; }
-  bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i]; }
+  bool has_input(size_t i);
+  size_t input_count() const { return inputs_.size(); }
   /// All of them, of which there must be at least one.
-  Exprs inputs() const;
+  Exprs inputs();
   size_t output_count() const { return node_.outputs.size(); }
   bool wants_output(size_t i) const { return i < output_count() && !node_.outputs[i].empty(); }
 
-  /// The attribute `name`, if the node has it. `T` is int64_t, double, std::string, Ints, std::vector<double> or
-  /// Tensor.
+  /// The attribute `name`, if the node has it. `T` is int64_t, double, std::string, Tensor, or a vector of
+  /// one of the first three.
   template <class T>
   std::optional<T> find(std::string_view name);
   template <class T>
@@ -62,13 +66,23 @@ class NodeContext {
   bool flag(std::string_view name, bool fallback = false) { return get<int64_t>(name, fallback ? 1 : 0) != 0; }
   /// A string that must be among `choices`, of which the first is the default.
   std::string choice(std::string_view name, const std::vector<std::string>& choices);
+  /// An integer that must be given, and be at least 1.
+  int64_t positive(std::string_view name);
+  /// Raises an `Error` if the attribute is given another value than `supported`.
+  template <class T>
+  void require(std::string_view name, const T& supported) {
+    if (get(name, supported) == supported) return;
+    throw Error(codes::kUnsupportedAttribute, {}, "the attribute `{}` is supported only as {}", name, supported);
+  }
+  const Graph* find_subgraph(std::string_view name);
   const Graph& subgraph(std::string_view name);
-  /// Translates a graph with no inputs, which sees the values that this node sees, and gives its outputs.
-  Exprs run(const Graph& subgraph) { return run_(subgraph); }
+  /// Translates a graph, which also sees the values that this node sees, and gives its outputs.
+  Exprs run(const Graph& subgraph, const Exprs& inputs = {}) { return run_(subgraph, inputs); }
   /// Accepts an attribute that makes no difference to anything that can be imported.
   void ignore(std::string_view name) { read_.emplace_back(name); }
-  /// Raises an `Error` if the node has an attribute that was neither read nor ignored.
-  void require_attributes_read() const;
+  void ignore_input(size_t i) { has_input(i); }
+  /// Raises an `Error` if the node has an attribute or an input that was neither read nor ignored.
+  void require_all_read() const;
 
   /// A list that was the attribute `name` before `opset`, and is input `i` from then on.
   std::optional<PrimExprs> moved_integers(std::string_view name, size_t i, int64_t opset);
@@ -79,6 +93,7 @@ class NodeContext {
   const Node& node_;
   int64_t opset_;
   Exprs inputs_;
+  std::vector<bool> is_input_read_;
   GraphBuilder& graph_;
   TensorReader& tensors_;
   GraphRunner run_;

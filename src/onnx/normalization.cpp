@@ -58,9 +58,19 @@ Exprs group_normalization(NodeContext& c) {
 
 Exprs rms_normalization(NodeContext& c) {
   const Term x = stashed(c);
-  const Ints axes = axes_from(axis_of(c.get<int64_t>("axis", -1), x.rank()), x.rank());
-  const Term root = (x.op("square").reduce("mean", axes) + c.get("epsilon", 1e-5)).op("sqrt");
-  return {(x / root).astype(c.term(1).dtype()) * c.term(1)};
+  return {rms_normalized(x, axis_of(c.get<int64_t>("axis", -1), x.rank()), c.term(1), c.get("epsilon", 1e-5))};
+}
+
+Exprs layer_normalization(NodeContext& c) {
+  const Term x = c.term(0);
+  const int first = axis_of(c.get<int64_t>("axis", -1), x.rank());
+  const double epsilon = c.get("epsilon", 1e-5);
+  const DType statistics = dtype_of(c.get<int64_t>("stash_type", 1));
+  const Term y = layer_normalized(x, first, c.term(1), c.has_input(2) ? c.input(2) : Expr(), epsilon);
+  if (c.output_count() == 1) return {y};
+  const Ints axes = axes_from(first, x.rank());
+  const Term wide = x.astype(statistics);
+  return {y, wide.reduce("mean", axes), (wide.reduce("variance", axes) + epsilon).op("rsqrt")};
 }
 
 Exprs mean_variance_normalization(NodeContext& c) {
@@ -119,12 +129,31 @@ Exprs softmax_cross_entropy_loss(NodeContext& c) {
 
 }  // namespace
 
+Term layer_normalized(const Term& x, int first, const Term& scale, const Expr& shift, double epsilon) {
+  const PrimExprs row = subrange(x.shape(), first);
+  const Attrs attrs = {{"axes", axes_from(first, x.rank())}, {"epsilon", epsilon}};
+  const auto filled = [&](double value) { return x.like(value).broadcast_to(row); };
+  const Term offset = shift ? Term(x.graph(), shift) : filled(0);
+  if (same_trees(scale.shape(), row) && same_trees(offset.shape(), row))
+    return x.call("nn.layer_norm", {scale, offset}, attrs);
+  return x.call("nn.layer_norm", {filled(1), filled(0)}, attrs) * scale + offset;
+}
+
+Term rms_normalized(const Term& x, int first, const Term& scale, double epsilon) {
+  const Term wide = x.widened();
+  const Term root = (wide.op("square").reduce("mean", axes_from(first, x.rank())) + epsilon).op("sqrt");
+  return (wide / root).astype(scale.dtype()) * scale;
+}
+
 std::span<const Translator> normalization_translators() {
   static const Translator translators[] = {
       {"BatchNormalization", 7, batch_normalization},
       {"InstanceNormalization", 6, instance_normalization},
       {"GroupNormalization", 18, group_normalization},
       {"RMSNormalization", 23, rms_normalization},
+      // ONNX Runtime has these two in every opset of the default domain.
+      {"LayerNormalization", 1, layer_normalization},
+      {"SimplifiedLayerNormalization", 1, rms_normalization},
       {"MeanVarianceNormalization", 9, mean_variance_normalization},
       {"LpNormalization", 1, lp_normalization},
       {"LRN", 1, local_response_normalization},

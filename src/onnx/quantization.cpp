@@ -81,6 +81,49 @@ Exprs linear_conv(NodeContext& c) {
   return {quantized(sum.astype(kFloat32) * (per_channel(1) * per_channel(4) / per_channel(6)), per_channel(7))};
 }
 
+/// The real numbers that input `i` stands for. The two inputs after it are its scale and its zero point.
+Term real_input(NodeContext& c, size_t i) {
+  return centered(c, i, i + 2, -1).astype(kFloat32) * c.term(i + 1).reshape({});
+}
+
+/// `y` in the dtype of the first input, at the scale of input `i` and the zero point after it.
+Exprs requantized(NodeContext& c, const Term& y, size_t i) {
+  return {quantized(y / c.term(i).reshape({}), c.has_input(i + 1) ? c.term(i + 1).reshape({}) : c.term(0).like(0))};
+}
+
+Exprs linear_global_average_pool(NodeContext& c) {
+  const Term x = real_input(c, 0);
+  const bool has_channels_last = c.flag("channels_last");
+  return requantized(c, x.reduce("mean", has_channels_last ? axes_from(1, x.rank() - 1) : axes_from(2, x.rank())), 3);
+}
+
+Exprs linear_gemm(NodeContext& c) {
+  const bool transposes = c.flag("transB");
+  const Term a = centered(c, 0, 2, 0);
+  const Term b = centered(c, 3, 5, transposes ? 0 : 1);
+  Term sum = (c.flag("transA") ? a.permute({1, 0}) : a).matmul(transposes ? b.permute({1, 0}) : b);
+  if (c.has_input(6)) sum = sum + c.input(6);
+  const Term y = sum.astype(kFloat32) * (c.term(1) * c.input(4) * c.get("alpha", 1.0));
+  return c.has_input(7) ? requantized(c, y, 7) : Exprs{y};
+}
+
+/// `sum` times `scale` and the scale of the columns, which is input `columns`, plus input `bias`.
+Exprs scaled_product(NodeContext& c, const Term& sum, const Term& scale, size_t columns, size_t bias) {
+  const Term y = sum.astype(kFloat32) * (scale.widened() * c.term(columns).widened());
+  return {(c.has_input(bias) ? y + c.term(bias).widened() : y).astype(scale.dtype())};
+}
+
+Exprs dynamic_quantize_matmul(NodeContext& c) {
+  const Exprs parts = dynamic_quantize_linear(c);
+  const auto part = [&](size_t i) { return Term(c.graph(), parts[i]); };
+  return scaled_product(c, (part(0).astype(kInt32) - part(2).astype(kInt32)).matmul(centered(c, 1, 3, -1)), part(1), 2,
+                        4);
+}
+
+Exprs matmul_integer_to_float(NodeContext& c) {
+  return scaled_product(c, centered(c, 0, 4, -2).matmul(centered(c, 1, 5, -1)), c.term(2), 3, 6);
+}
+
 }  // namespace
 
 std::span<const Translator> quantization_translators() {
@@ -94,6 +137,15 @@ std::span<const Translator> quantization_translators() {
       {"ConvInteger", 10, [](C& c) -> Exprs { return {convolve(c, centered(c, 0, 2, 1), centered(c, 1, 3, 0))}; }},
       {"QLinearMatMul", 10, linear_matmul},
       {"QLinearConv", 10, linear_conv},
+      {"QuantizeLinear", 1, quantize_linear, kMicrosoft},
+      {"DequantizeLinear", 1, dequantize_linear, kMicrosoft},
+      {"QLinearAdd", 1, [](C& c) { return requantized(c, real_input(c, 0) + real_input(c, 3), 6); }, kMicrosoft},
+      {"QLinearMul", 1, [](C& c) { return requantized(c, real_input(c, 0) * real_input(c, 3), 6); }, kMicrosoft},
+      {"QLinearSigmoid", 1, [](C& c) { return requantized(c, real_input(c, 0).op("sigmoid"), 3); }, kMicrosoft},
+      {"QLinearGlobalAveragePool", 1, linear_global_average_pool, kMicrosoft},
+      {"QGemm", 1, linear_gemm, kMicrosoft},
+      {"DynamicQuantizeMatMul", 1, dynamic_quantize_matmul, kMicrosoft},
+      {"MatMulIntegerToFloat", 1, matmul_integer_to_float, kMicrosoft},
   };
   return translators;
 }

@@ -158,6 +158,8 @@ class Resampler {
 };
 
 Exprs resize(NodeContext& c) {
+  // The region matters only to a crop.
+  c.ignore_input(1);
   const Ints axes = c.get("axes", axes_from(0, c.term(0).rank()));
   const std::string policy = c.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (is_given(c, 2) == is_given(c, 3))

@@ -13,7 +13,7 @@ Exprs constant(NodeContext& c) {
   if (const auto values = c.find<Ints>("value_ints")) return {constant_vector(kInt64, *values)};
   if (const auto values = c.find<std::vector<double>>("value_floats")) return {constant_vector(kFloat32, *values)};
   c.ignore("value");
-  c.require_attributes_read();
+  c.require_all_read();
   return {make_constant(c.get<Tensor>("value"))};
 }
 
@@ -86,7 +86,7 @@ Exprs squeeze(NodeContext& c) {
   }
   const std::optional<Ints> axes = given.empty() ? std::nullopt : std::optional(Ints(known->begin(), known->end()));
   if (!axes && !constant_extents(shape_of(x))) {
-    throw Error(codes::kUnsupported, {}, "with no axes, the rank of the result depends on the extents {}",
+    throw Error(codes::kUnknownShape, {}, "with no axes, the rank of the result depends on the extents {}",
                 tuple_text(shape_of(x)));
   }
   for (const int64_t axis : axes.value_or(Ints())) {
@@ -202,7 +202,7 @@ Exprs split(NodeContext& c) {
 
 Exprs transpose(NodeContext& c) { return {c.op("permute_dims", {c.input(0)}, {{"axes", c.find<Ints>("perm")}})}; }
 
-Exprs concat(NodeContext& c) { return {c.op("concat", {make_tuple(c.inputs())}, {{"axis", c.get<int64_t>("axis")}})}; }
+Exprs concat(NodeContext& c) { return {concatenation(c.graph(), c.inputs(), c.get<int64_t>("axis"))}; }
 
 Translator gather(std::string_view op_type, int64_t since, std::string_view name, const char* attribute) {
   return {op_type, since, [=](NodeContext& c) -> Exprs {

@@ -24,6 +24,8 @@ constexpr DataType kDataTypes[] = {
 };
 // clang-format on
 
+bool is_known(int64_t data_type) { return data_type >= 0 && data_type < std::ssize(kDataTypes); }
+
 size_t external_number(const StoredTensor& stored, const std::string& key, size_t fallback) {
   const std::string* text = find_in(stored.external_data, key);
   if (!text) return fallback;
@@ -36,10 +38,12 @@ size_t external_number(const StoredTensor& stored, const std::string& key, size_
 }  // namespace
 
 DType dtype_of(int64_t data_type) {
-  const bool is_known = data_type >= 0 && data_type < std::ssize(kDataTypes);
-  if (is_known && !kDataTypes[data_type].dtype.is_void()) return kDataTypes[data_type].dtype;
-  throw Error(codes::kUnsupported, {}, "the element type {} is not supported",
-              is_known ? std::string(kDataTypes[data_type].name) : strf("numbered {}", data_type));
+  if (is_known(data_type) && !kDataTypes[data_type].dtype.is_void()) return kDataTypes[data_type].dtype;
+  throw Error(codes::kUnsupported, {}, "the element type {} is not supported", name_of(data_type));
+}
+
+std::string name_of(int64_t data_type) {
+  return is_known(data_type) ? std::string(kDataTypes[data_type].name) : strf("numbered {}", data_type);
 }
 
 Tensor TensorReader::read(const StoredTensor& stored) {

@@ -51,6 +51,26 @@ Term Term::along(int axis, int rank) const {
   return reshape(concatenated(shape(), PrimExprs(missing, 1)));
 }
 
+Term Term::moved(int axis, int to) const {
+  const int from = axis_of(axis, rank());
+  if (from == axis_of(to, rank())) return *this;
+  Ints order = axes_from(0, rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + axis_of(to, rank()), from);
+  return permute(order);
+}
+
+Term Term::flat() const { return reshape({product(shape())}); }
+
+Term Term::at(int axis, const PrimExpr& index) const {
+  const int position = axis_of(axis, rank());
+  const PrimExprs rest = without_axes(shape(), {position});
+  if (!extent(position).is_int(0) || index.as_int()) return slice(position, index, index + 1).reshape(rest);
+  // The body of a loop over an empty axis is valid, as it never runs. If this does, it fails.
+  graph_->require_equal(maximum(index, 0) + 1, minimum(index, 0));
+  return like(0).broadcast_to(rest);
+}
+
 Term Term::slice(int axis, const PrimExpr& begin, const PrimExpr& end) const {
   if (begin.is_int(0) && graph_->analyzer().can_prove_equal(end, extent(axis))) return *this;
   const PrimExprs bounds = graph_->named({begin, end});
@@ -58,9 +78,7 @@ Term Term::slice(int axis, const PrimExpr& begin, const PrimExpr& end) const {
               {{"assume_inbound", true}});
 }
 
-Term Term::concat(const Expr& other, int axis) const {
-  return {*graph_, graph_->op("concat", {make_tuple({tensor_, other})}, {{"axis", axis}})};
-}
+Term Term::concat(const Expr& other, int axis) const { return concatenation(*graph_, {tensor_, other}, axis); }
 
 Term Term::pad(const PrimExprs& before, const PrimExprs& after, const Term& fill) const {
   Term result = *this;
@@ -71,6 +89,16 @@ Term Term::pad(const PrimExprs& before, const PrimExprs& after, const Term& fill
     if (!widths[1].is_int(0)) result = result.concat(margin(1), axis);
   }
   return result;
+}
+
+Term concatenation(GraphBuilder& graph, const Exprs& parts, int64_t axis) {
+  // PyTorch starts a cache from an empty vector, which it lets be joined to a tensor of any rank.
+  Exprs kept = parts;
+  std::erase_if(kept, [](const Expr& part) { return rank_of(part) == 1 && shape_of(part)[0].is_int(0); });
+  if (kept.empty()) kept = parts;
+  if (kept.size() > 1) return {graph, graph.op("concat", {make_tuple(kept)}, {{"axis", axis}})};
+  axis_of(axis, rank_of(kept.at(0)));
+  return {graph, kept[0]};
 }
 
 int axis_of(int64_t axis, int rank) {

@@ -51,6 +51,17 @@ class Term {
   Term permute(const Ints& axes) const { return op("permute_dims", {{"axes", axes}}); }
   /// This tensor with axes of extent 1 after its own, so that it starts at `axis` of a tensor of that `rank`.
   Term along(int axis, int rank) const;
+  /// With `axis` at the position `to`, and the others in their order.
+  Term moved(int axis, int to) const;
+  /// With a new axis of extent 1.
+  Term unsqueeze(int axis) const { return op("expand_dims", {{"axis", Ints{axis}}}); }
+  Term flat() const;
+  Term take(const Expr& indices, int axis, const char* mode = "fast") const {
+    return call("take", {indices}, {{"axis", axis}, {"mode", mode}});
+  }
+  Term matmul(const Expr& other) const { return call("matmul", {other}); }
+  /// The slice at `index`, without `axis`.
+  Term at(int axis, const PrimExpr& index) const;
   /// Both bounds must lie on the axis.
   Term slice(int axis, const PrimExpr& begin, const PrimExpr& end) const;
   Term concat(const Expr& other, int axis) const;
@@ -64,6 +75,7 @@ class Term {
   Expr tensor_;
 };
 
+Term concatenation(GraphBuilder& graph, const Exprs& parts, int64_t axis);
 /// `axis` counted from the front.
 int axis_of(int64_t axis, int rank);
 /// `first` to `rank - 1`.

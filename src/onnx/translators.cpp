@@ -14,9 +14,11 @@ std::span<const Translator* const> all_translators() {
   static const std::vector<const Translator*> entries = [] {
     std::vector<const Translator*> sorted;
     for (const std::span<const Translator> family :
-         {attention_translators(), control_translators(), elementwise_translators(), math_translators(),
-          shape_translators(), indexing_translators(), normalization_translators(), quantization_translators(),
-          sampling_translators(), window_translators()}) {
+         {attention_translators(), control_translators(), detection_translators(), elementwise_translators(),
+          indexing_translators(), math_translators(), microsoft_translators(), microsoft_attention_translators(),
+          normalization_translators(), packing_translators(), quantization_translators(), recurrent_translators(),
+          sampling_translators(), sequence_translators(), shape_translators(), signal_translators(),
+          window_translators()}) {
       for (const Translator& entry : family) sorted.push_back(&entry);
     }
     std::ranges::sort(sorted, {}, key_of);

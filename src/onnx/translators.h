@@ -15,7 +15,15 @@ struct Translator {
   /// Gives the outputs, of which the last may be missing if the node does not want them.
   std::function<Exprs(NodeContext&)> translate;
   std::string_view domain = {};
+  /// Whether it may branch or loop, which a dataflow block cannot.
+  bool has_control_flow = false;
 };
+
+inline constexpr std::string_view kMicrosoft = "com.microsoft";
+
+inline Translator with_control_flow(std::string_view op_type, int64_t since, Exprs (*translate)(NodeContext&)) {
+  return {op_type, since, translate, {}, true};
+}
 
 /// Every entry, by domain, operator and version.
 std::span<const Translator* const> all_translators();
@@ -25,16 +33,38 @@ const Translator* find_translator(std::string_view domain, std::string_view op_t
 // Each family is one table, in the file of its name.
 std::span<const Translator> attention_translators();
 std::span<const Translator> control_translators();
+std::span<const Translator> detection_translators();
 std::span<const Translator> elementwise_translators();
-std::span<const Translator> math_translators();
-std::span<const Translator> shape_translators();
 std::span<const Translator> indexing_translators();
+std::span<const Translator> math_translators();
+std::span<const Translator> microsoft_translators();
+std::span<const Translator> microsoft_attention_translators();
 std::span<const Translator> normalization_translators();
+std::span<const Translator> packing_translators();
 std::span<const Translator> quantization_translators();
+std::span<const Translator> recurrent_translators();
 std::span<const Translator> sampling_translators();
+std::span<const Translator> sequence_translators();
+std::span<const Translator> shape_translators();
+std::span<const Translator> signal_translators();
 std::span<const Translator> window_translators();
+
+// Pieces that several families share.
 
 /// The convolution that the attributes of the node describe.
 Term convolve(NodeContext& c, const Term& x, const Term& weight);
+/// The attribute `name`: `count` integers, each at least `least`, which is also the default.
+Ints list_of(NodeContext& c, std::string_view name, int count, int64_t least);
+/// Over the axes from `first` on. `shift` may be null.
+Term layer_normalized(const Term& x, int first, const Term& scale, const Expr& shift, double epsilon);
+Term rms_normalized(const Term& x, int first, const Term& scale, double epsilon);
+/// The activation that the recurrent and the fused operators call `name`. It takes its parameters, as far as there
+/// are any left, from the front of `alphas` and `betas`.
+std::function<Term(const Term&)> activation_named(std::string name, std::span<const double>& alphas,
+                                                  std::span<const double>& betas);
+/// The extents before `axis`, at it and after it, each multiplied together. Run time may choose the axis.
+PrimExprs around_axis(GraphBuilder& graph, const PrimExprs& shape, const PrimExpr& axis);
+/// The indices of what is not zero, with a row for each axis.
+Term nonzero(const Term& x);
 
 }  // namespace relaxc::onnx

@@ -14,13 +14,6 @@ int spatial_rank(const Term& x) {
   throw Error(codes::kUnsupported, {}, "the data must have 1 to 3 spatial axes, but has rank {}", x.rank());
 }
 
-Ints list_of(NodeContext& c, std::string_view name, int count, int64_t least) {
-  Ints values = c.get(name, Ints(count, least));
-  if (std::ssize(values) == count && std::ranges::min(values) >= least) return values;
-  throw Error(codes::kInvalidModel, {}, "`{}` must be {} integers of at least {}, but is {}", name, count, least,
-              tuple_text(values));
-}
-
 /// The attributes that all these operators share.
 struct Window {
   Window(NodeContext& c, const Term& x, PrimExprs extents)
@@ -44,6 +37,19 @@ struct Window {
   }
   Attrs attrs() const { return {{"strides", strides}, {"dilation", dilations}, {"padding", pads}}; }
 
+  /// What `auto_pad` adds to an axis of that extent, on both sides together.
+  PrimExpr same_padding(int axis, const PrimExpr& extent) const {
+    return maximum(span(axis) - 1 - floormod(extent - 1, strides[axis]), 0);
+  }
+  /// The position along an axis of `x` of each tap of `count` windows, as [window, tap].
+  Term taps(const Term& x, int axis, const PrimExpr& count) const {
+    GraphBuilder& graph = x.graph();
+    const PrimExpr before =
+        is_same() ? share_before(same_padding(axis, x.extent(kLeading + axis))) : PrimExpr(pads[axis]);
+    return (Term::iota(graph, count) * Term::scalar(graph, strides[axis])).along(0, 2) +
+           Term::iota(graph, sizes[axis]) * Term::scalar(graph, dilations[axis]) - Term::scalar(graph, before);
+  }
+
   /// Works out what `auto_pad` asks for. If that is constant it becomes `pads`; otherwise it is added to `x`.
   std::optional<Term> settle_padding(const Term& x, const Term& fill) {
     if (!is_same()) return std::nullopt;
@@ -51,7 +57,7 @@ struct Window {
     PrimExprs before;
     PrimExprs after;
     for (int axis = 0; axis < rank; ++axis) {
-      const PrimExpr total = maximum(span(axis) - 1 - floormod(x.extent(kLeading + axis) - 1, strides[axis]), 0);
+      const PrimExpr total = same_padding(axis, x.extent(kLeading + axis));
       before.push_back(analyzer.simplify(share_before(total)));
       after.push_back(analyzer.simplify(total - before.back()));
     }
@@ -123,19 +129,157 @@ struct Pool : Window {
   bool rounds_up;
 };
 
+/// Where in the whole of `x` each of `peaks` first is in its window.
+Term peak_positions(const Pool& pool, const Term& x, const Term& peaks, bool is_column_major) {
+  GraphBuilder& graph = x.graph();
+  const int rank = kLeading + 2 * pool.rank;
+  const PrimExprs space = subrange(x.shape(), kLeading);
+  const Term volume = Term::scalar(graph, product(space));
+  Term values = x;
+  Term position = Term::scalar(graph, 0);
+  Term is_inside = Term::scalar(graph, 1, kBool);
+  Ints tap_axes;
+  for (int axis = 0; axis < pool.rank; ++axis) {
+    const Term taps = pool.taps(x, axis, peaks.extent(kLeading + axis));
+    const Term extent = Term::scalar(graph, space[axis]);
+    const Term along = taps.along(kLeading + 2 * axis, rank);
+    values = values.take(taps, kLeading + 2 * axis, "clip");
+    position = position * extent + along;
+    is_inside =
+        is_inside.with("logical_and", along.with("greater_equal", 0.0)).with("logical_and", along.with("less", extent));
+    tap_axes.push_back(kLeading + 2 * axis + 1);
+  }
+  const Term is_peak = values.with("equal", peaks.op("expand_dims", {{"axis", tap_axes}}))
+                           .with("logical_or", values.with("not_equal", values));
+  Term first = position.where(is_peak.with("logical_and", is_inside), volume).reduce("min", tap_axes, false);
+  if (is_column_major) {
+    Term rest = std::exchange(first, first.like(0));
+    for (const PrimExpr& extent : reversed(space)) {
+      const Term size = Term::scalar(graph, extent);
+      first = first * size + rest.with("mod", size);
+      rest = rest / size;
+    }
+  }
+  const Term planes = Term::iota(graph, x.extent(0) * x.extent(1)).reshape({x.extent(0), x.extent(1)});
+  return first + planes.along(0, x.rank()) * volume;
+}
+
 Exprs max_pool(NodeContext& c) {
-  // It is about the second output, which is refused.
-  c.ignore("storage_order");
   const Term x = c.term(0);
+  const bool is_column_major = c.flag("storage_order");
   Pool pool(c, x);
   const Term lowest(c.graph(), make_constant(Tensor::scalar(least_value(x.dtype())->value)));
-  return {pool.run("max", pool.settle_padding(x, lowest).value_or(x))};
+  const Term peaks = pool.run("max", pool.settle_padding(x, lowest).value_or(x));
+  if (!c.wants_output(1)) return {peaks};
+  return {peaks, peak_positions(pool, x, peaks, is_column_major)};
+}
+
+Exprs max_unpool(NodeContext& c) {
+  const Term x = c.term(0);
+  const int rank = x.rank() - axis_of(kLeading, x.rank());
+  const Ints kernel = list_of(c, "kernel_shape", rank, 1);
+  const Ints strides = list_of(c, "strides", rank, 1);
+  const Ints pads = list_of(c, "pads", 2 * rank, 0);
+  PrimExprs shape = x.shape();
+  for (int axis = 0; axis < rank; ++axis) {
+    PrimExpr& extent = shape[kLeading + axis];
+    extent = (extent - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[rank + axis];
+  }
+  shape = c.has_input(2) ? c.graph().extents_in(c.input(2)) : c.graph().named(shape);
+  return {
+      x.like(0).broadcast_to({product(shape)}).call("scatter_elements", {c.term(1).flat(), x.flat()}).reshape(shape)};
+}
+
+/// Adds each column into its window of a padded image, and then cuts the padding off.
+Exprs columns_to_image(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const Term columns = c.term(0);
+  const PrimExprs image = graph.extents_in(c.input(1));
+  const PrimExprs block = graph.extents_in(c.input(2));
+  const int rank = static_cast<int>(image.size());
+  if (rank == 0 || block.size() != image.size() || product(block).is_int(0))
+    throw Error(codes::kInvalidModel, {}, "`block_shape` must have a positive extent for each of `image_shape`");
+  const Ints strides = list_of(c, "strides", rank, 1);
+  const Ints dilations = list_of(c, "dilations", rank, 1);
+  const Ints pads = list_of(c, "pads", 2 * rank, 0);
+  PrimExprs padded;
+  Term position = Term::scalar(graph, 0);
+  for (int axis = 0; axis < rank; ++axis) {
+    padded.push_back(image[axis] + pads[axis] + pads[rank + axis]);
+    const PrimExpr count = floordiv(padded[axis] - (block[axis] - 1) * dilations[axis] - 1, strides[axis]) + 1;
+    const Term taps = Term::iota(graph, block[axis]).along(axis, 2 * rank) * Term::scalar(graph, dilations[axis]);
+    const Term starts = Term::iota(graph, count).along(axis, rank) * Term::scalar(graph, strides[axis]);
+    position = position * Term::scalar(graph, padded[axis]) + taps + starts;
+  }
+  const PrimExprs leading = graph.named({columns.extent(0), floordiv(columns.extent(1), product(block))});
+  const Term updates = columns.reshape(concatenated(leading, {product(position.shape())}));
+  Term y = columns.like(0)
+               .broadcast_to(concatenated(leading, {product(padded)}))
+               .call("scatter_elements", {position.flat().broadcast_to(updates.shape()), updates},
+                     {{"axis", 2}, {"reduction", "add"}})
+               .reshape(concatenated(leading, padded));
+  for (int axis = 0; axis < rank; ++axis) y = y.slice(kLeading + axis, pads[axis], image[axis] + pads[axis]);
+  return {y};
+}
+
+/// Samples every tap of every window between the elements around it, and multiplies those columns by the weights.
+Exprs deform_conv(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const Term x = c.term(0).widened();
+  const Term weight = c.term(1).widened();
+  const Window window = window_of_weight(c, x, weight);
+  const int64_t groups = std::max<int64_t>(c.get<int64_t>("group", 1), 1);
+  const int64_t offset_groups = std::max<int64_t>(c.get<int64_t>("offset_group", 1), 1);
+  const PrimExpr batch = x.extent(0);
+  const PrimExpr taps = product(window.sizes);
+  const PrimExprs outputs = mapped(all_axes(window.rank), [&](int axis) { return c.term(2).extent(kLeading + axis); });
+  const PrimExpr count = product(outputs);
+  const Term offsets = c.term(2).widened().reshape({batch, offset_groups, 1, taps, window.rank, count});
+  const Term planes =
+      x.reshape({batch, offset_groups, floordiv(x.extent(1), offset_groups), product(subrange(x.shape(), kLeading))});
+  const PrimExprs samples = {batch, offset_groups, planes.extent(2), taps, count};
+
+  const std::vector<Term> coordinates = mapped(all_axes(window.rank), [&](int axis) {
+    const PrimExprs ones(window.rank, 1);
+    const PrimExprs own = concatenated(replaced(ones, axis, window.sizes[axis]), replaced(ones, axis, outputs[axis]));
+    const Term regular = window.taps(x, axis, outputs[axis]).permute({1, 0}).reshape(own);
+    return offsets.at(4, axis) +
+           regular.broadcast_to(concatenated(window.sizes, outputs)).reshape({taps, count}).astype(x.dtype());
+  });
+  Term columns = x.like(0);
+  for (int corner = 0; corner < 1 << window.rank; ++corner) {
+    Term share = c.has_input(4) ? c.term(4).widened().reshape({batch, offset_groups, 1, taps, count}) : x.like(1);
+    Term position = Term::scalar(graph, 0);
+    for (int axis = 0; axis < window.rank; ++axis) {
+      const Term at = coordinates[axis].op("floor") + static_cast<double>((corner >> axis) & 1);
+      const Term extent = Term::scalar(graph, x.extent(kLeading + axis));
+      const Term index = at.astype(kInt64).with("minimum", extent - 1.0).with("maximum", 0.0);
+      share = (share * (x.like(1) - (at - coordinates[axis]).op("abs")))
+                  .where(at.with("equal", index.astype(x.dtype())), 0.0);
+      position = position * extent + index;
+    }
+    const Term indices = position.broadcast_to(samples).reshape(replaced(planes.shape(), 3, taps * count));
+    columns = columns + planes.call("gather_elements", {indices}, {{"axis", 3}}).reshape(samples) * share;
+  }
+  const PrimExpr depth = weight.extent(1) * taps;
+  Term y = weight.reshape({groups, floordiv(weight.extent(0), groups), depth})
+               .matmul(columns.reshape({batch, groups, depth, count}))
+               .reshape(concatenated({batch, weight.extent(0)}, outputs));
+  if (c.has_input(3)) y = y + c.term(3).widened().along(1, y.rank());
+  return {y.astype(c.term(0).dtype())};
 }
 
 Exprs average_pool(NodeContext& c) {
   const Term x = c.term(0);
   Pool pool(c, x);
   const bool counts_padding = c.flag("count_include_pad");
+  for (int axis = 0; axis < pool.rank && counts_padding && pool.rounds_up; ++axis) {
+    const PrimExpr room = x.extent(kLeading + axis) + pool.pads[axis] + pool.pads[pool.rank + axis] - pool.span(axis);
+    if (pool.dilations[axis] == 1 || c.graph().analyzer().can_prove_divisible(room, pool.strides[axis])) continue;
+    throw Error(codes::kUnsupportedAttribute, {},
+                "`dilations` with `ceil_mode` and `count_include_pad` is not supported where a window can overhang")
+        .help("ONNX's tests count what overhangs and ONNX Runtime does not; give it as `pads` to have it counted");
+  }
   const std::optional<Term> padded = pool.settle_padding(x, x.like(0));
   const Term mean = pool.run("avg", padded.value_or(x), counts_padding);
   if (!padded || counts_padding) return {mean};
@@ -185,6 +329,13 @@ Exprs causal_conv_with_state(NodeContext& c) {
 
 }  // namespace
 
+Ints list_of(NodeContext& c, std::string_view name, int count, int64_t least) {
+  Ints values = c.get(name, Ints(count, least));
+  if (std::ssize(values) == count && std::ranges::min(values) >= least) return values;
+  throw Error(codes::kInvalidModel, {}, "`{}` must be {} integers of at least {}, but is {}", name, count, least,
+              tuple_text(values));
+}
+
 Term convolve(NodeContext& c, const Term& x, const Term& weight) {
   Window window = window_of_weight(c, x, weight);
   const Term padded = window.settle_padding(x, x.like(0)).value_or(x);
@@ -199,7 +350,10 @@ std::span<const Translator> window_translators() {
       {"Conv", 1, [](C& c) -> Exprs { return {biased(c, convolve(c, c.term(0), c.term(1)))}; }},
       {"ConvTranspose", 1, conv_transpose},
       {"CausalConvWithState", 27, causal_conv_with_state},
+      {"DeformConv", 19, deform_conv},
+      {"Col2Im", 18, columns_to_image},
       {"MaxPool", 1, max_pool},
+      {"MaxUnpool", 9, max_unpool},
       {"AveragePool", 7, average_pool},
       {"LpPool", 2, lp_pool},
       {"GlobalAveragePool", 1, [](C& c) -> Exprs { return {over_space(c.term(0), "mean")}; }},

@@ -103,11 +103,36 @@ Expr recognize_rms_norm(const Graph& graph, const Expr& value) {
   });
 }
 
+/// `y - log(sum(exp(y)))` for `y = x - max(x)`. As written, it loses the logarithm of a sum that rounds to 1.
+Expr recognize_log_softmax(const Graph& graph, const Expr& value) {
+  const auto operand = [&](const Expr& expr, std::string_view name, size_t i = 0) {
+    const CallNode* call = graph.call(expr, name);
+    return call ? call->args[i] : Expr();
+  };
+  const Expr shifted = operand(value, "subtract");
+  const CallNode* sum = graph.call(operand(operand(value, "subtract", 1), "log"), "sum");
+  const CallNode* peak = graph.call(operand(shifted, "subtract", 1), "max");
+  if (!sum || !peak || operand(sum->args[0], "exp") != shifted || peak->args[0] != operand(shifted, "subtract"))
+    return {};
+  const auto kept_axes = [](const CallNode& call) {
+    return call.attrs.flag("keepdims") && !call.attrs["axis"].is_none() ? AttrTraits<Ints>::read(call.attrs["axis"])
+                                                                        : Ints();
+  };
+  const Ints axes = kept_axes(*sum);
+  if (axes.size() != 1 || axes != kept_axes(*peak)) return {};
+  return call_op("nn.log_softmax", {peak->args[0]}, {{"axis", axes[0]}});
+}
+
+Expr recognize_outer_norm(const Graph& graph, const Expr& value) {
+  const Expr layer_norm = recognize_layer_norm(graph, value);
+  return layer_norm ? layer_norm : recognize_log_softmax(graph, value);
+}
+
 }  // namespace
 
 Module recognize_norms(const Module& module) {
   // Layer norm first, since it contains an RMS norm.
-  return rewrite_graphs(rewrite_graphs(module, recognize_layer_norm), recognize_rms_norm);
+  return rewrite_graphs(rewrite_graphs(module, recognize_outer_norm), recognize_rms_norm);
 }
 
 }  // namespace relaxc

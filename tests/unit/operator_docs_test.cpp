@@ -52,21 +52,15 @@ TEST(Docs, ListEveryOperator) {
 }
 
 TEST(Docs, ListEveryOnnxOperator) {
-  std::map<std::string, int64_t> first_opsets;
-  for (const onnx::Translator* entry : onnx::all_translators()) {
-    first_opsets.try_emplace(strf("{}{}{}", entry->domain, entry->domain.empty() ? "" : ".", entry->op_type),
-                             entry->since);
+  std::map<std::string_view, std::map<std::string_view, std::vector<int64_t>>> domains;
+  for (const onnx::Translator* entry : onnx::all_translators())
+    domains[entry->domain][entry->op_type].push_back(entry->since);
+  std::string page;
+  for (const auto& [domain, operators] : domains) {
+    page += strf("\n### {}\n\n| Operator | From opset |\n| --- | --- |\n", domain.empty() ? "ai.onnx" : domain);
+    for (const auto& [name, opsets] : operators) page += strf("| `{}` | {} |\n", name, opsets.front());
   }
-  std::string list = "\n";
-  size_t line_start = 1;
-  for (const auto& [name, opset] : first_opsets) {
-    const std::string item = strf("`{}` ({})", name, opset);
-    const bool is_full = list.size() - line_start + item.size() > 116;
-    if (list.size() > 1) list += is_full ? ",\n" : ", ";
-    if (is_full) line_start = list.size();
-    list += item;
-  }
-  expect_current("onnx.md", list + ".\n");
+  expect_current("onnx.md", page);
 }
 
 }  // namespace

@@ -1,21 +1,19 @@
-"""The node tests of the `onnx` package that use plain tensors, through compiled code.
+"""The node tests of the `onnx` package that use plain tensors, through compiled code and `relaxc.onnx_backend`.
 
-A case passes at its own tolerances, unless `refused_nodes.txt` or `inexact_nodes.txt` names it. Neither list may name
-a case that passes.
+A case passes as ONNX's own runner judges it, unless `refused_nodes.txt` names it. That may name no case that compiles.
 """
 
-import re
 import warnings
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
-import test_onnx_operators
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx.backend.test.runner import Runner
 
 import relaxc
+from relaxc import onnx_backend
 
 PLAIN = {
     getattr(TensorProto, name)
@@ -34,100 +32,46 @@ def is_plain(case):
     )
 
 
-def listed(name):
-    lines = Path(__file__).with_name(name).read_text().splitlines()
-    return {line for line in lines if line and not line.startswith("#")}
-
-
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     CASES = {case.name.removeprefix("test_"): case for case in collect_testcases(None) if is_plain(case)}
-REFUSED = listed("refused_nodes.txt")
-INEXACT = listed("inexact_nodes.txt")
-# It counts the part of a window that overhangs the padding, which ONNX Runtime does not.
-DISPUTED = {"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
-EPSILON = {
-    TensorProto.BFLOAT16: 2**-7,
-    TensorProto.FLOAT16: 2**-10,
-    TensorProto.FLOAT: 2**-23,
-    TensorProto.DOUBLE: 2**-52,
-}
+LINES = Path(__file__).with_name("refused_nodes.txt").read_text().splitlines()
+REFUSED = {line for line in LINES if line and not line.startswith("#")}
+# Where the answer is exactly 0, these expect the 1.9e-7 that NumPy's FFT leaves in float32, to within 1e-7.
+NOISY = {"dft_inverse", "dft_inverse_opset19"}
 
 
-def as_array(value):
-    array = numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
-    return array.astype("float32") if array.dtype.name == "bfloat16" else array
+def arrays(values):
+    return [numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value) for value in values]
 
 
-def content(case):
-    """The model. NumPy has no bfloat16 of its own, so that goes in and out as float32, which loses nothing."""
-    model = ModelProto.FromString(case.model.SerializeToString())
-    graph = model.graph
-    for value in graph.input:
-        if value.type.tensor_type.elem_type == TensorProto.BFLOAT16:
-            graph.node.insert(0, helper.make_node("Cast", [value.name + "'"], [value.name], to=TensorProto.BFLOAT16))
-            value.name += "'"
-            value.type.tensor_type.elem_type = TensorProto.FLOAT
-    for value in graph.output:
-        if value.type.tensor_type.elem_type == TensorProto.BFLOAT16:
-            graph.node.append(helper.make_node("Cast", [value.name], [value.name + "'"], to=TensorProto.FLOAT))
-            value.name += "'"
-    return model.SerializeToString()
-
-
-def results(case):
-    """Each output, with what the case expects of it."""
-    function = relaxc.compile(content(case), threads=1)
-    for inputs, outputs in case.data_sets:
-        actual = function(*map(as_array, inputs))
-        for got, wanted in zip(actual if len(outputs) > 1 else [actual], map(as_array, outputs), strict=True):
-            assert (got.numpy().dtype, got.shape) == (wanted.dtype, wanted.shape)
-            yield got.numpy(), wanted
-
-
-def check(case):
-    for got, wanted in results(case):
-        if wanted.dtype.kind in "biu":
-            np.testing.assert_array_equal(got, wanted)
-        else:
-            np.testing.assert_allclose(got.astype("float64"), wanted.astype("float64"), case.rtol, case.atol)
-
-
-@pytest.mark.parametrize("name", sorted(CASES.keys() - REFUSED - INEXACT - DISPUTED))
+@pytest.mark.parametrize("name", sorted(CASES.keys() - REFUSED - NOISY))
 def test_passes(name):
-    check(CASES[name])
+    case = CASES[name]
+    model = onnx_backend.prepare(case.model)
+    for inputs, outputs in case.data_sets:
+        actual, expected = model.run(arrays(inputs)), arrays(outputs)
+        Runner.assert_similar_outputs(expected, actual, case.rtol, case.atol)
+        for got, wanted in zip(actual, expected, strict=True):
+            assert got.shape == wanted.shape
+            assert wanted.dtype.kind not in "biu" or np.array_equal(got, wanted)
 
 
 @pytest.mark.parametrize("name", sorted(REFUSED))
 def test_is_refused(name):
-    with pytest.raises(relaxc.Error, match=r"unsupported|unknown-shape") as raised:
-        relaxc.compile(CASES[name].model.SerializeToString())
-    assert not isinstance(raised.value, relaxc.error.InternalError)
+    with pytest.raises(relaxc.Error, match=r"error\[(unsupported|unknown-shape)"):
+        onnx_backend.prepare(CASES[name].model)
 
 
-@pytest.mark.parametrize("name", sorted(INEXACT))
-def test_differs_only_by_rounding(name):
+@pytest.mark.parametrize("name", sorted(NOISY))
+def test_gives_the_exact_answer_where_the_case_expects_noise(name):
     case = CASES[name]
-    pairs = list(results(case))
-    epsilon = EPSILON[case.model.graph.output[0].type.tensor_type.elem_type]
-    assert not all(np.allclose(got.astype("float64"), wanted, case.rtol, case.atol) for got, wanted in pairs)
-    for got, wanted in pairs:
-        np.testing.assert_allclose(got, wanted, rtol=epsilon, atol=epsilon)
+    [(inputs, [wanted])] = case.data_sets
+    exact = np.fft.ifft(inputs[0].astype("float64") @ [1, 1j], axis=1)
+    exact = np.stack([exact.real, exact.imag], axis=-1)
+    assert not np.allclose(wanted, exact, case.rtol, case.atol)
+    np.testing.assert_allclose(onnx_backend.run_model(case.model, arrays(inputs))[0], exact, case.rtol, case.atol)
 
 
-@pytest.mark.parametrize("name", sorted(DISPUTED))
-def test_agrees_with_onnx_runtime_instead(name):
-    case = CASES[name]
-    feed = {value.name: array for value, array in zip(case.model.graph.input, case.data_sets[0][0], strict=True)}
-    [reference] = onnxruntime.InferenceSession(content(case)).run(None, feed)
-    [(got, wanted)] = results(case)
-    assert not np.allclose(got, wanted, case.rtol, case.atol)
-    np.testing.assert_allclose(got, reference, case.rtol, case.atol)
-
-
-def test_every_operator_has_a_case():
-    # The unit tests keep this page current.
-    page = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
-    here = {node.op_type for name in CASES.keys() - REFUSED for node in CASES[name].model.graph.node}
-    symbolic = {each.values[0] for each in test_onnx_operators.CASES}
-    assert set(re.findall(r"`([\w.]+)` \(\d+\)", page)) == here | symbolic
+def test_at_least_92_percent_pass():
+    assert len(CASES.keys() - REFUSED - NOISY) >= 0.92 * len(CASES)

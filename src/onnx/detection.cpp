@@ -1,0 +1,198 @@
+// ONNX operators on boxes and regions of an image.
+
+#include "onnx/translators.h"
+#include "ops/common.h"
+#include "ops/expansion.h"
+#include "ops/procedure.h"
+
+namespace relaxc::onnx {
+namespace {
+
+using Buffers = std::vector<Buffer>;
+
+Term shaped(NodeContext& c, size_t i, const PrimExprs& shape) { return {c.graph(), c.graph().cast(c.input(i), shape)}; }
+
+/// The boxes as [batch, box, low or high, axis].
+Term corners_of(NodeContext& c, const Term& boxes) {
+  const Term first = boxes.slice(2, 0, 2).unsqueeze(2);
+  const Term second = boxes.slice(2, 2, 4).unsqueeze(2);
+  if (c.flag("center_point_box")) return (first - second / 2.0).concat(first + second / 2.0, 2);
+  return first.with("minimum", second).concat(first.with("maximum", second), 2);
+}
+
+/// The share of their union that two boxes have in common, or 0 if they have nothing.
+PrimExpr overlap(Procedure& p, const Buffer& corners, const PrimExpr& image, const PrimExpr& a, const PrimExpr& b) {
+  const auto edge = [&](const PrimExpr& box, int side, int axis) { return load(corners, {image, box, side, axis}); };
+  const auto shared = [&](int axis) {
+    return maximum(minimum(edge(a, 1, axis), edge(b, 1, axis)) - maximum(edge(a, 0, axis), edge(b, 0, axis)), 0);
+  };
+  const auto area = [&](const PrimExpr& box) {
+    return (edge(box, 1, 0) - edge(box, 0, 0)) * (edge(box, 1, 1) - edge(box, 0, 1));
+  };
+  const PrimExpr common = p.let("common", shared(0) * shared(1));
+  return select(common > 0, common / (area(a) + area(b) - common), 0);
+}
+
+/// Fills each row of `chosen` with the boxes that are kept, and then with -1.
+Body suppress(const Buffers& inputs, const Buffer& chosen) {
+  const Buffer& corners = inputs[0];
+  const Buffer& candidates = inputs[1];
+  const PrimExpr most = value_of(inputs[2]);
+  const PrimExpr threshold = value_of(inputs[3]);
+  return {spatial_nest("suppress", subrange(chosen->shape, 0, 2), [&](Indices row) {
+    const auto at = [&](const PrimExpr& i) { return concatenated(row, {i}); };
+    Procedure p;
+    const Buffer count = p.variable("count", 0);
+    p.repeat(chosen->shape[2], [&](const PrimExpr& rank) {
+      p.set(chosen, at(rank), -1);
+      const PrimExpr box = p.let("box", load(candidates, at(rank)));
+      p.when(logical_and(box >= 0, value_of(count) < most), [&] {
+        const Buffer is_clear = p.variable("is_clear", 1);
+        p.repeat(p.let("kept", value_of(count)), [&](const PrimExpr& k) {
+          const PrimExpr share = overlap(p, corners, row[0], box, p.let("better", load(chosen, at(k))));
+          p.set(is_clear, select(share > threshold, 0, value_of(is_clear)));
+        });
+        p.set(chosen, at(value_of(count)), select(value_of(is_clear) > 0, box, -1));
+        p.set(count, value_of(count) + value_of(is_clear));
+      });
+    });
+    return p.finish();
+  })};
+}
+
+Exprs non_max_suppression(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const Term scores = c.term(1);
+  const Term boxes = shaped(c, 0, {scores.extent(0), scores.extent(2), 4});
+  const auto number = [&](size_t i, DType dtype) {
+    return c.has_input(i) ? c.term(i).reshape({}).astype(dtype) : Term::scalar(graph, 0, dtype);
+  };
+  Term candidates = scores.op("argsort", {{"axis", 2}, {"descending", true}, {"dtype", kInt64}});
+  if (c.has_input(4)) {
+    const Term ordered = scores.call("gather_elements", {candidates}, {{"axis", 2}});
+    candidates = candidates.where(ordered.with("greater", number(4, scores.dtype())), -1.0);
+  }
+  const Exprs inputs = {corners_of(c, boxes), candidates, number(2, kInt64), number(3, boxes.dtype())};
+  const Term chosen(graph, graph.kernel("suppress", inputs, kInt64, scores.shape(),
+                                        [](const Buffers& in, const Buffer& out) { return suppress(in, out); }));
+  const Term places = nonzero(chosen.with("greater_equal", 0.0)).permute({1, 0});
+  return {places.slice(1, 0, 2).concat(chosen.call("gather_nd", {places}).unsqueeze(1), 1)};
+}
+
+/// The two elements around a sample along one axis, and the weight of each. Beyond the border both weigh nothing.
+struct Neighbours {
+  Neighbours(Procedure& p, const PrimExpr& at, const PrimExpr& extent) {
+    const PrimExpr inside = p.let("inside", clamped(at, 0, cast(at->dtype, extent - 1)));
+    const PrimExpr low = p.let("low", clamped(cast(kInt64, inside), 0, extent - 1));
+    const PrimExpr share = inside - cast(at->dtype, low);
+    const PrimExpr is_near = logical_and(at >= -1, at <= cast(at->dtype, extent));
+    indices = {low, minimum(low + 1, extent - 1)};
+    weights = {select(is_near, 1 - share, 0), select(is_near, share, 0)};
+  }
+
+  PrimExprs indices;
+  PrimExprs weights;
+};
+
+/// Fills each bin of [region, channel, row, column] with `value`, which is given the elements of the bin's image.
+using BinValue = FunctionRef<PrimExpr(Procedure&, Indices bin, const Buffer& regions, const PrimExprs& extents,
+                                      FunctionRef<PrimExpr(const PrimExpr& y, const PrimExpr& x)> pixel)>;
+
+Expr pooled_regions(NodeContext& c, const Term& regions, const Term& images, const Ints& bins, BinValue value) {
+  GraphBuilder& graph = c.graph();
+  const Term x = c.term(0).widened();
+  if (x.rank() != 4) throw Error(codes::kRankMismatch, {}, "the data must have rank 4, but is {}", c.input(0)->type);
+  for (const int axis : {2, 3}) graph.require_equal(x.extent(axis), maximum(x.extent(axis), 1));
+  // Looking each index up checks it.
+  const Term checked_images = Term::iota(graph, x.extent(0)).take(images, 0);
+  const Exprs inputs = {x, regions.astype(x.dtype()) * c.get("spatial_scale", 1.0), checked_images};
+  const PrimExprs shape = {regions.extent(0), x.extent(1), bins[0], bins[1]};
+  const Expr y =
+      graph.kernel("pool_regions", inputs, x.dtype(), shape, [&](const Buffers& in, const Buffer& out) -> Body {
+        return {spatial_nest("bin", out->shape, [&](Indices bin) {
+          Procedure p;
+          const PrimExpr image = p.let("image", load(in[2], {bin[0]}));
+          p.set(out, bin,
+                value(p, bin, in[1], subrange(x.shape(), 2), [&](const PrimExpr& row, const PrimExpr& column) {
+                  return load(in[0], {image, bin[1], row, column});
+                }));
+          return p.finish();
+        })};
+      });
+  return graph.astype(y, c.term(0).dtype());
+}
+
+Exprs roi_align(NodeContext& c) {
+  const bool is_centered = c.opset() >= 16 && c.choice("coordinate_transformation_mode",
+                                                       {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const bool takes_most = c.choice("mode", {"avg", "max"}) == "max";
+  const auto ratio = c.get<int64_t>("sampling_ratio", 0);
+  const Ints bins = {c.get<int64_t>("output_height", 1), c.get<int64_t>("output_width", 1)};
+  const PrimExpr count = c.term(1).extent(0);
+  const auto value = [&](Procedure& p, Indices bin, const Buffer& regions, const PrimExprs& extents, auto pixel) {
+    const DType dtype = regions->dtype;
+    PrimExprs starts;
+    PrimExprs steps;
+    PrimExprs samples;
+    for (const int axis : {0, 1}) {
+      // A region is (x, y, x, y).
+      const PrimExpr start = load(regions, {bin[0], 1 - axis});
+      const PrimExpr span = load(regions, {bin[0], 3 - axis}) - start;
+      const PrimExpr size = p.let("size", (is_centered ? span : maximum(span, 1)) / static_cast<double>(bins[axis]));
+      samples.push_back(
+          p.let("samples", ratio > 0 ? PrimExpr(ratio) : maximum(cast(kInt64, unary(PrimKind::kCeil, size)), 0)));
+      starts.push_back(p.let("start", start - (is_centered ? 0.5 : 0.0) + size * cast(dtype, bin[2 + axis])));
+      steps.push_back(p.let("step", size / cast(dtype, samples.back())));
+    }
+    const Buffer total = p.variable("total", takes_most ? least_value(dtype) : prim_const(dtype, 0));
+    p.repeat(samples, [&](Indices i) {
+      const Neighbours rows(p, p.let("y", starts[0] + steps[0] * (cast(dtype, i[0]) + 0.5)), extents[0]);
+      const Neighbours columns(p, p.let("x", starts[1] + steps[1] * (cast(dtype, i[1]) + 0.5)), extents[1]);
+      for (const int k : {0, 1, 2, 3}) {
+        const PrimExpr part =
+            rows.weights[k / 2] * columns.weights[k % 2] * pixel(rows.indices[k / 2], columns.indices[k % 2]);
+        p.set(total, takes_most ? maximum(value_of(total), part) : value_of(total) + part);
+      }
+    });
+    const PrimExpr all = samples[0] * samples[1];
+    return select(all > 0, takes_most ? value_of(total) : value_of(total) / cast(dtype, all), 0);
+  };
+  return {pooled_regions(c, shaped(c, 1, {count, 4}), shaped(c, 2, {count}), bins, value)};
+}
+
+Exprs max_roi_pool(NodeContext& c) {
+  c.get<Ints>("pooled_shape");
+  const Ints bins = list_of(c, "pooled_shape", 2, 1);
+  const Term rois = shaped(c, 1, {c.term(1).extent(0), 5});
+  const auto value = [&](Procedure& p, Indices bin, const Buffer& regions, const PrimExprs& extents, auto pixel) {
+    PrimExprs starts;
+    PrimExprs sizes;
+    for (const int axis : {0, 1}) {
+      const auto edge = [&](int i) { return unary(PrimKind::kRound, load(regions, {bin[0], i - axis})); };
+      const PrimExpr step = p.let("step", maximum(edge(3) - edge(1) + 1, 1) / static_cast<double>(bins[axis]));
+      const auto bound = [&](PrimKind rounding, const PrimExpr& i) {
+        return clamped(cast(kInt64, unary(rounding, step * cast(step->dtype, i)) + edge(1)), 0, extents[axis]);
+      };
+      starts.push_back(p.let("start", bound(PrimKind::kFloor, bin[2 + axis])));
+      sizes.push_back(p.let("size", maximum(bound(PrimKind::kCeil, bin[2 + axis] + 1) - starts.back(), 0)));
+    }
+    const Buffer most = p.variable("most", least_value(regions->dtype));
+    p.repeat(sizes,
+             [&](Indices i) { p.set(most, maximum(value_of(most), pixel(starts[0] + i[0], starts[1] + i[1]))); });
+    return select(sizes[0] * sizes[1] > 0, value_of(most), 0);
+  };
+  return {pooled_regions(c, rois.slice(1, 1, 5), rois.at(1, 0).astype(kInt64), bins, value)};
+}
+
+}  // namespace
+
+std::span<const Translator> detection_translators() {
+  static const Translator translators[] = {
+      {"NonMaxSuppression", 10, non_max_suppression},
+      {"RoiAlign", 10, roi_align},
+      {"MaxRoiPool", 1, max_roi_pool},
+  };
+  return translators;
+}
+
+}  // namespace relaxc::onnx

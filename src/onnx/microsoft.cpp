@@ -1,0 +1,107 @@
+// The operators that ONNX Runtime's optimisers fuse others into. They are taken apart again, as relaxc fuses for
+// itself.
+
+#include "onnx/translators.h"
+#include "ops/common.h"
+
+namespace relaxc::onnx {
+namespace {
+
+/// `x`, plus input `i` if it is given.
+Term plus(NodeContext& c, const Term& x, size_t i) { return c.has_input(i) ? x + c.input(i) : x; }
+
+Term standard(NodeContext& c, std::string_view op_type) {
+  return {c.graph(), find_translator("", op_type, 13)->translate(c)[0]};
+}
+
+Exprs bias_split_gelu(NodeContext& c) {
+  const Term x = c.term(0) + c.input(1);
+  const PrimExpr half = floordiv(x.extent(-1), 2);
+  return {x.slice(x.rank() - 1, 0, half) * x.slice(x.rank() - 1, half, half * 2).op("nn.gelu")};
+}
+
+/// The outputs between the result and the sum are for training.
+Exprs with_sum(NodeContext& c, const Term& result, const Term& sum) {
+  if (c.wants_output(1) || c.wants_output(2)) return {result};
+  return {result, {}, {}, sum};
+}
+
+Exprs skip_layer_normalization(NodeContext& c) {
+  const Term sum = plus(c, c.term(0), 4) + c.input(1);
+  const Expr shift = c.has_input(3) ? c.input(3) : Expr();
+  return with_sum(c, layer_normalized(sum, axis_of(-1, sum.rank()), c.term(2), shift, c.get("epsilon", 1e-12)), sum);
+}
+
+Exprs skip_simplified_layer_normalization(NodeContext& c) {
+  const Term sum = plus(c, c.term(0), 3) + c.input(1);
+  return with_sum(c, rms_normalized(sum, axis_of(-1, sum.rank()), c.term(2), c.get("epsilon", 1e-12)), sum);
+}
+
+Exprs embed_layer_normalization(NodeContext& c) {
+  // It says only whether the second output is there.
+  c.ignore("mask_index_type");
+  const Term ids = c.term(0);
+  const Term positions = c.has_input(8) ? c.term(8) : Term::iota(c.graph(), ids.extent(1));
+  Term sum = c.term(2).take(ids, 0) + c.term(3).take(positions, 0);
+  c.ignore_input(4);
+  if (c.has_input(1)) sum = sum + c.term(4).take(c.input(1), 0);
+  const Term lengths = c.has_input(7) ? c.term(7).with("equal", 1.0).astype(kInt32).reduce("sum", {1}, false)
+                                      : Term::scalar(c.graph(), 0, kInt32).broadcast_to({ids.extent(0)});
+  return {layer_normalized(sum, 2, c.term(5), c.input(6), c.get("epsilon", 1e-12)), lengths, sum};
+}
+
+Exprs fused_matmul(NodeContext& c) {
+  const auto operand = [&](size_t i, std::string_view transposes, std::string_view transposes_batch) {
+    const Term x = c.flag(transposes_batch) ? c.term(i).moved(0, -2) : c.term(i);
+    return c.flag(transposes) && x.rank() > 1 ? x.moved(-1, -2) : x;
+  };
+  const Term product = operand(0, "transA", "transBatchA").matmul(operand(1, "transB", "transBatchB"));
+  const double alpha = c.get("alpha", 1.0);
+  return {alpha == 1 ? product : product * alpha};
+}
+
+Term activated(NodeContext& c, const Term& x, std::span<const double> alphas, std::span<const double> betas) {
+  const auto name = c.get<std::string>("activation", "");
+  return name.empty() ? x : activation_named(name, alphas, betas)(x);
+}
+
+Exprs fused_gemm(NodeContext& c) {
+  const auto listed = [&](std::string_view name) {
+    const std::optional<double> value = c.find<double>(name);
+    return value ? std::vector{*value} : std::vector<double>();
+  };
+  return {activated(c, standard(c, "Gemm"), listed("activation_alpha"), listed("activation_beta"))};
+}
+
+Exprs fused_conv(NodeContext& c) {
+  const auto given = c.get<std::vector<double>>("activation_params", {});
+  const size_t alphas = std::min<size_t>(given.size(), 1);
+  return {
+      activated(c, plus(c, standard(c, "Conv"), 3), std::span(given).first(alphas), std::span(given).subspan(alphas))};
+}
+
+}  // namespace
+
+std::span<const Translator> microsoft_translators() {
+  using C = NodeContext;
+  static const Translator translators[] = {
+      {"Gelu", 1, [](C& c) -> Exprs { return {c.term(0).op("nn.gelu")}; }, kMicrosoft},
+      {"BiasGelu", 1, [](C& c) -> Exprs { return {(c.term(0) + c.input(1)).op("nn.gelu")}; }, kMicrosoft},
+      {"FastGelu", 1, [](C& c) -> Exprs { return {plus(c, c.term(0), 1).op("nn.gelu_tanh")}; }, kMicrosoft},
+      {"QuickGelu", 1, [](C& c) -> Exprs { return {c.term(0) * (c.term(0) * c.get("alpha", 1.702)).op("sigmoid")}; },
+       kMicrosoft},
+      {"GemmFastGelu", 1, [](C& c) -> Exprs { return {plus(c, c.term(0).matmul(c.input(1)), 2).op("nn.gelu_tanh")}; },
+       kMicrosoft},
+      {"BiasSplitGelu", 1, bias_split_gelu, kMicrosoft},
+      {"BiasAdd", 1, [](C& c) -> Exprs { return {c.term(0) + c.input(1) + c.input(2)}; }, kMicrosoft},
+      {"SkipLayerNormalization", 1, skip_layer_normalization, kMicrosoft},
+      {"SkipSimplifiedLayerNormalization", 1, skip_simplified_layer_normalization, kMicrosoft},
+      {"EmbedLayerNormalization", 1, embed_layer_normalization, kMicrosoft},
+      {"FusedMatMul", 1, fused_matmul, kMicrosoft},
+      {"FusedGemm", 1, fused_gemm, kMicrosoft},
+      {"FusedConv", 1, fused_conv, kMicrosoft},
+  };
+  return translators;
+}
+
+}  // namespace relaxc::onnx

@@ -1,0 +1,189 @@
+// ONNX Runtime's own operators of attention, as its kernels for the CPU define them.
+
+#include "onnx/attention.h"
+#include "onnx/translators.h"
+#include "ops/common.h"
+
+namespace relaxc::onnx {
+namespace {
+
+Term ranked(NodeContext& c, size_t i, int rank) {
+  if (c.term(i).rank() == rank) return c.term(i);
+  throw Error(codes::kRankMismatch, {}, "input {} must have rank {}, but is {}", i, rank, c.input(i)->type);
+}
+
+std::optional<double> given_scale(NodeContext& c) {
+  const double scale = c.get("scale", 0.0);
+  return scale == 0 ? std::nullopt : std::optional(scale);
+}
+
+/// `mask` has a flag for each key, or for each query and key. As a vector, it has where the keys of each sequence end,
+/// and then perhaps where they start.
+Term seen_keys(const Term& mask, const Term& keys, const PrimExpr& batch) {
+  if (mask.rank() == 2) return mask.with("greater", 0.0).unsqueeze(1).unsqueeze(1);
+  if (mask.rank() == 3) return mask.with("greater", 0.0).unsqueeze(1);
+  Analyzer& analyzer = mask.graph().analyzer();
+  const bool has_starts = mask.rank() == 1 && analyzer.can_prove_equal(mask.extent(0), batch * 2);
+  if (mask.rank() != 1 || (!has_starts && analyzer.can_prove_different(mask.extent(0), batch)))
+    throw Error(codes::kUnsupported, {}, "a mask of the shape {} is not supported", tuple_text(mask.shape()));
+  const Term bounds = mask.astype(kInt64).reshape({has_starts ? 2 : 1, batch, 1, 1, 1});
+  const Term is_before_end = keys.with("less", bounds.at(0, 0));
+  return has_starts ? is_before_end.with("logical_and", keys.with("greater_equal", bounds.at(0, 1))) : is_before_end;
+}
+
+/// The scores, with the inputs `mask` and 5 applied. `past` keys come before that of the first query.
+Term masked_scores(NodeContext& c, const Term& query, const Term& key, size_t mask, const PrimExpr& past) {
+  GraphBuilder& graph = c.graph();
+  const Term scores = scaled_products(query.widened(), key, given_scale(c));
+  Bias bias(scores);
+  const double filter = c.get("mask_filter_value", -10000.0);
+  if (c.has_input(mask)) bias.hide_unless(seen_keys(c.term(mask), bias.keys(), scores.extent(0)), filter);
+  if (c.has_input(5)) bias.add(c.term(5));
+  if (c.flag("unidirectional")) {
+    // A lone query sees every key.
+    const PrimExpr reach = select(scores.extent(2) > 1, past, scores.extent(3));
+    bias.hide_unless(bias.keys().with("less_equal", bias.queries() + Term::scalar(graph, reach)));
+  }
+  return bias.applied();
+}
+
+Term attended(NodeContext& c, const Term& scores, const Term& value) {
+  return merge_heads(mixed_values(scores.op("nn.softmax"), value)).astype(c.term(0).dtype());
+}
+
+Exprs attention(NodeContext& c) {
+  c.require<int64_t>("past_present_share_buffer", 0);
+  c.require<int64_t>("do_rotary", 0);
+  const int64_t heads = c.positive("num_heads");
+  const Term weights = ranked(c, 1, 2);
+  PrimExprs widths(3, floordiv(weights.extent(1), 3));
+  if (c.find<Ints>("qkv_hidden_sizes")) std::ranges::copy(list_of(c, "qkv_hidden_sizes", 3, 1), widths.begin());
+  c.graph().require_equal(widths[0] + widths[1] + widths[2], weights.extent(1));
+  std::vector<Term> parts;
+  PrimExpr begin = 0;
+  for (const PrimExpr& width : widths) {
+    const Term product = ranked(c, 0, 3).matmul(weights.slice(1, begin, begin + width));
+    parts.push_back(split_heads(c.has_input(2) ? product + c.term(2).slice(0, begin, begin + width) : product, heads));
+    begin = begin + width;
+  }
+  const bool has_past = c.has_input(4);
+  const Term key = has_past ? ranked(c, 4, 5).at(0, 0).concat(parts[1], 2) : parts[1];
+  const Term value = has_past ? c.term(4).at(0, 1).concat(parts[2], 2) : parts[2];
+  const Term y = attended(c, masked_scores(c, parts[0], key, 3, key.extent(2) - parts[1].extent(2)), value);
+  if (!c.wants_output(1)) return {y};
+  return {y, key.unsqueeze(0).concat(value.unsqueeze(0), 0)};
+}
+
+Exprs multi_head_attention(NodeContext& c) {
+  const int64_t heads = c.positive("num_heads");
+  PrimExpr begin = 0;
+  const auto operand = [&](size_t i) {
+    // Keys and values that are by heads already have their bias too.
+    if (i > 0 && c.has_input(i) && c.term(i).rank() == 4) return c.term(i);
+    // Packed operands lie side by side within each head.
+    const size_t holder = c.has_input(i) ? i : (c.has_input(1) ? 1 : 0);
+    Term x = c.term(holder).rank() == 5 ? c.term(holder).at(3, i - holder).permute({0, 2, 1, 3})
+                                        : split_heads(ranked(c, i, 3), heads);
+    if (!c.has_input(3)) return x;
+    const PrimExpr end = begin + x.extent(3) * heads;
+    return x + c.term(3).slice(0, std::exchange(begin, end), end).reshape({heads, 1, x.extent(3)});
+  };
+  const Term query = operand(0);
+  const Term key = c.has_input(6) ? c.term(6).concat(operand(1), 2) : operand(1);
+  const Term value = c.has_input(7) ? c.term(7).concat(operand(2), 2) : operand(2);
+  const Term scores = masked_scores(c, query, key, 4, c.has_input(6) ? c.term(6).extent(2) : PrimExpr(0));
+  return {attended(c, scores, value), key, value, scores.astype(query.dtype())};
+}
+
+/// The cache of a GroupQueryAttention. Each sequence fills its own number of rows of it, and the rest are zeros.
+Term updated_cache(NodeContext& c, size_t past, const Term& fresh, const Term& filled, const PrimExpr& total) {
+  GraphBuilder& graph = c.graph();
+  const PrimExpr capacity = c.has_input(past) ? ranked(c, past, 4).extent(2) : PrimExpr(0);
+  const Term all = c.has_input(past) ? c.term(past).concat(fresh, 2) : fresh;
+  const Term row = Term::iota(graph, maximum(capacity, total)).along(2, 4);
+  const Term is_used = row.with("less", filled + Term::scalar(graph, fresh.extent(2)));
+  const Term source = row.where(row.with("less", filled), row - filled + Term::scalar(graph, capacity));
+  const Term indices = source.where(is_used, 0.0).broadcast_to(replaced(all.shape(), 2, row.extent(2)));
+  return all.call("gather_elements", {indices}, {{"axis", 2}}).where(is_used, 0.0);
+}
+
+/// The softmax of `scores` beside one more score for each head, whose weight is dropped.
+Term softmax_with_sink(const Term& scores, const Term& sink) {
+  const Term peak = scores.reduce("max", {3}).with("maximum", sink);
+  const Term powers = (scores - peak).op("exp");
+  return powers / (powers.reduce("sum", {3}) + (sink - peak).op("exp"));
+}
+
+Exprs group_query_attention(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  for (const char* name : {"sliding_window_cache", "qk_output", "kv_cache_bit_width"}) c.require<int64_t>(name, 0);
+  for (const char* name : {"k_quant_type", "v_quant_type"}) c.choice(name, {"NONE"});
+  c.require<int64_t>("causal", 1);
+  const int64_t heads = c.positive("num_heads");
+  const int64_t key_heads = c.positive("kv_num_heads");
+  const auto operand = [&](size_t i, int64_t first, int64_t count) {
+    if (c.has_input(1)) return split_heads(ranked(c, i, 3), count);
+    return split_heads(ranked(c, 0, 3), heads + 2 * key_heads).slice(1, first, first + count);
+  };
+  Term query = operand(0, 0, heads);
+  Term key = operand(1, heads, key_heads);
+
+  const PrimExpr total = c.term(6).as_extent();
+  const Term length = Term::scalar(graph, query.extent(2));
+  const Term ends = c.term(5).astype(kInt64).reshape({query.extent(0), 1, 1, 1}) + 1.0;
+  // A first prompt starts every sequence at 0, and is padded at the end.
+  const Term filled = (ends - length).where(length.with("not_equal", Term::scalar(graph, total)), 0.0);
+  const Term positions = filled + Term::iota(graph, query.extent(2)).along(2, 4);
+  const bool is_interleaved = c.flag("rotary_interleaved");
+  for (const size_t i : {7, 8, 9}) c.ignore_input(i);
+  if (c.flag("do_rotary")) {
+    const Term rows = c.has_input(9) ? c.term(9) : positions.reshape({query.extent(0), query.extent(2)});
+    for (Term* x : {&query, &key})
+      *x = rotated(*x, c.term(7).take(rows, 0), c.term(8).take(rows, 0), c.term(7).extent(1) * 2, is_interleaved);
+  }
+  key = updated_cache(c, 3, key, filled, total);
+  const Term value = updated_cache(c, 4, operand(2, heads + key_heads, key_heads), filled, total);
+
+  const Term scores =
+      soft_capped(scaled_products(query.widened(), key.slice(2, 0, total), given_scale(c)), c.get("softcap", 0.0));
+  Bias bias(scores);
+  const Term behind = positions.with("minimum", ends - 1.0) - bias.keys();
+  bias.hide_unless(behind.with("greater_equal", 0.0));
+  if (const auto window = c.get<int64_t>("local_window_size", -1); window >= 0)
+    bias.hide_unless(behind.with("less", static_cast<double>(window)));
+  if (c.has_input(10)) bias.add(c.term(10).slice(3, 0, total));
+  const bool has_sink = c.get<int64_t>("smooth_softmax", 0) == 1 || c.has_input(11);
+  const Term sink = c.has_input(11) ? c.term(11).widened().along(1, 4) : scores.like(0);
+  const Term weights = has_sink ? softmax_with_sink(bias.applied(), sink) : bias.applied().op("nn.softmax");
+  return {merge_heads(mixed_values(weights, value.slice(2, 0, total))).astype(query.dtype()), key, value};
+}
+
+Exprs rotary_embedding(NodeContext& c) {
+  c.require("scale", 1.0);
+  c.require<int64_t>("is_packed_batching", 0);
+  const Term given = c.term(0);
+  const auto heads = c.get<int64_t>("num_heads", 0);
+  const auto turned = c.get<int64_t>("rotary_embedding_dim", 0);
+  const PrimExpr width = turned > 0 ? PrimExpr(turned) : ranked(c, 2, 2).extent(1) * 2;
+  const Term x = given.rank() == 4
+                     ? given
+                     : split_heads(ranked(c, 0, 3), heads > 0 ? PrimExpr(heads) : floordiv(given.extent(2), width));
+  // One number is the position of the first token.
+  const Term rows = c.term(1).rank() == 2 ? c.term(1) : c.term(1).reshape({1, 1}) + Term::iota(c.graph(), x.extent(2));
+  const Term y = rotated(x, c.term(2).take(rows, 0), c.term(3).take(rows, 0), width, c.flag("interleaved"));
+  return {given.rank() == 4 ? y : merge_heads(y)};
+}
+
+}  // namespace
+
+std::span<const Translator> microsoft_attention_translators() {
+  static const Translator translators[] = {
+      {"Attention", 1, attention, kMicrosoft},
+      {"MultiHeadAttention", 1, multi_head_attention, kMicrosoft},
+      {"GroupQueryAttention", 1, group_query_attention, kMicrosoft},
+      {"RotaryEmbedding", 1, rotary_embedding, kMicrosoft},
+  };
+  return translators;
+}
+
+}  // namespace relaxc::onnx

@@ -1,0 +1,149 @@
+// Relax loops by recursion. Halving the range, rather than peeling one step off it, keeps the stack shallow and copies
+// each piece only once for each level.
+
+#include "onnx/repeat.h"
+
+#include "onnx/codes.h"
+#include "onnx/term.h"
+#include "ops/common.h"
+
+namespace relaxc::onnx {
+namespace {
+
+using LoopBody = FunctionRef<Step(const PrimExpr&, const Exprs&)>;
+
+/// Both of its functions take a position and the state, and give the state, the pieces and any condition.
+class Repetition {
+ public:
+  Repetition(GraphBuilder& graph, const Exprs& state, LoopBody body)
+      : graph_(graph),
+        state_count_(std::ssize(state)),
+        forms_(mapped(state, [](const Expr& x) { return Form{dtype_of(x), shape_of(x)}; })) {
+    while (!step_) try_step(body);
+    define_steps();
+  }
+
+  Exprs run(const PrimExpr& limit, const Exprs& state) {
+    Exprs results = graph_.branch(limit > 0, [&](bool runs) {
+      Exprs all = runs ? call(steps_, {0, limit}, state) : concatenated(state, empty_pieces());
+      all.resize(state_count_ + piece_extents_.size());
+      return all;
+    });
+    for (size_t i = 0; i < piece_extents_.size(); ++i) {
+      Expr& joined = results[state_count_ + i];
+      if (piece_extents_[i] && !has_condition_)
+        joined =
+            graph_.cast(joined, replaced(shape_of(joined), 0, graph_.analyzer().simplify(piece_extents_[i] * limit)));
+    }
+    return results;
+  }
+
+ private:
+  Vars parameters(const PrimExprs& position) {
+    Vars params = {make_var("position", shape_type(position))};
+    for (int64_t i = 0; i < state_count_; ++i) params.push_back(make_var("state", graph_.instantiate(forms_[i])));
+    return params;
+  }
+
+  Exprs call(const Var& function, const PrimExprs& position, const Exprs& state) {
+    return graph_.unpack(make_call(function, concatenated({make_shape(position)}, state)), forms_);
+  }
+
+  /// Opens the extents of the state that `next` does not keep. Returns whether there were any.
+  bool loosen(const Exprs& next) {
+    bool has_changed = false;
+    for (int64_t i = 0; i < state_count_; ++i) {
+      Form& form = forms_[i];
+      if (dtype_of(next[i]) != form.dtype || rank_of(next[i]) != std::ssize(form.shape)) {
+        throw Error(codes::kUnsupported, {}, "a value that the loop carries is {} of rank {}, but becomes {}",
+                    form.dtype, form.shape.size(), next[i]->type);
+      }
+      for (size_t axis = 0; axis < form.shape.size(); ++axis) {
+        if (!form.shape[axis] || graph_.analyzer().can_prove_equal(form.shape[axis], shape_of(next[i])[axis])) continue;
+        form.shape[axis] = {};
+        has_changed = true;
+      }
+    }
+    return has_changed;
+  }
+
+  void try_step(LoopBody body) {
+    const PrimVar index = prim_var("index");
+    const Vars params = parameters({index});
+    Step step;
+    const Function function = graph_.function(params, [&] {
+      step = body(index, {params.begin() + 1, params.end()});
+      Exprs results = concatenated(step.state, step.pieces);
+      if (step.goes_on) results.push_back(step.goes_on);
+      return results;
+    });
+    if (loosen(step.state)) return;
+    for (const Expr& piece : step.pieces) {
+      PrimExprs shape = mapped(shape_of(piece), [&](const PrimExpr& e) { return graph_.can_use(e) ? e : PrimExpr(); });
+      piece_extents_.push_back(std::exchange(shape.at(0), {}));
+      forms_.push_back({dtype_of(piece), shape});
+    }
+    has_condition_ = static_cast<bool>(step.goes_on);
+    if (has_condition_) forms_.push_back({kBool, {}});
+    step_ = make_var("step", function->type);
+    graph_.bind(step_, function);
+  }
+
+  /// `steps` takes a first index and a count of at least 1.
+  void define_steps() {
+    const PrimVar first = prim_var("first");
+    const PrimVar count = prim_var("count");
+    const Vars params = parameters({first, count});
+    const Types results = mapped(forms_, [](const Form& form) -> Type {
+      return tensor_type_of_rank(static_cast<int>(form.shape.size()), form.dtype);
+    });
+    steps_ =
+        make_var("steps", func_type(mapped(params, [](const Var& param) { return param->type; }), tuple_type(results)));
+    const Exprs state(params.begin() + 1, params.end());
+    graph_.bind(steps_, graph_.function(params, [&] {
+      return graph_.branch(count > 1, [&](bool splits) {
+        return splits ? both_halves(first, count, state) : call(step_, {first}, state);
+      });
+    }));
+  }
+
+  Exprs both_halves(const PrimExpr& first, const PrimExpr& count, const Exprs& state) {
+    const PrimExpr half = floordiv(count, 2);
+    const Exprs early = call(steps_, {first, half}, state);
+    const auto finish = [&](bool goes_on) {
+      if (!goes_on) return Exprs(early);
+      Exprs late = call(steps_, {first + half, count - half}, {early.begin(), early.begin() + state_count_});
+      for (size_t i = state_count_; i < state_count_ + piece_extents_.size(); ++i)
+        late[i] = Term(graph_, early[i]).concat(late[i], 0);
+      return late;
+    };
+    return has_condition_ ? graph_.branch(early.back(), finish) : finish(true);
+  }
+
+  Exprs empty_pieces() {
+    Exprs pieces;
+    for (size_t i = state_count_; i < state_count_ + piece_extents_.size(); ++i) {
+      const PrimExprs shape =
+          mapped(forms_[i].shape, [](const PrimExpr& known) { return known ? known : PrimExpr(0); });
+      pieces.push_back(Term::scalar(graph_, 0, forms_[i].dtype).broadcast_to(shape));
+    }
+    return pieces;
+  }
+
+  GraphBuilder& graph_;
+  int64_t state_count_;
+  std::vector<Form> forms_;
+  /// The first extent of each piece, or null if it varies.
+  PrimExprs piece_extents_;
+  bool has_condition_ = false;
+  Var step_;
+  Var steps_;
+};
+
+}  // namespace
+
+Exprs repeat(GraphBuilder& graph, const PrimExpr& limit, const Exprs& state, LoopBody body) {
+  return Repetition(graph, state, body).run(limit, state);
+}
+
+}  // namespace relaxc::onnx

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "onnx/term.h"
+
+namespace relaxc::onnx {
+
+/// A sequence of tensors. While its length is known it is *listed*, as a tuple of them, and costs nothing. Otherwise it
+/// is *packed* into two tensors: all the elements end to end, and a row of extents for each item.
+class Sequence {
+ public:
+  /// `value` is a tuple of tensors, or a tuple that holds only the pair of packed ones.
+  Sequence(GraphBuilder& graph, Expr value);
+  static Sequence of(GraphBuilder& graph, Exprs items) { return {graph, make_tuple(std::move(items))}; }
+  static Sequence packed(GraphBuilder& graph, const Expr& elements, const Expr& shapes) {
+    return of(graph, {make_tuple({elements, shapes})});
+  }
+
+  operator const Expr&() const { return value_; }
+  std::optional<Exprs> listed() const;
+  /// The elements and the extents. There must be an item, or have been one, and all must have one rank.
+  std::pair<Term, Term> pack() const;
+  PrimExpr length() const;
+  /// `index` must be in range.
+  Term at(const PrimExpr& index) const;
+  /// With `items` in place of those from `begin` up to `end`.
+  Sequence spliced(const PrimExpr& begin, const PrimExpr& end, const Exprs& items) const;
+
+ private:
+  GraphBuilder* graph_;
+  Expr value_;
+};
+
+}  // namespace relaxc::onnx
