@@ -8,11 +8,12 @@ export PYTHONPATH := $(CURDIR)/python
 CXX_FILES = $(shell find src include python/bindings tests examples bench -name '*.cpp' -o -name '*.[ch]')
 PROGRAMS ?= 2000
 MINUTES ?= 15
+PREFIX ?= /usr/local
 # A Python that has requirements-zoo.txt. PyTorch stays out of $(VENV).
 ZOO_VENV := build/zoo-venv
 ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
 
-.PHONY: demo test build lint format bench fuzz fuzz-inputs sanitize build-asan zoo zoo-export packages clean
+.PHONY: demo test build lint format bench fuzz fuzz-inputs sanitize build-asan install-runtime zoo zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -46,6 +47,7 @@ bench: build $(VENV)/.requirements-bench
 	$(PYTHON) bench/handwritten.py
 	$(PYTHON) bench/parse.py
 	$(PYTHON) bench/overheads.py
+	$(PYTHON) bench/deploy.py
 
 fuzz: build
 	RELAXC_RANDOM_PROGRAMS=$(PROGRAMS) $(PYTHON) -m pytest -q -n auto tests/python/test_random_programs.py
@@ -84,6 +86,12 @@ build-asan: $(VENV)/.requirements-dev
 	@scripts/install-packages.sh libclang-rt-19-dev
 	@test -f build/asan/build.ninja || cmake --preset asan
 	cmake --build build/asan --parallel $(shell nproc)
+
+install-runtime:
+	@scripts/install-packages.sh --runtime
+	cmake -B build/runtime -G Ninja -DRELAXC_COMPILER=OFF
+	cmake --build build/runtime --parallel $(shell nproc)
+	cmake --install build/runtime --prefix "$(PREFIX)" --strip
 
 packages:
 	@scripts/install-packages.sh

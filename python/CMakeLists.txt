@@ -11,7 +11,6 @@ target_link_libraries(_core PRIVATE relaxc_cli)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
 
 if(SKBUILD)
-  set_target_properties(_core PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _core LIBRARY DESTINATION relaxc)
 elseif(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   # In a copy of the package, since it can be imported only with the sanitizers' library preloaded.

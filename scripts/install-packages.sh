@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that building and checking relaxc needs, and any others
-# that are named, if one is missing.
+# Installs the Debian or Ubuntu packages that building and checking relaxc needs, and any others that are named, if one
+# is missing. With --runtime, only those that building the runtime needs.
 set -euo pipefail
 
-packages=(
-  build-essential ccache cmake ninja-build pkgconf python3-dev python3-venv
+packages=(build-essential cmake ninja-build pkgconf libdlpack-dev libfmt-dev libprotozero-dev libxxhash-dev)
+[[ ${1:-} == --runtime ]] || packages+=(
+  ccache python3-dev python3-venv libcli11-dev libgtest-dev nlohmann-json3-dev
   clang-19 clang-format-19 clang-tidy-19 lld-19 liblld-19-dev llvm-19-dev libzstd-dev zlib1g-dev
-  libcli11-dev libdlpack-dev libfmt-dev libgtest-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev
   "$@"
 )
 

@@ -175,6 +175,7 @@ Values bind_arguments(const std::string& function, const std::vector<Parameter>&
     throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function,
                 counted(params.size(), "argument"), join(names()), args.size());
   }
+  std::vector<nb::handle> by_name(kwargs.size() > 0 ? params.size() : 0);
   for (const auto& [key, value] : kwargs) {
     const std::string name = nb::cast<std::string>(key);
     const auto param = std::ranges::find(params, name, &Parameter::name);
@@ -184,12 +185,13 @@ Values bind_arguments(const std::string& function, const std::vector<Parameter>&
     }
     if (param - params.begin() < std::ssize(args))
       throw Error(codes::kArgumentCount, {}, "`{}` is given `{}` twice", function, name);
+    by_name[param - params.begin()] = value;
   }
   Values values;
   values.reserve(params.size());
   for (const Parameter& param : params) {
     const nb::handle given = values.size() < args.size() ? args[values.size()].ptr()
-                                                         : PyDict_GetItemString(kwargs.ptr(), param.name.c_str());
+                                                         : (by_name.empty() ? nullptr : by_name[values.size()].ptr());
     if (!given)
       throw Error(codes::kArgumentCount, {}, "`{}` needs the argument `{}`, which is {}", function, param.name,
                   param.type);

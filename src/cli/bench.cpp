@@ -5,6 +5,7 @@
 #include "cli/call.h"
 #include "support/containers.h"
 #include "support/file.h"
+#include "support/printable.h"
 
 namespace relaxc::cli {
 namespace {
@@ -57,7 +58,7 @@ void print_profile(const Program& program, const Profile& work, const Profile& t
   for (const KernelCost& cost : costs) {
     out << strf("{} {:8} {:8.1f} {:7.1f}  {}  {}\n", time_text(cost.seconds), cost.launches,
                 cost.operations / cost.seconds / 1e9, cost.bytes / cost.seconds / 1e9,
-                program.kernels[cost.kernel].name, program.places[cost.place]);
+                printable(program.kernels[cost.kernel].name), printable(to_string(program.places[cost.place])));
     elsewhere -= cost.seconds;
   }
   out << strf("{} {:25}  (outside kernels)\n", time_text(elsewhere), "");
@@ -101,10 +102,10 @@ int BenchCommand::run(const Console& console) const {
     total += times.emplace_back(seconds_for([&] { call(records ? &timings : nullptr); }));
   }
   std::ranges::sort(times);
-  console.out << strf("{} in {}\n{}: median {}, fastest {}, over {} on {}\n",
-                      call.is_from_artifact ? "loaded" : "compiled", duration_text(call.preparing_seconds),
-                      call.function->name, duration_text(times[times.size() / 2]), duration_text(times.front()),
-                      counted(times.size(), "call"), counted(call.executable->threads(), "thread"));
+  console.out << strf(
+      "{} in {}\n{}: median {}, fastest {}, over {} on {}\n", call.is_from_artifact ? "loaded" : "compiled",
+      duration_text(call.preparing_seconds), printable(call.function->name), duration_text(times[times.size() / 2]),
+      duration_text(times.front()), counted(times.size(), "call"), counted(call.executable->threads(), "thread"));
   const Program& program = call.executable->program();
   if (profiles) print_profile(program, work, timings, times.size(), total, console.out);
   if (!trace.empty()) write_file(trace, trace_of(program, work, timings));

@@ -36,6 +36,9 @@ llvm::AllocaInst* ExprEmitter::stack_memory(llvm::Type* type) {
 llvm::Type* ExprEmitter::register_type(DType dtype) {
   if (dtype.is_handle()) return ir.getPtrTy();
   if (!is_computable(dtype)) throw Error(codes::kUnsupported, {}, "values of dtype {} cannot be compiled", dtype);
+  constexpr int kMostLanes = 1024;  // LLVM's time grows faster than their number.
+  if (dtype.lanes > kMostLanes)
+    throw Error(codes::kLimit, {}, "a vector has {} lanes, but at most {} can be compiled", dtype.lanes, kMostLanes);
   llvm::Type* const element = dtype.is_float() ? (dtype.bits == 64 ? ir.getDoubleTy() : ir.getFloatTy())
                                                : ir.getIntNTy(dtype.is_bool() ? 1 : dtype.bits);
   return dtype.is_vector() ? llvm::FixedVectorType::get(element, dtype.lanes) : element;

@@ -7,6 +7,7 @@
 
 #include "driver/codes.h"
 #include "support/file.h"
+#include "support/printable.h"
 
 namespace relaxc {
 namespace {
@@ -81,6 +82,13 @@ void put(std::string& out, uint64_t value, int bytes) {
   for (int i = 0; i < bytes; ++i) out += static_cast<char>(value >> (8 * i));
 }
 
+/// As the name of a file in an archive, which cannot then lead out of the folder that it is unpacked in.
+std::string harmless(const std::string& name) {
+  std::string text = printable(name);
+  for (size_t dots = 0; (dots = text.find("../", dots)) != std::string::npos;) text.replace(dots, 2, "__");
+  return text;
+}
+
 }  // namespace
 
 Tensor decode_npy(const Bytes& content) {
@@ -124,8 +132,9 @@ std::string encode_npy(const Tensor& tensor) {
 std::string encode_npz(const std::vector<std::pair<std::string, Tensor>>& arrays) {
   std::string out;
   std::string directory;
+  NameSupply names;
   for (const auto& [stem, tensor] : arrays) {
-    const std::string name = stem + ".npy";
+    const std::string name = names.fresh(harmless(stem)) + ".npy";
     const std::string content = encode_npy(tensor);
     if (out.size() + content.size() > INT32_MAX || name.size() > UINT16_MAX || arrays.size() > UINT16_MAX) {
       throw Error(codes::kLimit, {}, "the results are too large for an .npz file, which holds 2 GB");

@@ -16,7 +16,7 @@ Tensor decode_npy(const Bytes& content);
 /// The bytes of a `.npy` file.
 std::string encode_npy(const Tensor& tensor);
 
-/// The bytes of a `.npz` file.
+/// The bytes of a `.npz` file. Names are kept, unless one is repeated, or holds `../` or a control character.
 std::string encode_npz(const std::vector<std::pair<std::string, Tensor>>& arrays);
 
 }  // namespace relaxc

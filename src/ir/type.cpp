@@ -71,6 +71,12 @@ Ref<TensorType> tensor_type(const PrimExprs& shape, DType dtype, Ref<VDevice> de
   type.dtype = dtype;
   type.rank = checked_rank(std::ssize(shape));
   type.shape = as_extents(shape);
+  // Operators that use an extent twice could otherwise double it at every step.
+  constexpr uint32_t kLargestExtent = 512;
+  if (std::ranges::any_of(shape, [](const PrimExpr& extent) { return extent->size > kLargestExtent; })) {
+    throw Error(codes::kLimit, {}, "the formula for an extent has more than {} parts", kLargestExtent)
+        .help("give it a name with `R.match_cast`");
+  }
   type.device = std::move(device);
   return make(std::move(type));
 }

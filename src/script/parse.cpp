@@ -83,9 +83,12 @@ class FileReader {
   }
 
  private:
+  static bool is_limit(const Error* error) {
+    return error && !error->diagnostics().empty() && error->code() == codes::kLimit;
+  }
+
   void read(const Node& suite) {
     for (const Node* statement : suite.children) {
-      evaluator_.refill();
       if (statement->kind == Syntax::kDef || statement->kind == Syntax::kClass) {
         if (!report_.attempt(evaluator_, *statement, [&] { read_definition(*statement); }))
           forget_names(evaluator_, *statement);
@@ -94,6 +97,9 @@ class FileReader {
       try {
         read_python(*statement);
       } catch (const Error& error) {
+        // What it computed has been freed, and the script may not need it. A few such statements are forgiven.
+        if (is_limit(&error) && refills_left_-- == 0) throw;
+        if (is_limit(&error)) evaluator_.refill();
         skip(*statement, &error);
       }
     }
@@ -135,7 +141,9 @@ class FileReader {
   void skip(const Node& statement, const Error* cause = nullptr) {
     Error why(codes::kNeedsPython, {}, "this name gets its value from Python, which is not run");
     why.note(evaluator_.span_of(statement), "it depends on this statement");
-    if (cause && !cause->diagnostics().empty() && cause->code() != codes::kNeedsPython) {
+    if (is_limit(cause)) {
+      why = *cause;
+    } else if (cause && !cause->diagnostics().empty() && cause->code() != codes::kNeedsPython) {
       why.note(cause->diagnostics()[0].span, "{}", cause->diagnostics()[0].message);
     }
     forget_names(evaluator_, statement, why.diagnostics());
@@ -209,6 +217,7 @@ class FileReader {
   Evaluator evaluator_;
   Report report_;
   bool checks_;
+  int refills_left_ = 4;
   std::vector<std::shared_ptr<OpenModule>> modules_;
   std::shared_ptr<OpenModule> bare_;
 };

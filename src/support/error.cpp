@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/printable.h"
+
 namespace relaxc {
 namespace {
 
@@ -18,9 +20,9 @@ class Renderer {
 
   void message(const Span& span, std::string_view label, std::string_view style, std::string_view text) {
     if (!out_.empty()) out_ += '\n';
-    if (span) out_ += paint(to_string(span) + ": ", kBold);
+    if (span) out_ += paint(printable(to_string(span)) + ": ", kBold);
     out_ += paint(strf("{}: ", label), style);
-    out_ += text;
+    out_ += printable(text);
     if (span) excerpt(span, style);
   }
 

@@ -1,12 +1,16 @@
+#include <unordered_set>
+
 #include "analysis/aliases.h"
 #include "analysis/effects.h"
 #include "arith/build.h"
 #include "eval/evaluator.h"
 #include "ir/mutator.h"
 #include "ir/stmt_traverse.h"
+#include "ir/traverse.h"
 #include "ops/loop_context.h"
 #include "support/containers.h"
 #include "transform/cleanup.h"
+#include "transform/fold_cost.h"
 #include "transform/passes.h"
 
 namespace relaxc {
@@ -17,6 +21,11 @@ constexpr size_t kMaxInterpretedBytes = 16 << 10;
 /// A result may be this large, or this many times its inputs. Beyond that it is cheaper to compute than to store.
 constexpr size_t kFreeBytes = 1 << 20;
 constexpr size_t kMaxGrowth = 4;
+/// What all the results in a function may add to the size of their inputs, besides `kMaxGrowth` times its constants.
+constexpr size_t kFreeTotalBytes = 64 << 20;
+/// A kernel may take this many steps, and more for each byte in and out. Beyond the first, it is not interpreted.
+constexpr double kFreeSteps = 1 << 18;
+constexpr double kStepsPerByte = 1 << 10;
 
 bool is_constant(const Expr& expr) {
   switch (expr->kind) {
@@ -56,12 +65,22 @@ bool is_safe_to_run(const PrimFuncNode& func) {
   return is_safe;
 }
 
+void collect_constants(const Expr& value, std::unordered_set<Expr>& constants) {
+  if (value->is<ConstantNode>()) constants.insert(value);
+  if (value->is<CallNode>() || value->is<TupleNode>())
+    for_each_child(value, [&](const Expr& child) { collect_constants(child, constants); });
+}
+
 using CompiledKernels = std::unordered_map<Expr, Callable, StructuralHash, StructuralEqual>;
 
 class Folder : public Mutator {
  public:
   Folder(Builder& builder, const Function& function, const KernelCompiler& compile, CompiledKernels& compiled)
-      : Mutator(builder), aliases_(function), compile_(compile), compiled_(compiled) {}
+      : Mutator(builder), aliases_(function), compile_(compile), compiled_(compiled) {
+    std::unordered_set<Expr> constants;
+    for_each_binding(function, [&](const Binding& binding) { collect_constants(binding.value, constants); });
+    for (const Expr& constant : constants) room_ += kMaxGrowth * bytes_of(constant->type);
+  }
 
  private:
   void visit(const Binding& binding) override {
@@ -90,18 +109,26 @@ class Folder : public Mutator {
     for_each_extent(call.type, [&](const PrimExpr& extent) { is_closed &= extent.as_int().has_value(); });
     if (!is_closed) return {};
     try {
-      const size_t input = bytes_of(make_tuple(call.args)->type);
+      std::unordered_set<Expr> constants;
+      collect_constants(&call, constants);
+      size_t input = 0;
+      for (const Expr& constant : constants) input += bytes_of(constant->type);
       const size_t output = bytes_of(call.type);
       if (output > kFreeBytes && output / kMaxGrowth > input) return {};
       if (call.is_op("reshape"))
         return as_expr(call.args[0]->to<ConstantNode>().value.reshaped(value_of(call.args[1]).shape()));
-      const bool compiles = compile_ && input + output > kMaxInterpretedBytes;
+      const size_t growth = output - std::min(output, input);
+      if (growth > room_) return {};
+      const std::optional<LoweredCall> lowered = op->has_loops() ? std::optional(lower_call(call)) : std::nullopt;
+      const PrimFuncNode* loops = lowered ? lowered->kernel.func.get() : kernel;
+      const auto bytes = static_cast<double>(input + output);
+      const double steps = loops ? estimated_steps(*loops, std::sqrt(bytes)) : 0;
+      if (steps > kFreeSteps + kStepsPerByte * bytes) return {};
+      room_ -= growth;
+      const bool compiles = compile_ && (input + output > kMaxInterpretedBytes || steps > kFreeSteps);
       if (compiles && kernel && call.args.size() == 2)
         return run(kernel, call.args[1]->to<TupleNode>().fields, call.type);
-      if (compiles && op->has_loops()) {
-        const LoweredCall lowered = lower_call(call);
-        return run(lowered.kernel.func, lowered.inputs, lowered.result_type);
-      }
+      if (compiles && lowered) return run(lowered->kernel.func, lowered->inputs, lowered->result_type);
       return as_expr(value_of(&call));
     } catch (const Error&) {
       return {};  // It will fail again if it is ever reached.
@@ -126,6 +153,7 @@ class Folder : public Mutator {
   Aliases aliases_;
   const KernelCompiler& compile_;
   CompiledKernels& compiled_;
+  size_t room_ = kFreeTotalBytes;
 };
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace relaxc {
 namespace {
 
-/// Past this, a function that calls another twice, which calls another twice, would grow without bound.
+/// In the whole module. Past this, a function that calls another twice, which calls another twice, would grow without
+/// bound.
 constexpr size_t kMaxInlinedBindings = 200'000;
 
 struct Candidate {
@@ -75,8 +76,10 @@ class Inliner {
       const auto* global = call ? call->callee->as<GlobalNode>() : nullptr;
       if (!global || !may_inline(global->name)) return {};
       const Candidate& callee = expanded(global->name);
-      if ((callee.has_branch && builder.in_dataflow()) || added + callee.bindings > kMaxInlinedBindings) return {};
+      if ((callee.has_branch && builder.in_dataflow()) || total_added_ + callee.bindings > kMaxInlinedBindings)
+        return {};
       added += callee.bindings + 1;
+      total_added_ += callee.bindings + 1;
       inlined_.push_back(global->name);
       return Splicer(builder).inline_call(*callee.function, call->args);
     });
@@ -93,6 +96,7 @@ class Inliner {
   std::map<std::string, bool> verdicts_;
   std::map<std::string, Candidate> done_;
   std::vector<std::string> inlined_;
+  size_t total_added_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 """Saving, loading and pickling, and the `compile` and `inspect` commands."""
 
+import importlib.util
 import json
 import multiprocessing
 import pickle
@@ -236,3 +237,10 @@ def test_a_pool_of_processes_returns_results_and_errors(folder):
         with raises("shape-mismatch", "301") as caught:
             pool.apply(exe, [random(1, 2)])
     assert caught.value.code == "shape-mismatch"
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is not installed")
+def test_the_ray_example():
+    result = run_python(ROOT / "examples" / "ray_batches.py")
+    assert result.returncode == 0, result.stderr
+    assert "8 batches ran in 2 workers" in result.stdout

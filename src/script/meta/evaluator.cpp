@@ -11,9 +11,27 @@
 namespace relaxc::script {
 namespace {
 
-constexpr int64_t kMaxSteps = 4 * kMaxSequenceLength;
+/// A file may take this many steps, and more for each of its bytes, so that only what it computes can run out.
+constexpr int64_t kFreeSteps = kMaxSequenceLength;
+constexpr int64_t kStepsPerByte = 8;
+/// Of a string or an array.
+constexpr int64_t kBytesPerStep = 16;
 /// Looking for a near name in a larger scope would make many errors take quadratic time.
 constexpr size_t kMaxSuggestionScope = 2000;
+
+/// Whoever gets a value may copy it or walk it, so each time it is evaluated it costs a step for each of its parts.
+void pay_for(Evaluator& evaluator, const Value& value) {
+  const auto* text = value.as<std::string>();
+  evaluator.spend(1 + (text ? std::ssize(*text) / kBytesPerStep : 0));
+  if (!value.as<Item>()) return;
+  if (const auto* sequence = value.as<Sequence>()) {
+    for (const Value& item : sequence->items) pay_for(evaluator, item);
+  } else if (const auto* dict = value.as<Dict>()) {
+    for (const auto& [key, item] : dict->entries) pay_for(evaluator, tuple_of({key, item}));
+  } else if (const auto* array = value.as<Boxed<Tensor>>()) {
+    evaluator.spend(std::ssize(array->value.bytes) / kBytesPerStep);
+  }
+}
 
 }  // namespace
 
@@ -67,15 +85,20 @@ std::string Evaluator::next_name(std::string_view fallback) {
 }
 
 void Evaluator::spend(int64_t steps) {
-  steps_ += std::min(steps, kMaxSteps + 1);
-  if (steps_ > kMaxSteps) throw Error(codes::kLimit, span(), "this takes more than {} steps to evaluate", kMaxSteps);
+  const int64_t most = kFreeSteps + (source_ ? kStepsPerByte * std::ssize(source_->text()) : 0);
+  steps_ += std::min(steps, most + 1);
+  if (steps_ > most) throw Error(codes::kLimit, span(), "the script takes more than {} steps to evaluate", most);
 }
 
 Value Evaluator::evaluate(const Node& node) {
+  const bool is_indexed = site_ && site_->kind == Syntax::kSubscript && site_->children[0] == &node;
   const Override site(site_, &node);
   const Nested nested(*this);
   try {
-    return evaluate_node(node);
+    Value value = evaluate_node(node);
+    // Of a list that is indexed, only the item is paid for.
+    if (!is_indexed || !value.as<Sequence>()) pay_for(*this, value);
+    return value;
   } catch (Error& error) {
     error.locate(span_of(node));
     throw;
