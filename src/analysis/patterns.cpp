@@ -104,6 +104,45 @@ OpPattern infer_op_pattern(const PrimFuncNode& func) {
   return highest == kCommReduce && last <= kInjective ? kOutEWiseFusable : highest;
 }
 
+KernelRole role_of(const PrimFuncNode& func) {
+  std::vector<const StoreStmt*> writes;
+  walk(func.body, [&](const Stmt& stmt) {
+    if (const auto* write = stmt->as<StoreStmt>()) writes.push_back(write);
+  });
+  const OpPattern pattern = infer_op_pattern(func);
+  if (pattern == kOutEWiseFusable) {
+    const auto sums = std::ranges::find_if(writes, [](const StoreStmt* write) { return is_contraction(*write); });
+    const auto slides = [](const StoreStmt* write) {
+      return any_node(write->value, [](const PrimExpr& e) {
+        return e->buffer &&
+               std::ranges::any_of(e->operands, [](const PrimExpr& i) { return i->kind == PrimKind::kAdd; });
+      });
+    };
+    if (writes.empty() || std::ranges::any_of(writes, slides)) return KernelRole::kOther;
+    if (sums == writes.end()) return KernelRole::kRowwise;
+    const PrimExprs& factors = without_casts((*sums)->value->operands[1])->operands;
+    const auto is_operand = [&](size_t i) {
+      return func.params.size() > i && without_casts(factors[i])->buffer == func.params[i].buffer;
+    };
+    if (*sums != writes.back() || !is_operand(0) || !is_operand(1)) return KernelRole::kOther;
+    const auto is_batch = [&](const PrimExpr& i) {
+      return i.is_var() && uses_var(factors[0], i) && uses_var(factors[1], i);
+    };
+    return std::ranges::any_of((*sums)->indices, is_batch) ? KernelRole::kBatchedProduct : KernelRole::kProduct;
+  }
+  if (pattern > kInjective || writes.size() != 1 || writes[0]->indices.empty()) return KernelRole::kOther;
+  const PrimExpr& value = writes[0]->value;
+  const auto is_costly = [&](const PrimExpr& e) {
+    return e != value && (e->buffer || e->kind == PrimKind::kCheck || is_division(e->kind));
+  };
+  if (value->kind != PrimKind::kLoad || value->operands.empty() || any_node(value, is_costly))
+    return KernelRole::kOther;
+  const PrimExpr& last = writes[0]->indices.back();
+  const auto step =
+      last.is_var() ? Analyzer().as_linear(flat_offset(value->buffer, value->indices()), last) : std::nullopt;
+  return step && step->stride.is_int(1) ? KernelRole::kView : KernelRole::kTransposition;
+}
+
 bool has_reshape_pattern(const PrimFuncNode& func) {
   std::vector<Buffer> buffers;
   Analyzer analyzer;

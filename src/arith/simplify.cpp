@@ -176,10 +176,13 @@ Polynomial Analyzer::quotient(const Polynomial& a, const Polynomial& divisor, DT
     const auto [high, low] = split(rest, factor);
     if (is_below(low, factor)) return whole + quotient(high, divisor.constant_term() / factor, dtype);
   }
-  // (x // c) // d is x // (c*d) for a positive d.
-  if (const PrimExpr inner = rest.as_atom(); inner && inner->kind == kFloorDiv && is_nonnegative(divisor)) {
-    const Polynomial both = as_polynomial(inner->operands[1]) * divisor;
-    if (!both.is_zero()) return whole + quotient(as_polynomial(inner->operands[0]), both, dtype);
+  // (x // c + k) // d is (x + k*c) // (c*d) for a positive d.
+  const Polynomial shift(rest.constant_term());
+  if (const PrimExpr inner = (rest - shift).as_atom(); inner && inner->kind == kFloorDiv && is_nonnegative(divisor)) {
+    const Polynomial first = as_polynomial(inner->operands[1]);
+    const Polynomial both = first * divisor;
+    if (!both.is_zero() && (shift.is_zero() || first.as_constant()))
+      return whole + quotient(as_polynomial(inner->operands[0]) + shift * first, both, dtype);
   }
   return whole + operation(kFloorDiv, rest, divisor, dtype);
 }

@@ -30,15 +30,22 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "CanonicalizeBindings",
           "FoldConstant",  // Patterns look for constants.
           "EliminateCommonSubexpr",
-          "RecognizeNorms",  // Before legalising hides the operators.
-          "RecognizeAttention",
-          "SimplifyDataMovement",  // Attention leaves transposes that cancel.
+          "SimplifyDataMovement",  // Exporters leave copies and reshapes that would hide patterns.
           "CanonicalizeBindings",
+          "RecognizeNorms",  // Before legalising hides the operators.
+          "RecognizeGelu",
+          "RecognizeAttention",
+          "PlaceChannelsLast",
+          "ApplyWinograd",
+          "SimplifyDataMovement",  // Attention and layouts leave transposes that cancel.
+          "CanonicalizeBindings",
+          "FoldConstant",  // And weights to rearrange.
+          "EliminateCommonSubexpr",
           "DeadCodeElimination",
           "LegalizeOps",
           "RewriteDataflowReshape",  // Before fusion can turn a view into index arithmetic.
           "AnnotateTIROpPattern",
-          "FuseOps",
+          "FuseForLocality",
           "FuseTIR",
           "DeadCodeElimination",
           "ScheduleKernels",
@@ -52,6 +59,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
 std::vector<Pass> all_passes(const PassOptions& options) {
   return {
       {"AnnotateTIROpPattern", annotate_op_patterns},
+      {"ApplyWinograd", apply_winograd},
       {"BindParams", [options](const Module& module) { return bind_params(module, options.params, options.function); }},
       {"BindSymbolicVars",
        [options](const Module& module) { return bind_symbolic_vars(module, options.dims, options.function); }},
@@ -63,6 +71,7 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"DecomposeOpsForInference", decompose_ops_for_inference},
       {"EliminateCommonSubexpr", eliminate_common_subexprs},
       {"FoldConstant", [](const Module& module) { return fold_constants(module, compile_for_host); }},
+      {"FuseForLocality", fuse_for_locality},
       {"FuseOps", fuse_ops},
       {"FuseTIR", fuse_tir},
       {"InlinePrivateFunctions", inline_private_functions},
@@ -70,8 +79,10 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"LegalizeOps", legalize_ops},
       {"LiftTransformParams", lift_transform_params},
       {"Normalize", normalize},
+      {"PlaceChannelsLast", place_channels_last},
       {"PlanMemory", plan_memory},
       {"RecognizeAttention", recognize_attention},
+      {"RecognizeGelu", recognize_gelu},
       {"RecognizeNorms", recognize_norms},
       {"RemovePurityChecking", remove_purity_checking},
       {"ResolveGlobals", resolve_globals},

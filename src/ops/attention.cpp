@@ -12,6 +12,8 @@ const Attr<std::optional<double>> kScale("scale");
 const Attr<std::optional<std::string>> kCausalMask("causal_mask");
 const Attr<std::optional<int64_t>> kWindowSize("window_size");
 
+const Attr<bool> kSafeSoftmax("safe_softmax", false);
+
 enum Axis : uint8_t { kBatch, kSequence, kHeads, kWidth };
 
 /// The shape of the result, once the first three arguments are found to fit together.
@@ -81,15 +83,19 @@ void attend(LoopContext& c, const Array* bias, FunctionRef<PrimExpr(Indices)> vi
     return select(visible(at), logit, least_value(dtype));
   });
   const Array peak = reduce_over(c, "peak", square, {3}, Reducer::kMax, [&](Indices at) { return logits[at]; });
-  const Array weight = c.compute(
-      "weight", square, [&](Indices at) { return unary(PrimKind::kExp, logits[at] - peak[subrange(at, 0, 3)]); });
+  const Array weight = c.compute("weight", square, [&](Indices at) {
+    const PrimExpr shifted = logits[at] - peak[subrange(at, 0, 3)];
+    const PrimExpr power = unary(PrimKind::kExp, shifted);
+    return c.types().call().attrs.flag(kSafeSoftmax.name) ? select(unary(PrimKind::kIsNan, shifted), 0, power) : power;
+  });
   const Array total = reduce_over(c, "total", square, {3}, Reducer::kSum, [&](Indices at) { return weight[at]; });
   const Array mixed =
       c.reduce("mixed", concatenated(rows, {v.shape()[kWidth]}), keys, Reducer::kSum, [&](Indices at, Indices j) {
         return weight[replaced(at, 3, j[0])] * widened(v[{at[0], j[0], shared(at[1]), at[3]}]);
       });
-  // The peak alone weighs 1, so a total is less only when there are no keys, and then the result is 0.
-  c.output([&](Indices at) { return mixed[{at[0], at[2], at[1], at[3]}] / maximum(total[{at[0], at[2], at[1]}], 1); });
+  // The peak alone weighs 1, so a total is less only when no key counts, and then the result is 0.
+  c.output(
+      [&](Indices at) { return mixed[{at[0], at[2], at[1], at[3]}] * (1 / maximum(total[{at[0], at[2], at[1]}], 1)); });
 }
 
 void attention_loops(LoopContext& c) {
@@ -129,14 +135,15 @@ void var_len_loops(LoopContext& c) {
 }  // namespace
 
 OpFamily attention_ops() {
-  static const std::vector<Param> params = {"query", "key",       "value",    optional_input("bias"),
-                                            kScale,  kCausalMask, kWindowSize};
+  static const std::vector<Param> params = {"query", "key",       "value",     optional_input("bias"),
+                                            kScale,  kCausalMask, kWindowSize, kSafeSoftmax};
   static const OpDef ops[] = {
       {.name = "nn.attention",
        .doc =
            "`softmax(query * key * scale + bias) * value` for each head, on [batch, sequence, heads, width]. Keys and "
            "values may have fewer heads. `causal_mask` is \"TopLeft\" or \"BottomRight\", and `window_size` hides "
-           "the keys that are that far from a query or further. Hidden positions may be skipped.",
+           "the keys that are that far from a query or further. Hidden positions may be skipped. With `safe_softmax`, "
+           "weights that would be NaN are 0.",
        .params = params,
        .infer = infer_attention,
        .loops = attention_loops},

@@ -32,7 +32,7 @@ void softmax_loops(LoopContext& c) {
     return unary(PrimKind::kExp, widened(x[i]) - peak[without_axes(i, axes)]);
   });
   const Array total = reduce_over(c, "total", x.shape(), axes, Reducer::kSum, [&](Indices i) { return weight[i]; });
-  c.output([&](Indices i) { return weight[i] / total[without_axes(i, axes)]; });
+  c.output([&](Indices i) { return weight[i] * (1 / total[without_axes(i, axes)]); });
 }
 
 void log_softmax_loops(LoopContext& c) {

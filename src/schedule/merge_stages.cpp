@@ -20,6 +20,15 @@ bool only_moves(const PrimExpr& value) {
   return value->kind == kConst || (value->kind == kLoad && !any_node(value, is_costly));
 }
 
+/// Whether `producer` puts a constant around whole rows of a buffer, and `consumer` slides a window over them. It then
+/// tests the bounds once for several vectors, which costs less than a copy. A contraction has no time for that.
+bool pads_window(const Stage& producer, const Stage& consumer) {
+  const PrimExprs& parts = producer.value->operands;
+  return producer.value->kind == kIfThenElse && !producer.axes.empty() && !has_load(parts[0]) &&
+         !uses_var(parts[0], producer.axes.back().var) && only_moves(parts[1]) && parts[2]->kind == kConst &&
+         consumer.reduction && !as_contraction(consumer);
+}
+
 /// Whether `consumer` needs each element of `buffer` at about one point of its own.
 bool reads_once(const Stage& consumer, const Buffer& buffer) {
   const PrimExprs loads = loads_of(consumer, buffer);
@@ -55,7 +64,8 @@ bool should_inline(const Stage& producer, const std::vector<Stage*>& consumers) 
     return size <= kMaxStageSize;
   });
   return is_small_enough &&
-         (only_moves(producer.value) || (consumers.size() == 1 && reads_once(*consumers[0], producer.output)));
+         (only_moves(producer.value) || (consumers.size() == 1 && (reads_once(*consumers[0], producer.output) ||
+                                                                   pads_window(producer, *consumers[0]))));
 }
 
 /// Whether `consumer` is a map over the same points as `producer`, each reading its own result.

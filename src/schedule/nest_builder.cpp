@@ -15,6 +15,19 @@ size_t count_divisions(const Stage& stage) {
   return count;
 }
 
+/// The outermost condition in `expr` that can be tested before `var` has a value, whether or not it would be reached.
+PrimExpr uniform_condition(const PrimExpr& expr, const PrimVar& var) {
+  const auto must_wait = [&](const PrimExpr& e) {
+    return e == var || e->buffer || e->kind == PrimKind::kCheck || e->dtype.is_float() ||
+           (is_division(e->kind) && e->operands[1].as_int().value_or(0) == 0);
+  };
+  if (expr->kind == PrimKind::kIfThenElse && !any_node(expr->operands[0], must_wait)) return expr->operands[0];
+  for (const PrimExpr& operand : expr->operands) {
+    if (PrimExpr found = uniform_condition(operand, var)) return found;
+  }
+  return {};
+}
+
 }  // namespace
 
 Body NestBuilder::loop(const std::string& name, const PrimExpr& extent, FunctionRef<Body(const PrimExpr&)> body,
@@ -28,30 +41,61 @@ Body NestBuilder::loop(const std::string& name, const PrimExpr& extent, Function
   return inner.empty() ? inner : Body{relaxc::loop(var, count, std::move(inner), kind)};
 }
 
-Body NestBuilder::loops(const Axes& axes, FunctionRef<Body(const Substitution&)> body) {
+Body NestBuilder::loops(const Axes& axes, FunctionRef<Body(const Substitution&)> body, LoopKind kind) {
   Substitution values;
   const auto nest = [&](const auto& self, size_t depth) -> Body {
     if (depth == axes.size()) return body(values);
-    return loop(axes[depth].var->text, axes[depth].extent, [&](const PrimExpr& index) -> Body {
-      values[axes[depth].var] = index;
-      return self(self, depth + 1);
-    });
+    return loop(
+        axes[depth].var->text, axes[depth].extent,
+        [&](const PrimExpr& index) -> Body {
+          values[axes[depth].var] = index;
+          return self(self, depth + 1);
+        },
+        kind);
   };
   return nest(nest, 0);
 }
 
-Body NestBuilder::vector_loop(const Axis& axis, int lanes, FunctionRef<Body(Vectorizer&)> body) {
+Body NestBuilder::vector_loop(const Axis& axis, int lanes, FunctionRef<Body(Vectorizer&)> body, LoopKind kind) {
   const PrimExpr whole = analyzer.simplify(floordiv(axis.extent, lanes));
-  Body result = loop(axis.var->text, whole, [&](const PrimExpr& index) {
-    Vectorizer vectorizer(analyzer, axis.var, index * lanes, lanes);
-    return body(vectorizer);
-  });
+  Body result = loop(
+      axis.var->text, whole,
+      [&](const PrimExpr& index) {
+        Vectorizer vectorizer(analyzer, axis.var, index * lanes, lanes);
+        return body(vectorizer);
+      },
+      kind);
   const PrimExpr rest = analyzer.simplify(axis.extent - whole * lanes);
   const PrimExpr has_rest = analyzer.simplify(logical_and(rest > 0, axis.extent > 0));
   if (has_rest.is_int(0)) return result;
   Vectorizer vectorizer(analyzer, axis.var, whole * lanes, lanes, rest);
   append(result, has_rest.is_int(1) ? body(vectorizer) : Body{if_stmt(has_rest, body(vectorizer))});
   return result;
+}
+
+Body NestBuilder::choose(const PrimExpr& condition, FunctionRef<Body()> if_true, FunctionRef<Body()> if_false) {
+  const PrimExpr simple = analyzer.simplify(condition);
+  if (simple->kind == PrimKind::kConst) return simple.is_int(0) ? if_false() : if_true();
+  Body then_body = if_true();
+  return {if_stmt(simple, std::move(then_body), if_false())};
+}
+
+Body NestBuilder::branches(const PrimExpr& expr, const PrimVar& var, FunctionRef<Body(const PrimExpr&)> body) {
+  constexpr int kMaxBranches = 6;
+  int branches = 0;
+  const auto split = [&](const auto& self, const PrimExpr& rest) -> Body {
+    const PrimExpr condition = branches < kMaxBranches ? uniform_condition(rest, var) : PrimExpr();
+    if (!condition) return body(rest);
+    ++branches;
+    const auto side = [&](size_t operand) {
+      return self(
+          self, rewrite(rest, [&](const PrimExpr& e) {
+            return e->kind == PrimKind::kIfThenElse && same_tree(e->operands[0], condition) ? e->operands[operand] : e;
+          }));
+    };
+    return choose(condition, [&] { return side(1); }, [&] { return side(2); });
+  };
+  return split(split, expr);
 }
 
 Body NestBuilder::parallel_tiles(const Axes& axes, const PrimExprs& sizes,
@@ -86,6 +130,15 @@ PrimExpr NestBuilder::name(const std::string& hint, const PrimExpr& value, Body&
   if (simple->operands.empty()) return simple;
   PrimVar var = prim_var(hint);
   analyzer.bind(var, simple);
+  body.push_back(let_stmt(var, simple));
+  return var;
+}
+
+PrimExpr NestBuilder::positive(const std::string& hint, const PrimExpr& value, Body& body) {
+  PrimExpr simple = analyzer.simplify(maximum(value, 1));
+  if (simple->operands.empty()) return simple;
+  PrimVar var = prim_var(hint);
+  analyzer.assume(var >= 1);
   body.push_back(let_stmt(var, simple));
   return var;
 }
@@ -154,6 +207,24 @@ Stage NestBuilder::coalesced(Stage stage) {
   };
   coalesce([](Stage& s) -> Axes& { return s.axes; });
   if (stage.reduction) coalesce([](Stage& s) -> Axes& { return s.reduction.value().axes; });
+  return stage;
+}
+
+Stage NestBuilder::with_groups_split(Stage stage) {
+  for (size_t i = stage.reduction ? stage.axes.size() : 0; i-- > 0;) {
+    const Axis whole = stage.axes[i];
+    int64_t size = 0;
+    walk(work_of(stage), [&](const PrimExpr& e) {
+      if (e->kind == PrimKind::kFloorDiv && e->operands[0] == whole.var) size = e->operands[1].as_int().value_or(0);
+    });
+    if (size <= 1 || !analyzer.can_prove_divisible(whole.extent, size)) continue;
+    const Axes parts = {{prim_var("group"), analyzer.simplify(floordiv(whole.extent, size))},
+                        {fresh_copy(whole.var), size}};
+    for (const Axis& part : parts) analyzer.bind_range(part.var, 0, part.extent);
+    stage = at(stage, {{whole.var, parts[0].var * size + parts[1].var}});
+    stage.axes[i] = parts[1];
+    stage.axes.insert(stage.axes.begin() + static_cast<ptrdiff_t>(i), parts[0]);
+  }
   return stage;
 }
 

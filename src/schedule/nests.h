@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "schedule/nest_builder.h"
 
 // The loop nest for each kind of flat stage.
@@ -16,19 +14,29 @@ Body map_nest(NestBuilder& builder, const Stage& stage, Threads threads);
 /// Vectors along the last reduced axis or the last spatial one, whichever memory is contiguous in.
 Body reduction_nest(NestBuilder& builder, const Stage& stage, Threads threads);
 
-/// Lets a contraction have an operand rearranged before the kernel runs.
-struct Packer {
-  /// Whether `operand` reads nothing but constants.
-  std::function<bool(const PrimExpr& operand)> is_constant;
-  /// Takes a stage that reads constants, and returns the flat buffer in which the kernel will find its output.
-  std::function<Buffer(const Stage&)> precompute;
+/// How a contraction finds its right operand.
+enum class Operand : uint8_t {
+  /// As the kernel was given it, so each task makes the panels that it needs.
+  kPlain,
+  /// In panels that the kernel has just made, which are likely to be in cache.
+  kPanels,
+  /// In panels made at compile time, which have to be fetched from memory.
+  kWeights,
 };
 
-/// A tile of accumulators in registers, swept over panels of the right operand. `packer` may be null.
-Body contraction_nest(NestBuilder& builder, const Stage& stage, const Contraction& contraction, Threads threads,
-                      const Packer* packer);
+/// A tile of accumulators in registers, swept over panels of the right operand.
+Body contraction_nest(NestBuilder& builder, const Stage& stage, Threads threads, Operand operand);
 
 /// Whichever of the above suits `stage`.
-Body stage_nest(NestBuilder& builder, const Stage& stage, Threads threads, const Packer* packer = nullptr);
+Body stage_nest(NestBuilder& builder, const Stage& stage, Threads threads);
+
+// For the nests themselves.
+
+int lanes_for(const NestBuilder& builder, const Stage& stage);
+/// Whether most of a vector along `axis` would be wasted.
+bool is_short(const Axis& axis, int lanes);
+Axes all_but_last(const Axes& axes);
+/// Runs `nest` on parts of `stage` in parallel. A part is some whole rows, or a stretch of one long row.
+Body in_tasks(NestBuilder& builder, const Stage& stage, Threads threads, FunctionRef<Body(const Stage&)> nest);
 
 }  // namespace relaxc

@@ -8,6 +8,11 @@
 namespace relaxc {
 namespace {
 
+/// The first axis is usually a batch, which may well be 1.
+constexpr size_t kEnoughAxes = 2;
+
+bool is_contraction(const Stage& stage) { return as_contraction(stage).has_value(); }
+
 /// The axis of `producer` that every read of it in `group` indexes by the group's axis `i`, if there is one.
 std::optional<Axis> counterpart(const RowGroup& group, size_t i, const Stage& producer) {
   for (const Axis& axis : producer.axes) {
@@ -33,8 +38,10 @@ bool try_to_prepend(RowGroup& group, const Stage& producer) {
     shared[0].push_back(*axis);
     for (size_t s = 0; s < group.stages.size(); ++s) shared[s + 1].push_back(group.shared[s][i]);
   }
-  // Axes are worth giving up for a reduction, but not for a map such as padding, which would cost parallelism.
-  if (shared[0].empty() || (!producer.reduction && shared[0].size() < group.shared[0].size())) return false;
+  // Axes are worth giving up for a reduction. For a map that costs parallelism, and rows that a contraction needs.
+  const bool keeps_enough = shared[0].size() == group.shared[0].size() ||
+                            (shared[0].size() >= kEnoughAxes && std::ranges::none_of(group.stages, is_contraction));
+  if (shared[0].empty() || !(producer.reduction || keeps_enough)) return false;
   group.stages.insert(group.stages.begin(), producer);
   group.shared = std::move(shared);
   return true;
@@ -48,7 +55,13 @@ std::vector<RowGroup> group_by_rows(const std::vector<Stage>& stages) {
     if (groups.empty() || !try_to_prepend(groups.back(), stage)) groups.push_back({{stage}, {stage.axes}});
   }
   for (RowGroup& group : groups) {
-    if (group.stages.size() == 1) group.shared.clear();
+    if (group.stages.size() == 1) {
+      group.shared.clear();
+    } else if (const Axes& last = group.shared.back();
+               last.size() > kEnoughAxes && last.back().var == group.stages.back().axes.back().var) {
+      // Vectors run along this axis, so it is better left whole.
+      for (Axes& axes : group.shared) axes.pop_back();
+    }
   }
   std::ranges::reverse(groups);
   return groups;

@@ -1,5 +1,6 @@
 #include "schedule/stage.h"
 
+#include "arith/analyzer.h"
 #include "arith/build.h"
 #include "support/containers.h"
 
@@ -32,6 +33,18 @@ PrimExprs vars_of(const Axes& axes) {
 
 PrimExprs extents_of(const Axes& axes) {
   return mapped(axes, [](const Axis& axis) { return axis.extent; });
+}
+
+const PrimExpr& work_of(const Stage& stage) { return stage.reduction ? stage.reduction->term : stage.value; }
+
+int64_t cost_of(const PrimExpr& expr) {
+  constexpr int64_t kAccessCost = 10;
+  constexpr int64_t kFunctionCost = 100;
+  if (expr->kind == PrimKind::kLoad && std::ranges::none_of(expr->operands, has_load)) return kAccessCost;
+  if (is_index_dtype(expr->dtype) && !has_load(expr)) return 1;
+  int64_t cost = is_transcendental(expr->kind) ? kFunctionCost : 1;
+  for (const PrimExpr& operand : expr->operands) cost += cost_of(operand);
+  return cost;
 }
 
 PrimExpr operations_of(const Stage& stage) {

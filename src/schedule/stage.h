@@ -59,6 +59,10 @@ PrimExprs loads_of(const Stage& stage, const Buffer& buffer = {});
 bool has_load(const PrimExpr& expr);
 PrimExprs vars_of(const Axes& axes);
 PrimExprs extents_of(const Axes& axes);
+/// What `stage` evaluates most often: its term, or else its value.
+const PrimExpr& work_of(const Stage& stage);
+/// Roughly how much code `expr` makes. The arithmetic of an index is mostly hoisted, so it does not count.
+int64_t cost_of(const PrimExpr& expr);
 /// How much floating-point arithmetic `stage` does. A function such as `exp` counts as one operation.
 PrimExpr operations_of(const Stage& stage);
 

@@ -29,7 +29,8 @@ Span span_of(const std::vector<Binding>& members) {
 
 class Fuser : public Mutator {
  public:
-  Fuser(Builder& builder, const Function& function) : Mutator(builder), aliases_(function) {}
+  Fuser(Builder& builder, const Function& function, bool uses_roles)
+      : Mutator(builder), aliases_(function), uses_roles_(uses_roles) {}
 
  private:
   void visit(const BindingBlock& block) override {
@@ -49,12 +50,15 @@ class Fuser : public Mutator {
     std::unordered_map<Expr, size_t> positions;
     for (const Binding& binding : block.bindings) {
       FusionNode node{.is_output = !binding.var->is_dataflow};
+      Exprs inputs;
       if (binding.cast || aliases_.touches_written(binding)) {
         node.pattern = OpPattern::kOpaque;
       } else if (const std::optional<BoundKernel> kernel = bind_kernel(builder().module(), binding.value)) {
         const int64_t pattern = kernel->func->attrs[attr::kOpPattern].as_int().value_or(-1);
         if (pattern >= 0 && pattern <= static_cast<int64_t>(OpPattern::kOutEWiseFusable))
           node.pattern = static_cast<OpPattern>(pattern);
+        if (uses_roles_ && node.pattern != OpPattern::kOpaque) node.role = role(kernel->func);
+        inputs = kernel->call.inputs;
       } else if (const auto* item = binding.value->as<TupleItemNode>(); item && positions.contains(item->tuple)) {
         // A projection is of use in a group only together with the kernel that made the tuple.
         const size_t maker = positions.at(item->tuple);
@@ -67,12 +71,18 @@ class Fuser : public Mutator {
         if (!producer) return;
         const bool is_elementwise =
             node.pattern == OpPattern::kBroadcast && have_same_shape(var->type, binding.var->type);
-        nodes[*producer].edges.push_back({nodes.size(), is_elementwise ? OpPattern::kElemWise : node.pattern});
+        nodes[*producer].edges.push_back(
+            {nodes.size(), is_elementwise ? OpPattern::kElemWise : node.pattern, index_of(inputs, Expr(var))});
       });
       positions[binding.var] = nodes.size();
       nodes.push_back(node);
     }
     return nodes;
+  }
+
+  KernelRole role(const PrimFunc& kernel) {
+    const auto [entry, is_new] = roles_.try_emplace(kernel);
+    return is_new ? entry->second = role_of(*kernel) : entry->second;
   }
 
   /// A binding of the last member's variable to a call of a new function that computes all of them.
@@ -121,14 +131,20 @@ class Fuser : public Mutator {
   }
 
   Aliases aliases_;
+  bool uses_roles_;
+  std::unordered_map<PrimFunc, KernelRole> roles_;
 };
+
+Module fuse(const Module& module, bool uses_roles) {
+  return map_functions(module, [&](Builder& builder, const Function& function) {
+    return function->attrs.flag(attr::kPrimitive) ? function : Fuser(builder, function, uses_roles).mutate(function);
+  });
+}
 
 }  // namespace
 
-Module fuse_ops(const Module& module) {
-  return map_functions(module, [](Builder& builder, const Function& function) {
-    return function->attrs.flag(attr::kPrimitive) ? function : Fuser(builder, function).mutate(function);
-  });
-}
+Module fuse_ops(const Module& module) { return fuse(module, false); }
+
+Module fuse_for_locality(const Module& module) { return fuse(module, true); }
 
 }  // namespace relaxc

@@ -23,6 +23,8 @@ class Partitioner {
     for (const bool is_first_round : {true, false}) {
       for (size_t node = 0; node < nodes_.size(); ++node) try_to_merge(node, is_first_round);
     }
+    for (size_t node = nodes_.size(); node-- > 0;) absorb_view(node);
+    for (size_t node = 0; node < nodes_.size(); ++node) join_products(node);
     std::vector<size_t> result;
     for (size_t node = 0; node < nodes_.size(); ++node) result.push_back(root(node));
     return result;
@@ -108,6 +110,48 @@ class Partitioner {
       groups_[group].parent = target;
       if (groups_[group].pattern == kOutEWiseFusable) groups_[target].pattern = kOutEWiseFusable;
     }
+  }
+
+  /// The first use of the group of `node`, if all are by one other group.
+  const FusionNode::Edge* sole_exit(size_t node) {
+    const FusionNode& last = nodes_[root(node)];
+    const auto agrees = [&](const FusionNode::Edge& edge) {
+      return root(edge.consumer) == root(last.edges[0].consumer);
+    };
+    return !last.is_output && !last.edges.empty() && std::ranges::all_of(last.edges, agrees) ? last.edges.data()
+                                                                                             : nullptr;
+  }
+
+  void merge_into(size_t node, size_t consumer) {
+    groups_[root(consumer)].size += groups_[root(node)].size;
+    groups_[root(node)].parent = root(consumer);
+  }
+
+  void absorb_view(size_t node) {
+    const KernelRole role = nodes_[node].role;
+    if ((role != KernelRole::kView && role != KernelRole::kTransposition) || root(node) != node ||
+        groups_[node].size > 1)
+      return;
+    const FusionNode::Edge* exit = sole_exit(node);
+    if (!exit || pattern_of(exit->consumer) == kOpaque || groups_[root(exit->consumer)].size >= kMaxGroupSize) return;
+    // A product rearranges its right operand anyway.
+    const KernelRole reader = nodes_[exit->consumer].role;
+    const bool is_packed =
+        (reader == KernelRole::kProduct || reader == KernelRole::kBatchedProduct) && exit->operand == 1;
+    if (role == KernelRole::kView || is_packed) merge_into(node, exit->consumer);
+  }
+
+  /// Attention that was spelled in a way that has no operator.
+  void join_products(size_t node) {
+    const FusionNode::Edge* scores = nodes_[node].role == KernelRole::kBatchedProduct ? sole_exit(node) : nullptr;
+    if (!scores || nodes_[scores->consumer].role != KernelRole::kRowwise) return;
+    const FusionNode::Edge* weights = sole_exit(scores->consumer);
+    if (!weights || nodes_[weights->consumer].role != KernelRole::kBatchedProduct || weights->operand != 0) return;
+    if (groups_[root(node)].size + groups_[root(scores->consumer)].size + groups_[root(weights->consumer)].size >
+        kMaxGroupSize)
+      return;
+    merge_into(node, weights->consumer);
+    merge_into(scores->consumer, weights->consumer);
   }
 
   const std::vector<FusionNode>& nodes_;

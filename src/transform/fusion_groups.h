@@ -12,9 +12,12 @@ struct FusionNode {
     size_t consumer;
     /// How the consumer reads this node: its own pattern, or elementwise where it does not in fact broadcast.
     OpPattern pattern;
+    /// Its position among the consumer's inputs.
+    int operand = 0;
   };
 
   OpPattern pattern = OpPattern::kOpaque;
+  KernelRole role = KernelRole::kOther;
   /// Used outside the block, so it never merges into a consumer.
   bool is_output = false;
   std::vector<Edge> edges;
@@ -23,7 +26,8 @@ struct FusionNode {
 /// For each node, the last node of its group, which is the only one whose value is used outside the group.
 ///
 /// A node merges with its immediate post-dominator and all between: a contraction into elementwise consumers,
-/// elementwise nodes into anything up to a reduction, and then injective nodes into each other.
+/// elementwise nodes into anything up to a reduction, and then injective nodes into each other. Last, where nodes have
+/// roles, a view merges into its only consumer, and a rowwise group into the batched products before and after it.
 std::vector<size_t> partition_for_fusion(const std::vector<FusionNode>& nodes);
 
 }  // namespace relaxc

@@ -1,7 +1,10 @@
 #include "transform/graph_rewriter.h"
 
+#include <numeric>
+
 #include "analysis/uses.h"
 #include "ir/mutator.h"
+#include "ir/op.h"
 #include "support/containers.h"
 #include "transform/cleanup.h"
 
@@ -42,8 +45,12 @@ const CallNode* Graph::call(const Expr& expr, std::string_view name) const {
 }
 
 const CallNode* Graph::sole_use(const Expr& expr, std::string_view name) const {
-  const int* uses = expr && expr->is<VarNode>() ? find_in(uses_, Var(expr->as<VarNode>())) : nullptr;
-  return uses && *uses > 1 ? nullptr : call(expr, name);
+  return uses(expr) > 1 ? nullptr : call(expr, name);
+}
+
+int Graph::uses(const Expr& expr) const {
+  const int* count = expr && expr->is<VarNode>() ? find_in(uses_, Var(expr->as<VarNode>())) : nullptr;
+  return count ? *count : 1;
 }
 
 Expr Graph::either_order(const Expr& expr, std::string_view name,
@@ -58,6 +65,28 @@ std::optional<double> as_scalar(const Expr& expr, int rank) {
   const auto* constant = expr->as<ConstantNode>();
   if (!constant || constant->value.size() != 1 || std::ssize(constant->value.shape) > rank) return std::nullopt;
   return constant->value.get(0).as_double();
+}
+
+std::optional<Ints> as_integers(const Expr& expr) {
+  const auto* tuple = expr->as<TupleNode>();
+  if (!tuple) return std::nullopt;
+  Ints values;
+  for (const Expr& field : tuple->fields) {
+    const std::optional<int64_t> value =
+        field->is<PrimValueNode>() ? field->to<PrimValueNode>().value.as_int() : std::nullopt;
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+  }
+  return values;
+}
+
+Ints permutation_of(const CallNode& call) {
+  const int rank = call.type->to<TensorType>().rank;
+  Ints axes(rank);
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  if (!call.attrs["axes"].is_none()) axes = AttrTraits<Ints>::read(call.attrs["axes"]);
+  for (int64_t& axis : axes) axis += axis < 0 ? rank : 0;
+  return axes;
 }
 
 const TensorType* as_known_tensor(const Expr& expr) {

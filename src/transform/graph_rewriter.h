@@ -21,9 +21,16 @@ class Graph {
   /// The same, but only if nothing else uses the value, so that absorbing it saves computing it.
   const CallNode* sole_use(const Expr& expr, std::string_view name) const;
 
+  /// How often `expr` is used. What a rule has made counts as used once.
+  int uses(const Expr& expr) const;
+
   /// Tries `match` on the operands of a call of the commutative operator `name` in both orders, and returns the first
   /// result that is not null.
   Expr either_order(const Expr& expr, std::string_view name, FunctionRef<Expr(const Expr&, const Expr&)> match) const;
+
+  /// Binds `expr`, for a rule that needs its type or uses it twice.
+  Expr emit(const Expr& expr) const { return builder_.leaf(expr); }
+  Builder& builder() const { return builder_; }
 
  private:
   Builder& builder_;
@@ -33,6 +40,12 @@ class Graph {
 
 /// The value of a constant with one element that cannot raise the rank of a tensor of `rank`.
 std::optional<double> as_scalar(const Expr& expr, int rank);
+
+/// The values of a tuple of constant prim values.
+std::optional<Ints> as_integers(const Expr& expr);
+
+/// The axes of a call of `permute_dims` whose rank is known, each from 0.
+Ints permutation_of(const CallNode& call);
 
 /// The type of `expr`, if it is a tensor whose shape and dtype are known.
 const TensorType* as_known_tensor(const Expr& expr);

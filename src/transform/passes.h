@@ -62,7 +62,14 @@ Module decompose_ops_for_inference(const Module& module);
 Module recognize_norms(const Module& module);
 /// Replaces `softmax(q @ k * scale + bias) @ v` with `nn.attention`, which never stores all the scores.
 Module recognize_attention(const Module& module);
-/// Merges neighbouring transposes and neighbouring reshapes, and drops those that change nothing.
+/// Replaces GELU, where it is spelled out with `erf` or `tanh`, with the operators.
+Module recognize_gelu(const Module& module);
+/// Makes convolutions, and the operators between them, keep the channels of an image innermost.
+Module place_channels_last(const Module& module);
+/// Computes channels-last 3x3 convolutions with constant weights by Winograd's method, where that is quicker.
+Module apply_winograd(const Module& module);
+/// Merges neighbouring transposes and reshapes, drops those that change nothing, and moves reshapes out of fusion's
+/// way.
 Module simplify_data_movement(const Module& module);
 /// Merges products of one matrix with several others into one product, with their biases.
 Module combine_parallel_matmuls(const Module& module);
@@ -76,6 +83,9 @@ Module annotate_op_patterns(const Module& module);
 Module rewrite_dataflow_reshapes(const Module& module);
 /// Groups kernel calls by their `op_pattern`, and outlines each group as a `Primitive` function.
 Module fuse_ops(const Module& module);
+/// As `fuse_ops`, but a kernel also takes in the transposes and slices that it can read in place, and a row kernel such
+/// as softmax joins the batched products on both sides of it.
+Module fuse_for_locality(const Module& module);
 /// Makes each `Primitive` function one PrimFunc.
 Module fuse_tir(const Module& module);
 /// Places the tensors that do not outlive a function in one block of storage, sharing it where lifetimes allow.

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "arith/analyzer.h"
+#include "arith/build.h"
 #include "ops/registry.h"
 #include "support/containers.h"
 #include "transform/graph_rewriter.h"
@@ -35,16 +36,49 @@ const CallNode* plain_matmul(const CallNode* call) {
 
 Expr permuted(const Expr& x, const Ints& axes) { return call_op("permute_dims", {x}, {{"axes", axes}}); }
 
+PrimExprs shape_of(const Expr& x) {
+  return as_known_tensor(x) ? extents_of(x->type).value_or(PrimExprs()) : PrimExprs();
+}
+
+/// What `x` repeats each head of, for several heads of queries to share it. Null if it is not made so.
+Expr unrepeated(const Graph& graph, const Expr& x) {
+  if (const CallNode* repeat = graph.call(x, "repeat"))
+    return repeat->attrs["axis"].as_int() == 1 ? repeat->args[0] : Expr();
+  const CallNode* merge = graph.call(x, "reshape");
+  const CallNode* spread = merge ? graph.call(merge->args[0], "broadcast_to") : nullptr;
+  if (!spread) return {};
+  const CallNode* lift = graph.call(spread->args[0], "expand_dims");
+  if (!lift) lift = graph.call(spread->args[0], "reshape");
+  const PrimExprs from = lift ? shape_of(lift->args[0]) : PrimExprs();
+  const PrimExprs all = shape_of(spread);
+  if (from.size() != kRank || all.size() != kRank + 1 || all[2].as_int().value_or(0) < 1) return {};
+  Analyzer analyzer;
+  const bool repeats = analyzer.can_prove_equal(shape_of(lift), {from[0], from[1], 1, from[2], from[3]}) &&
+                       analyzer.can_prove_equal(all, {from[0], from[1], all[2], from[2], from[3]}) &&
+                       analyzer.can_prove_equal(shape_of(x), {from[0], from[1] * all[2], from[2], from[3]});
+  return repeats ? lift->args[0] : Expr();
+}
+
+/// The keys and values as `nn.attention` takes them, each head once if they repeat them alike.
+Exprs keys_and_values(const Graph& graph, const Expr& transposed_keys, const Expr& v) {
+  const CallNode* transposition = graph.call(transposed_keys, "permute_dims");
+  const bool is_plain = transposition && permutation_of(*transposition) == Ints{0, 1, 3, 2};
+  const Expr keys = is_plain ? unrepeated(graph, transposition->args[0]) : Expr();
+  const Expr values = keys ? unrepeated(graph, v) : Expr();
+  if (values && !shape_of(keys).empty() && !shape_of(values).empty() &&
+      Analyzer().can_prove_equal(shape_of(keys)[1], shape_of(values)[1]))
+    return {permuted(keys, {0, 2, 1, 3}), permuted(values, {0, 2, 1, 3})};
+  return {permuted(transposed_keys, {0, 3, 1, 2}), permuted(v, {0, 2, 1, 3})};
+}
+
 /// The attention of `scores + bias` over `v`; `bias` may be null.
-Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v) {
+Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v, bool is_safe) {
   double scale = 1;
   const CallNode* product = plain_matmul(graph.sole_use(unscaled(graph, scores, scale), "matmul"));
   if (!product) return {};
   const Expr q = unscaled(graph, product->args[0], scale);
   const Expr k = unscaled(graph, product->args[1], scale);
-  const auto shape_of = [](const Expr& x) {
-    return as_known_tensor(x) ? extents_of(x->type).value_or(PrimExprs()) : PrimExprs();
-  };
+
   const PrimExprs qs = shape_of(q);
   const PrimExprs ks = shape_of(k);
   const PrimExprs vs = shape_of(v);
@@ -54,7 +88,7 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v) {
                     analyzer.can_prove_equal(vs, {qs[0], qs[1], vs[2], vs[3]});
   if (!fits) return {};
 
-  Exprs args = {permuted(q, {0, 2, 1, 3}), permuted(k, {0, 3, 1, 2}), permuted(v, {0, 2, 1, 3})};
+  Exprs args = concatenated({permuted(q, {0, 2, 1, 3})}, keys_and_values(graph, k, v));
   if (bias) {
     PrimExprs shape = shape_of(bias);
     if (!as_known_tensor(bias) || shape.size() > kRank) return {};
@@ -68,17 +102,29 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v) {
     }
     args.push_back(bias);
   }
-  return permuted(call_op("nn.attention", std::move(args), {{"scale", scale}}), {0, 2, 1, 3});
+  return permuted(call_op("nn.attention", std::move(args), {{"scale", scale}, {"safe_softmax", is_safe}}),
+                  {0, 2, 1, 3});
+}
+
+/// The `x` of `where(isnan(x), 0, x)`, which is how a row that is masked throughout is made to attend to nothing.
+Expr without_nan_guard(const Graph& graph, const Expr& expr) {
+  const CallNode* guard = graph.sole_use(expr, "where");
+  const CallNode* test = guard ? graph.sole_use(guard->args[0], "isnan") : nullptr;
+  const bool is_guard = test && test->args[0] == guard->args[2] && as_scalar(guard->args[1], kRank) == 0;
+  return is_guard && graph.uses(test->args[0]) == 2 ? test->args[0] : Expr();
 }
 
 Expr recognize(const Graph& graph, const Expr& value) {
   const CallNode* mix = plain_matmul(graph.call(value, "matmul"));
-  const CallNode* softmax = mix ? graph.sole_use(mix->args[0], "nn.softmax") : nullptr;
+  if (!mix) return {};
+  const Expr guarded = without_nan_guard(graph, mix->args[0]);
+  const CallNode* softmax = guarded ? graph.call(guarded, "nn.softmax") : graph.sole_use(mix->args[0], "nn.softmax");
   if (!softmax || (softmax->attrs["axis"].as_int().value_or(0) + kRank) % kRank != kRank - 1) return {};
   const Expr& logits = softmax->args[0];
-  if (!graph.sole_use(logits, "add")) return attend(graph, logits, {}, mix->args[1]);
-  return graph.either_order(
-      logits, "add", [&](const Expr& scores, const Expr& bias) { return attend(graph, scores, bias, mix->args[1]); });
+  if (!graph.sole_use(logits, "add")) return attend(graph, logits, {}, mix->args[1], bool(guarded));
+  return graph.either_order(logits, "add", [&](const Expr& scores, const Expr& bias) {
+    return attend(graph, scores, bias, mix->args[1], bool(guarded));
+  });
 }
 
 }  // namespace

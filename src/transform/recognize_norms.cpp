@@ -35,8 +35,11 @@ class NormMatcher {
     };
     if (const CallNode* quotient = graph_.call(expr, "divide"))
       return with_root(quotient->args[0], quotient->args[1], "sqrt");
-    return graph_.either_order(expr, "multiply",
-                               [&](const Expr& x, const Expr& root) { return with_root(x, root, "rsqrt"); });
+    return graph_.either_order(expr, "multiply", [&](const Expr& x, const Expr& root) {
+      const CallNode* inverse = graph_.call(root, "divide");
+      return inverse && as_scalar(inverse->args[0], result_.rank) == 1 ? with_root(x, inverse->args[1], "sqrt")
+                                                                       : with_root(x, root, "rsqrt");
+    });
   }
 
   /// The `x` of `x - mean(x)`.

@@ -1,42 +1,126 @@
 #include <numeric>
 
-#include "arith/analyzer.h"
-#include "ir/op.h"
-#include "ops/registry.h"
-#include "support/containers.h"
+#include "ops/common.h"
 #include "transform/graph_rewriter.h"
 #include "transform/passes.h"
 
 namespace relaxc {
 namespace {
 
-Ints axes_of(const CallNode& permute, int rank) {
-  Ints axes(rank);
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  if (!permute.attrs["axes"].is_none()) axes = AttrTraits<Ints>::read(permute.attrs["axes"]);
-  for (int64_t& axis : axes) axis += axis < 0 ? rank : 0;
-  return axes;
+PrimExprs shape_of(const Expr& x) {
+  return as_known_tensor(x) ? extents_of(x->type).value_or(PrimExprs()) : PrimExprs();
+}
+
+bool are_equal(const PrimExprs& a, const PrimExprs& b) { return Analyzer().can_prove_equal(a, b); }
+
+/// Whether both shapes end in the same `count` extents, none of which is a constant 0.
+bool end_alike(const PrimExprs& a, const PrimExprs& b, size_t count) {
+  return a.size() >= count && b.size() >= count &&
+         are_equal(subrange(a, a.size() - count), subrange(b, b.size() - count)) &&
+         are_equal({product(subrange(a, 0, a.size() - count))}, {product(subrange(b, 0, b.size() - count))}) &&
+         !product(b).is_int(0);
+}
+
+/// `x` in `shape`, going back past a reshape that made it.
+Expr reshaped(const Graph& graph, const Expr& x, const PrimExprs& shape) {
+  const CallNode* inner = graph.call(x, "reshape");
+  const Expr& source = inner ? inner->args[0] : x;
+  return as_known_tensor(source) && are_equal(shape_of(source), shape)
+             ? source
+             : call_op("reshape", {source, make_shape(shape)});
+}
+
+Expr simplify_transposition(const Graph& graph, const CallNode& outer) {
+  Ints axes = permutation_of(outer);
+  const CallNode* inner = graph.call(outer.args[0], "permute_dims");
+  if (inner) axes = mapped(axes, [first = permutation_of(*inner)](int64_t axis) { return first[axis]; });
+  const Expr& source = (inner ? inner : &outer)->args[0];
+  if (std::ranges::is_sorted(axes)) return source;
+  const PrimExprs from = shape_of(source);
+  Ints moving = axes;
+  std::erase_if(moving, [&](int64_t axis) { return !from.empty() && from[axis].is_int(1); });
+  if (std::ranges::is_sorted(moving) && !product(from).is_int(0)) return reshaped(graph, source, shape_of(&outer));
+  return inner ? call_op("permute_dims", {source}, {{"axes", axes}}) : Expr();
+}
+
+/// A product with a matrix, perhaps with a bias, computed in `shape` rather than reshaped afterwards. Exporters flatten
+/// the rows of one, and the reshape back would keep it from fusing with what follows.
+Expr product_in_shape(const Graph& graph, const Expr& x, const PrimExprs& shape) {
+  if (!end_alike(shape_of(x), shape, 1)) return {};
+  if (graph.sole_use(x, "add")) {
+    return graph.either_order(x, "add", [&](const Expr& rows, const Expr& bias) {
+      const bool is_bias = shape_of(bias).size() == 1 && graph.sole_use(rows, "matmul");
+      const Expr inner = is_bias ? product_in_shape(graph, rows, shape) : Expr();
+      return inner ? call_op("add", {inner, bias}) : Expr();
+    });
+  }
+  const CallNode* matmul = graph.sole_use(x, "matmul");
+  const PrimExprs left = matmul ? shape_of(matmul->args[0]) : PrimExprs();
+  if (left.empty() || left.back().is_int(0) || shape_of(matmul->args[1]).size() != 2) return {};
+  const Expr rows = reshaped(graph, matmul->args[0], replaced(shape, static_cast<int>(shape.size()) - 1, left.back()));
+  return call_op("matmul", {rows, matmul->args[1]}, matmul->attrs);
+}
+
+/// A slice of the last axis that is then split into heads, as a slice of the heads. A kernel can read that in place.
+Expr slice_of_heads(const Graph& graph, const Expr& x, const PrimExprs& shape) {
+  const CallNode* slice = graph.sole_use(x, "strided_slice");
+  const PrimExprs whole = slice ? shape_of(slice->args[0]) : PrimExprs();
+  const auto last = std::ssize(whole) - 1;
+  if (whole.empty() || shape.size() != whole.size() + 1 ||
+      !are_equal(subrange(whole, 0, last), subrange(shape, 0, last)))
+    return {};
+  const Ints axes = as_integers(slice->args[1]).value_or(Ints());
+  const Ints begin = as_integers(slice->args[2]).value_or(Ints{-1});
+  const int64_t width = shape.back().as_int().value_or(0);
+  const int64_t heads = shape[last].as_int().value_or(0);
+  const int64_t columns = whole.back().as_int().value_or(0);
+  if ((axes != Ints{last} && axes != Ints{-1}) || (slice->args.size() > 4 && as_integers(slice->args[4]) != Ints{1}) ||
+      heads == 0 || width == 0 || columns == 0 || begin[0] < 0 || begin[0] % width != 0 || columns % width != 0)
+    return {};
+  const auto one = [](int64_t value) { return make_tuple({make_prim_value(value)}); };
+  const Expr all =
+      call_op("reshape", {slice->args[0], make_shape(replaced(shape, static_cast<int>(last), columns / width))});
+  return call_op("strided_slice", {all, one(last), one(begin[0] / width), one(begin[0] / width + heads)});
+}
+
+/// A transposition of matrices with its batch axes reshaped, as a transposition in the new batch axes.
+Expr transposition_in_shape(const Graph& graph, const Expr& x, PrimExprs shape) {
+  const CallNode* transposition = graph.sole_use(x, "permute_dims");
+  if (!transposition || !graph.call(transposition->args[0], "reshape") || !end_alike(shape_of(x), shape, 2)) return {};
+  const auto swapping_last = [](size_t rank) {
+    Ints axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    std::swap(axes[rank - 2], axes[rank - 1]);
+    return axes;
+  };
+  if (permutation_of(*transposition) != swapping_last(shape_of(x).size())) return {};
+  std::swap(shape[shape.size() - 2], shape.back());
+  return call_op("permute_dims", {reshaped(graph, transposition->args[0], shape)},
+                 {{"axes", swapping_last(shape.size())}});
+}
+
+Expr simplify_reshape(const Graph& graph, const CallNode& outer) {
+  const Expr& x = outer.args[0];
+  const CallNode* inner = graph.call(x, "reshape");
+  const Expr& source = inner ? inner->args[0] : x;
+  if (structural_equal(source->type, outer.type)) return source;
+  if (inner) return call_op("reshape", {source, outer.args[1]});
+  if (Expr moved = product_in_shape(graph, x, shape_of(&outer))) return moved;
+  if (Expr moved = slice_of_heads(graph, x, shape_of(&outer))) return moved;
+  return transposition_in_shape(graph, x, shape_of(&outer));
 }
 
 Expr simplify(const Graph& graph, const Expr& value) {
-  const TensorType* result = as_known_tensor(value);
-  if (!result) return {};
-  if (const CallNode* outer = graph.call(value, "permute_dims")) {
-    Ints axes = axes_of(*outer, result->rank);
-    const CallNode* inner = graph.call(outer->args[0], "permute_dims");
-    if (inner) axes = mapped(axes, [first = axes_of(*inner, result->rank)](int64_t axis) { return first[axis]; });
-    const Expr& source = (inner ? inner : outer)->args[0];
-    if (std::ranges::is_sorted(axes)) return source;
-    return inner ? call_op("permute_dims", {source}, {{"axes", axes}}) : Expr();
+  if (!as_known_tensor(value)) return {};
+  if (const CallNode* call = graph.call(value, "permute_dims")) return simplify_transposition(graph, *call);
+  if (const CallNode* call = graph.call(value, "reshape")) return simplify_reshape(graph, *call);
+  Expr source;
+  for (const std::string_view name : {"astype", "broadcast_to", "concat"}) {
+    if (const CallNode* call = graph.call(value, name)) source = call->args[0];
   }
-  if (const CallNode* outer = graph.call(value, "reshape")) {
-    const CallNode* inner = graph.call(outer->args[0], "reshape");
-    const Expr& source = (inner ? inner : outer)->args[0];
-    if (structural_equal(source->type, value->type)) return source;
-    return inner ? call_op("reshape", {source, outer->args[1]}) : Expr();
-  }
-  const CallNode* conversion = graph.call(value, "astype");
-  return conversion && structural_equal(conversion->args[0]->type, value->type) ? conversion->args[0] : Expr();
+  if (const auto* parts = source ? source->as<TupleNode>() : nullptr; parts && parts->fields.size() == 1)
+    source = Expr(parts->fields[0]);
+  return source && structural_equal(source->type, value->type) ? source : Expr();
 }
 
 }  // namespace

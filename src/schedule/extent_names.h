@@ -1,0 +1,30 @@
+#pragma once
+
+#include "arith/analyzer.h"
+#include "schedule/stage.h"
+
+namespace relaxc {
+
+/// Gives a variable to each division in a kernel's extents. Strided convolutions leave those in heights and widths,
+/// where they would swamp every index.
+class ExtentNames {
+ public:
+  explicit ExtentNames(Analyzer& analyzer) : analyzer_(analyzer) {}
+
+  void name_divisions_in(const PrimExprs& extents);
+  /// Binds the variables.
+  Body definitions() const;
+
+  /// The same, in terms of the variables.
+  PrimExpr operator()(const PrimExpr& expr) const;
+  PrimExprs operator()(const PrimExprs& exprs) const;
+  Axes operator()(Axes axes) const;
+  Stage operator()(const Stage& stage) const;
+
+ private:
+  Analyzer& analyzer_;
+  /// Each value is in terms of the variables before it.
+  std::vector<std::pair<PrimVar, PrimExpr>> names_;
+};
+
+}  // namespace relaxc

@@ -1,0 +1,104 @@
+#include <cmath>
+#include <numbers>
+
+#include "ops/registry.h"
+#include "support/containers.h"
+#include "transform/graph_rewriter.h"
+#include "transform/passes.h"
+
+namespace relaxc {
+namespace {
+
+/// `number` times all of `factors`, however they were grouped.
+struct Product {
+  /// Whether it is `wanted` times `count` factors, as nearly as float32 constants can say.
+  bool is(double wanted, size_t count) const { return factors.size() == count && std::abs(number / wanted - 1) < 1e-6; }
+
+  double number = 1;
+  Exprs factors;
+};
+
+class GeluMatcher {
+ public:
+  GeluMatcher(const Graph& graph, int rank) : graph_(graph), rank_(rank) {}
+
+  /// `x * (1 + f(x)) / 2`.
+  Expr match(const Expr& value) const {
+    const CallNode* outer = graph_.call(value, "multiply");
+    for (const Expr& x : outer ? candidates(value) : Exprs()) {
+      Product whole = product_of(value, x);
+      if (!whole.is(0.5, 2) || std::erase(whole.factors, x) != 1) continue;
+      const Expr gelu = graph_.either_order(whole.factors[0], "add", [&](const Expr& one, const Expr& f) {
+        return as_scalar(one, rank_) == 1 ? match_inner(f, x) : Expr();
+      });
+      if (gelu) return gelu;
+    }
+    return {};
+  }
+
+ private:
+  /// The operands near the top of a product, one of which is `x` if it is a GELU.
+  Exprs candidates(const Expr& value) const {
+    Exprs found = graph_.call(value, "multiply")->args;
+    for (const Expr& operand : Exprs(found)) {
+      if (const CallNode* inner = graph_.call(operand, "multiply")) append(found, inner->args);
+    }
+    return found;
+  }
+
+  Expr match_inner(const Expr& f, const Expr& x) const {
+    if (const CallNode* erf = graph_.call(f, "erf")) {
+      const Product argument = product_of(erf->args[0], x);
+      return argument.is(1 / std::numbers::sqrt2, 1) && argument.factors[0] == x ? call_op("nn.gelu", {x}) : Expr();
+    }
+    const CallNode* tanh = graph_.call(f, "tanh");
+    const Product argument = tanh ? product_of(tanh->args[0], x) : Product();
+    if (!argument.is(std::numbers::sqrt2 * std::numbers::inv_sqrtpi, 1)) return {};
+    return graph_.either_order(argument.factors[0], "add", [&](const Expr& linear, const Expr& rest) {
+      const Product cubic = product_of(rest, x);
+      return linear == x && cubic.is(0.044715, 3) && cubic.factors == Exprs(3, x) ? call_op("nn.gelu_tanh", {x})
+                                                                                  : Expr();
+    });
+  }
+
+  /// Does not look inside `x`.
+  Product product_of(const Expr& expr, const Expr& x) const {
+    constexpr int kDeepest = 4;
+    Product product;
+    const auto gather = [&](const auto& self, const Expr& e, int depth) -> void {
+      const auto call = [&](std::string_view name) {
+        return e == x || depth == kDeepest ? nullptr : graph_.call(e, name);
+      };
+      if (const std::optional<double> number = as_scalar(e, rank_)) {
+        product.number *= *number;
+      } else if (const CallNode* pair = call("multiply")) {
+        for (const Expr& operand : pair->args) self(self, operand, depth + 1);
+      } else if (const CallNode* quotient = call("divide"); quotient && as_scalar(quotient->args[1], rank_)) {
+        product.number /= as_scalar(quotient->args[1], rank_).value_or(1);
+        self(self, quotient->args[0], depth + 1);
+      } else if (const CallNode* power = call("power"); power && as_scalar(power->args[1], rank_) == 3) {
+        append(product.factors, Exprs(3, power->args[0]));
+      } else {
+        product.factors.push_back(e);
+      }
+    };
+    gather(gather, expr, 0);
+    return product;
+  }
+
+  const Graph& graph_;
+  int rank_;
+};
+
+}  // namespace
+
+Module recognize_gelu(const Module& module) {
+  return rewrite_graphs(module, [](const Graph& graph, const Expr& value) -> Expr {
+    const TensorType* result = as_known_tensor(value);
+    // In float64, constants that were rounded to float32 would make a difference.
+    const Expr gelu = result && result->dtype == kFloat32 ? GeluMatcher(graph, result->rank).match(value) : Expr();
+    return gelu && structural_equal(gelu->to<CallNode>().args[0]->type, value->type) ? gelu : Expr();
+  });
+}
+
+}  // namespace relaxc
