@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bridge.h"
+#include "onnx/external_data.h"
 #include "onnx/import.h"
 #include "onnx/tensor_reader.h"
 #include "support/containers.h"
@@ -75,6 +76,12 @@ nb::dict metadata_of(const OnnxFile& file) {
   return all;
 }
 
+/// All the bytes that a translation depends on.
+std::vector<Tensor> contents_of(const OnnxFile& file) {
+  return mapped(concatenated({file.content}, onnx::external_data(file.model, file.path)),
+                [](const Bytes& bytes) { return Tensor{kUInt8, {}, {std::ssize(bytes)}, bytes}; });
+}
+
 using Extent = std::variant<int64_t, std::string>;
 
 nb::object translate(const OnnxFile& file, const std::map<std::string, std::vector<Extent>>& given) {
@@ -111,6 +118,7 @@ void bind_onnx(nb::module_& module) {
       .def("inputs", inputs_of)
       .def("outputs", [](const OnnxFile& file) { return mapped(file.model.graph.outputs, declared); })
       .def("metadata", metadata_of)
+      .def("contents", contents_of)
       .def("translate", translate);
   module.def("unshared", unshared);
 }

@@ -8,6 +8,7 @@
 #include "runtime/registry.h"
 #include "support/containers.h"
 #include "support/file.h"
+#include "support/version.h"
 
 namespace relaxc::python {
 namespace {
@@ -122,6 +123,11 @@ void bind_runtime(nb::module_& module) {
     const CompileOptions options{.passes = {.target = Target::named(target)}, .runs_pipeline = runs_pipeline};
     const nb::gil_scoped_release unlocked;
     return LoadedProgram{compile(input, options, threads), threads};
+  });
+
+  module.def("compiler", [] {
+    const Target host = Target::host();
+    return strf("relaxc {} for {} with {} bytes of L2", version(), host.name, host.l2_bytes);
   });
 
   module.def("load_artifact", [](nb::handle artifact, int threads, bool huge_pages, bool verify_weights) {

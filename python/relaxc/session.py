@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _core
+from ._cache import cached
 from ._compile import compile
 from .error import Error, _invalid_argument, _make
 
@@ -46,6 +47,8 @@ class ExecutionMode(enum.IntEnum):
 class SessionOptions:
     """`intra_op_num_threads` is how many threads a run may use, or 0 for all.
 
+    With `enable_cache`, what is compiled is kept on disk for later sessions.
+
     The other fields tune ONNX Runtime without changing its answers. They can be set, and do nothing.
     """
 
@@ -59,6 +62,7 @@ class SessionOptions:
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+    enable_cache: bool = True
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
@@ -91,8 +95,11 @@ def get_available_providers() -> list[str]:
     return [_CPU]
 
 
-def _compile(file: _core.OnnxFile, shapes: _Shapes, threads: int) -> _core.Executable:
-    return compile(file.translate(dict(shapes)), threads=threads or None)
+def _compile(file: _core.OnnxFile, shapes: _Shapes, threads: int, uses_cache: bool) -> _core.Executable:
+    def afresh() -> _core.Executable:
+        return compile(file.translate(dict(shapes)), threads=threads or None)
+
+    return cached(file.contents(), shapes, threads or None, afresh) if uses_cache else afresh()
 
 
 class InferenceSession:
@@ -126,6 +133,7 @@ class InferenceSession:
                 warnings.warn(f"the provider '{name}' is not available, so the model runs on the CPU", stacklevel=2)
         self._options = sess_options or SessionOptions()
         self._threads = self._options.intra_op_num_threads
+        self._uses_cache = getattr(self._options, "enable_cache", True)  # They may be ONNX Runtime's own.
         self._required = [name for name, _, _ in self._file.inputs(False)]
         self._inputs = {name: (kind, shape) for name, kind, shape in self._file.inputs(False) + self._file.inputs(True)}
         self._outputs = {name: position for position, (name, _, _) in enumerate(self._file.outputs())}
@@ -226,7 +234,7 @@ class InferenceSession:
         with self._lock:
             if shapes not in self._executables:
                 try:
-                    self._executables[shapes] = _compile(self._file, shapes, self._threads)
+                    self._executables[shapes] = _compile(self._file, shapes, self._threads, self._uses_cache)
                 except Error as error:
                     known = {name: self._inputs[name][1] for name in self._required} | dict(shapes)
                     is_static = all(s is not None and all(isinstance(e, int) for e in s) for s in known.values())

@@ -1,0 +1,85 @@
+"""Compiled models, kept on disk from one process to the next.
+
+Nothing here locks. An entry appears by an atomic rename and never changes, is checked whenever it is read, and may
+vanish at any time. Whatever goes wrong with the folder only means compiling again.
+"""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+
+from . import _core
+from ._compile import load
+from .error import Error, _invalid_argument
+from .ir.transform import PassContext
+
+_DEFAULT_MB = 4096
+_ENTRY = re.compile(r"[0-9a-f]{64}\.rlx")
+# What a writer that was killed leaves.
+_DRAFT = re.compile(r"relaxc-[0-9a-f]{16}\.tmp")
+_DRAFT_SECONDS = 3600
+
+
+def cached(
+    contents: Sequence[_core.Tensor], options: object, threads: int | None, compile: Callable[[], _core.Executable]
+) -> _core.Executable:
+    """What `compile` gives, which must depend only on the bytes of `contents` and the `repr` of `options`."""
+    limit, context = _limit(), PassContext.current()
+    buffers = [memoryview(tensor.__array__()) for tensor in contents]
+    if sum(map(len, buffers)) >= limit or context.instruments or context.disabled_pass:
+        return compile()
+    folder = _folder()
+    path = os.path.join(folder, _key(buffers, options) + ".rlx")
+    with contextlib.suppress(Error):
+        # Copied, so that it is as fast as a fresh one, and nothing that happens to the file later can reach it.
+        executable = load(path, threads=threads, huge_pages=True, verify_weights=True)
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return executable
+    executable = compile()
+    with contextlib.suppress(Error, OSError):
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        executable.save(path)
+        _evict(folder, limit)
+    return executable
+
+
+def _folder() -> str:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("RELAXC_CACHE_DIR") or os.path.join(base, "relaxc")
+
+
+def _limit() -> int:
+    text = os.environ.get("RELAXC_CACHE_MB") or str(_DEFAULT_MB)
+    if not text.isdecimal():
+        raise _invalid_argument(f"RELAXC_CACHE_MB must be a whole number of megabytes, or 0 for no cache, not {text!r}")
+    return int(text) << 20
+
+
+def _key(buffers: Sequence[memoryview], options: object) -> str:
+    import hashlib
+
+    # Two builds of one version may generate different code.
+    build = os.stat(_core.__file__)
+    settings = (_core.compiler(), build.st_size, build.st_mtime_ns, options, [len(buffer) for buffer in buffers])
+    digest = hashlib.sha256(ascii(settings).encode())
+    for buffer in buffers:
+        digest.update(buffer)
+    return digest.hexdigest()
+
+
+def _evict(folder: str, limit: int) -> None:
+    """Keeps the most recently used entries that fit. Files that are not the cache's own are left alone."""
+    files = []
+    for name in os.listdir(folder):
+        if _ENTRY.fullmatch(name) or _DRAFT.fullmatch(name):
+            with contextlib.suppress(FileNotFoundError):
+                files.append((os.stat(os.path.join(folder, name)), name))
+    for status, name in sorted(files, key=lambda file: file[0].st_mtime_ns, reverse=True):
+        if _ENTRY.fullmatch(name) and status.st_size <= limit:
+            limit -= status.st_size
+        elif _ENTRY.fullmatch(name) or status.st_mtime < time.time() - _DRAFT_SECONDS:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(os.path.join(folder, name))
