@@ -13,7 +13,7 @@ PREFIX ?= /usr/local
 ZOO_VENV := build/zoo-venv
 ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
 
-.PHONY: demo test build lint format bench fuzz fuzz-inputs sanitize build-asan install-runtime zoo zoo-export packages clean
+.PHONY: demo test build lint format bench fuzz fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -86,6 +86,10 @@ build-asan: $(VENV)/.requirements-dev
 	@scripts/install-packages.sh libclang-rt-19-dev
 	@test -f build/asan/build.ninja || cmake --preset asan
 	cmake --build build/asan --parallel $(shell nproc)
+
+wheel: packages $(VENV)/.requirements-dev
+	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
+	$(PYTHON) -m pytest -q --noconftest tests/python/test_wheel.py
 
 install-runtime:
 	@scripts/install-packages.sh --runtime

@@ -16,7 +16,7 @@ import relaxc
 
 ROOT = Path(__file__).parents[1]
 SHAPES = [(1, 16), (1, 128), (8, 128)]
-ROUNDS = 40
+ROUNDS = 21
 TURN_SECONDS = 0.05
 MB = 1e6
 

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
 from zoo.catalogue import Feed, Model
 
 Run = Callable[[Feed], Any]
@@ -55,7 +54,6 @@ def load_openvino(model: Model, path: Path, threads: int) -> Run:
 
 def load_torch_compile(model: Model, path: Path, threads: int) -> Run:
     import torch
-
     from zoo import networks
 
     torch.set_num_threads(threads)

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "driver/codes.h"
+#include "ir/type.h"
 #include "support/file.h"
 #include "support/printable.h"
 
@@ -54,6 +55,7 @@ Header parse_header(std::string_view text) {
     int64_t extent = 0;
     const auto [end, status] = std::from_chars(shape.data(), shape.data() + shape.size(), extent);
     if (status != std::errc()) fail("its shape is malformed");
+    if (header.shape.size() == kMaxRank) throw Error(codes::kLimit, {}, "the array has more than {} axes", kMaxRank);
     header.shape.push_back(extent);
     shape.remove_prefix(end - shape.data());
   }

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "arith/build.h"
 #include "onnx/sequence.h"
@@ -166,11 +167,21 @@ class Importer {
                 output.name);
   }
 
+  /// A function is translated for each call, and a loop's body until its shapes settle, so nesting multiplies.
+  void count_repeats(const Graph& graph) {
+    static constexpr size_t kMostNodes = 200'000;
+    static constexpr size_t kNodesPerGraph = 10;
+    if (!translated_.insert(&graph).second) repeated_nodes_ += graph.nodes.size() + kNodesPerGraph;
+    if (repeated_nodes_ > kMostNodes)
+      throw Error(codes::kLimit, {}, "the model's functions and loops expand to more than {} nodes", kMostNodes);
+  }
+
   /// The scope of `graph` is the innermost.
   void translate_nodes(const Graph& graph, GraphBuilder& builder) {
     static constexpr int kDeepest = 100;
     if (++depth_ > kDeepest)
       throw Error(codes::kUnsupported, {}, "graphs and functions are nested more than {} deep", kDeepest);
+    count_repeats(graph);
     const LocalFunction* function = frames_.back().function;
     const std::string place = function ? strf("{}: function '{}'", path_, function->name) : path_;
     for (const Node& node : graph.nodes) {
@@ -268,6 +279,8 @@ class Importer {
   bool has_control_flow_ = false;
   std::vector<Frame> frames_;
   int depth_ = 0;
+  std::unordered_set<const Graph*> translated_;
+  size_t repeated_nodes_ = 0;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ class SymbolicRun {
   explicit SymbolicRun(Analyzer& analyzer) : analyzer_(analyzer) {}
 
   void run(const Body& body) {
+    if (++steps_ > kMostSteps) throw Undecided();
     for (const Stmt& stmt : body) {
       if (const auto* write = stmt->as<StoreStmt>()) {
         const PrimExpr value = fold(write->value);
@@ -39,6 +40,8 @@ class SymbolicRun {
 
  private:
   static constexpr uint32_t kLargestExpression = 200;
+  /// A small result can still take long, or much memory, as a pool over a vast window does.
+  static constexpr int64_t kMostSteps = 1 << 16;
 
   void run(const BlockStmt& block) {
     bool is_first = true;
@@ -58,7 +61,7 @@ class SymbolicRun {
   PrimExpr& element(const Buffer& buffer, const PrimExprs& indices) {
     const int64_t position = number(flatten(indices, buffer->shape));
     const int64_t size = number(product(buffer->shape));
-    if (position < 0 || position >= size) throw Undecided();
+    if (position < 0 || position >= size || size > kMostSteps) throw Undecided();
     memory[buffer].resize(size);
     return memory[buffer][position];
   }
@@ -81,6 +84,7 @@ class SymbolicRun {
   }
 
   Analyzer& analyzer_;
+  int64_t steps_ = 0;
 };
 
 }  // namespace

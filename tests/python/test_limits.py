@@ -5,7 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, parser
 from support import build, parse, raises, run_python
 
 import relaxc
@@ -67,6 +67,26 @@ def test_folding_cannot_keep_doubling_a_constant():
     )
     folded = relaxc.relax.transform.FoldConstant()(module).script()
     assert folded.count("R.concat") == 40 - 24  # 2**24 floats are 64 MB.
+
+
+OPSETS = 'opset_import: ["": 20, "local": 1]'
+
+
+def onnx_model(body, constants, functions=()):
+    graph = f"<ir_version: 9, {OPSETS}> g (float[N] x) => (float[?] y) <{constants}> {{ {body} }}"
+    text = graph + "".join(f'<domain: "local", {OPSETS}> {function}' for function in functions)
+    return parser.parse_model(text).SerializeToString()
+
+
+def test_onnx_functions_cannot_keep_doubling():
+    twice = [f"f{i + 1} (a) => (c) {{ b = local.f{i}(a) c = local.f{i}(b) }}" for i in range(60)]
+    with raises("limit", "expand to more than"):
+        relaxc.compile(onnx_model("y = local.f60(x)", "float c = {1}", ["f0 (a) => (b) { b = Identity(a) }", *twice]))
+
+
+def test_a_vast_computation_on_small_onnx_constants_is_left_to_run():
+    body = "y = MaxPool<kernel_shape=[2000000000], pads=[1000000000, 1000000000]>(c)"
+    assert "max_pool1d" in relaxc.relax.frontend.onnx.from_onnx(onnx_model(body, "float[1, 1, 1] c = {1}")).script()
 
 
 NAMES = [
