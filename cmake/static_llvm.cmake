@@ -19,5 +19,6 @@ file(GLOB archives ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 list(JOIN unused_targets "|" unused_names)
 list(FILTER archives EXCLUDE REGEX "/libLLVM(${unused_names})[A-Za-z]*\\.a$")
 find_library(RELAXC_ZSTD libzstd.a REQUIRED)
-target_link_libraries(relaxc_llvm INTERFACE -Wl,--start-group $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon> ${archives}
-                                            -Wl,--end-group ${RELAXC_ZSTD} ZLIB::ZLIB)
+# They need each other in every order, which GNU ld allows only in a group.
+target_link_libraries(relaxc_llvm INTERFACE -Wl,--start-group $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon>
+                      $<TARGET_FILE:relaxc_llvm> ${archives} -Wl,--end-group ${RELAXC_ZSTD} ZLIB::ZLIB)
