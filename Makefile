@@ -3,7 +3,7 @@
 VENV := .venv
 PYTHON := $(VENV)/bin/python
 BUILD := build/dev
-export PYTHONPATH := $(CURDIR)/python
+export PYTHONPATH := $(CURDIR)/python:$(CURDIR)
 
 CXX_FILES = $(shell find src include python/bindings tests examples bench -name '*.cpp' -o -name '*.[ch]')
 PROGRAMS ?= 2000
@@ -42,8 +42,10 @@ format: packages $(VENV)/.requirements-dev
 	clang-format-19 -i $(CXX_FILES)
 	$(VENV)/bin/ruff format
 
-bench: build $(VENV)/.requirements-bench
-	$(PYTHON) bench/models.py
+bench: EXPORT_OPTIONS := --exporter torchscript
+bench: build zoo-export $(VENV)/.requirements-bench
+	$(PYTHON) bench/models.py $(OPTIONS)
+	$(PYTHON) bench/scaling.py
 	$(PYTHON) bench/handwritten.py
 	$(PYTHON) bench/parse.py
 	$(PYTHON) bench/overheads.py
@@ -56,7 +58,7 @@ zoo: build zoo-export
 	$(PYTHON) -m zoo.check $(MODELS)
 
 zoo-export: $(if $(filter $(ZOO_VENV)/%,$(ZOO_PYTHON)),$(ZOO_VENV)/.requirements)
-	$(ZOO_PYTHON) -m zoo.export $(MODELS)
+	$(ZOO_PYTHON) -m zoo.export $(MODELS) $(EXPORT_OPTIONS)
 
 $(ZOO_VENV)/.requirements: requirements-zoo.txt | packages
 	python3 -m venv $(ZOO_VENV)

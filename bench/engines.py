@@ -62,7 +62,7 @@ def load_torch_compile(model: Model, path: Path, threads: int) -> Run:
     def run(feed: Feed) -> Any:
         with torch.inference_mode():
             result = compiled(*map(torch.from_numpy, feed.values()))
-        return (result if isinstance(result, torch.Tensor) else result[0]).numpy()
+        return result[0].numpy()
 
     return run
 

@@ -1,118 +1,174 @@
-"""Times relaxc beside ONNX Runtime on all-MiniLM-L6-v2.
-
-Each engine has a process of its own, and they take turns. The one that waits is stopped, so that its spinning threads
-cannot slow the other. Only the ratios of one run mean anything on a shared machine.
-"""
+"""Times relaxc beside its peers on the models of the zoo. Only the ratios of one run mean anything."""
 
 import argparse
-import multiprocessing
+import json
 import os
-import signal
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable
-from multiprocessing.connection import Connection
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
+from chart import draw_speedups
+from engines import PEERS, Engine, EngineError, load_relaxc
+from machine import ROOT, WORK_FOLDER, measure_peak
 
-Feed = dict[str, NDArray[np.int64]]
-Model = Callable[[Feed], Any]
+from zoo.catalogue import EXPORTERS, MODELS, Model
 
-SHAPES = [(1, 16), (1, 128), (1, 129), (8, 128), (1, 512)]
-TURN_SECONDS = 0.25
-
-
-def load_relaxc(path: str, threads: int) -> Model:
-    import relaxc
-
-    executable = relaxc.compile(path, threads=threads)
-    return lambda feed: np.from_dlpack(executable(**feed))
+RELAXC = [sys.executable, "-m", "relaxc"]
 
 
-def load_onnxruntime(path: str, threads: int) -> Model:
-    import onnxruntime
+@dataclass(frozen=True)
+class Case:
+    label: str
+    dims: dict[str, int]
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda feed: session.run(None, feed)[0]
+    @property
+    def is_decoding(self) -> bool:
+        return self.dims.get("past", 0) > 0
 
 
-def serve(connection: Connection, load: Callable[[str, int], Model], path: str, threads: int) -> None:
-    """Answers each feed with the output and the median time of one turn."""
+def _text(name: str, batch: int, length: int, **dims: int) -> Case:
+    return Case(f"{name} {batch}x{length}", {"batch": batch, "sequence": length, **dims})
+
+
+def _steps(name: str) -> list[Case]:
+    return [Case(f"{name}, token after {past}", {"batch": 1, "sequence": 1, "past": past}) for past in (128, 512)]
+
+
+CASES = {
+    "minilm": [_text("MiniLM", *shape) for shape in [(1, 16), (1, 128), (8, 128), (1, 512)]],
+    "distilbert": [_text("DistilBERT", 1, 128)],
+    "vit": [Case("ViT-base", {"batch": 1})],
+    "whisper-encoder": [Case("Whisper-tiny encoder", {"batch": 1})],
+    "resnet18": [Case("ResNet-18", {"batch": 1, "height": 224, "width": 224})],
+    "resnet50": [Case("ResNet-50", {"batch": 1, "height": 224, "width": 224})],
+    "mobilenetv2": [Case("MobileNetV2", {"batch": 1})],
+    "distilgpt2": [_text("distilgpt2, prompt", 1, 128, past=0), *_steps("distilgpt2")],
+    "smollm2": _steps("SmolLM2-135M"),
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    times: dict[str, list[float]]
+    """Of each turn, by engine."""
+    share_of_peak: float
+
+    def speedups(self, peer: str) -> list[float]:
+        return [theirs / ours for ours, theirs in zip(self.times["relaxc"], self.times[peer], strict=True)]
+
+    def row(self, peers: Sequence[str]) -> str:
+        cells = [self.case.label, f"{statistics.median(self.times['relaxc']) * 1e3:.1f} ms"]
+        cells.append(f"{self.share_of_peak:.0%} of {'bandwidth' if self.case.is_decoding else 'FMA'}")
+        for peer in peers:
+            if peer not in self.times:
+                cells += ["", ""]
+                continue
+            ratios = self.speedups(peer)
+            cells.append(f"{statistics.median(self.times[peer]) * 1e3:.1f} ms")
+            cells.append(f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})")
+        return f"| {' | '.join(cells)} |"
+
+
+def compile_cold(source: Path, artifact: Path) -> str:
+    """Compiles in a new process, and returns a row with what that took."""
     start = time.perf_counter()
-    model = load(path, threads)
-    connection.send(time.perf_counter() - start)
-    while True:
-        feed = connection.recv()
-        output = model(feed)
-        times: list[float] = []
-        while len(times) < 3 or sum(times) < TURN_SECONDS:
-            start = time.perf_counter()
-            model(feed)
-            times.append(time.perf_counter() - start)
-        connection.send((output, statistics.median(times)))
+    process = subprocess.Popen([*RELAXC, "compile", source, "-o", artifact], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0:
+        sys.exit(f"{source} did not compile")
+    weights = sum(path.stat().st_size for path in source.parent.iterdir())
+    return f"{time.perf_counter() - start:.1f} s | {weights / 1e6:.0f} MB | {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
 
 
-class Engine:
-    def __init__(self, load: Callable[[str, int], Model], path: str, threads: int) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=serve, args=(theirs, load, path, threads))
-        self._process.start()
-        theirs.close()
-        self.load_seconds: float = self._connection.recv()
-        self._signal(signal.SIGSTOP)
+def count_operations(model: Model, artifact: Path, case: Case) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*RELAXC, "bench", str(artifact), "--trace", f"{folder}/trace.json"]
+        for name, array in model.feed(**case.dims).items():
+            np.save(f"{folder}/{name}.npy", array)
+            command += ["--input", f"{name}={folder}/{name}.npy"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        events = json.loads(Path(folder, "trace.json").read_text())["traceEvents"]
+    return sum(event["args"]["operations"] for event in events)
 
-    def _signal(self, number: int) -> None:
-        assert self._process.pid is not None
-        os.kill(self._process.pid, number)
 
-    def turn(self, feed: Feed) -> tuple[NDArray[np.float32], float]:
-        self._signal(signal.SIGCONT)
-        self._connection.send(feed)
-        output, seconds = self._connection.recv()
-        self._signal(signal.SIGSTOP)
-        return output, seconds
+def check_outputs(engines: dict[str, Engine], case: Case) -> None:
+    """Drops the peers that cannot run the case."""
+    ours = engines["relaxc"].start_case(case.dims)
+    for peer in list(engines)[1:]:
+        try:
+            theirs = engines[peer].start_case(case.dims)
+        except EngineError as error:
+            print(f"{peer} cannot run {case.label}: {error}", file=sys.stderr)
+            del engines[peer]
+            continue
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4 * np.abs(theirs).max(), err_msg=peer)
 
-    def __enter__(self) -> "Engine":
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._process.kill()
-        self._process.join()
+def time_model(model: Model, artifact: Path, options: argparse.Namespace) -> Iterator[Result]:
+    with ExitStack() as stack:
+        engines = {"relaxc": stack.enter_context(Engine(load_relaxc, model, artifact, options.threads))}
+        for peer in options.peers:
+            engines[peer] = stack.enter_context(
+                Engine(PEERS[peer], model, model.path(options.exporter), options.threads)
+            )
+        for case in CASES[model.name]:
+            check_outputs(engines, case)
+            operations = count_operations(model, artifact, case)
+            peak = measure_peak(options.threads)
+            times: dict[str, list[float]] = {name: [] for name in engines}
+            for _ in range(options.turns):
+                for name, engine in engines.items():
+                    times[name].append(engine.turn())
+            rate = operations / statistics.median(times["relaxc"]) / 1e9
+            # For one token, each multiplication and addition reads four bytes of a weight or of the cache.
+            yield Result(case, times, 2 * rate / peak.gigabytes if case.is_decoding else rate / peak.gflops)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=["onnxruntime", "openvino"])
+    parser.add_argument("--exporter", choices=EXPORTERS, default=EXPORTERS[0])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--turns", type=int, default=7)
     options = parser.parse_args()
 
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    rng = np.random.default_rng(0)
-    with Engine(load_relaxc, path, options.threads) as ours, Engine(load_onnxruntime, path, options.threads) as peer:
-        print(f"MiniLM, {options.threads} threads; relaxc compiled it in {ours.load_seconds:.1f} s")
-        print(f"{'shape':>7} {'relaxc':>10} {'ONNX Runtime':>13} {'speed-up':>9}  range of turns")
-        for shape in SHAPES:
-            ids = rng.integers(1000, 30000, shape)
-            feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            our_times, peer_times = [], []
-            for _ in range(options.turns):
-                (actual, our_time), (expected, peer_time) = ours.turn(feed), peer.turn(feed)
-                np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
-                our_times.append(our_time)
-                peer_times.append(peer_time)
-            ratios = [theirs / mine for mine, theirs in zip(our_times, peer_times, strict=True)]
-            print(
-                f"{shape[0]:3}x{shape[1]:<3} {statistics.median(our_times) * 1e3:7.2f} ms"
-                f" {statistics.median(peer_times) * 1e3:10.2f} ms {statistics.median(ratios):8.2f}x"
-                f"  {min(ratios):.2f} to {max(ratios):.2f}"
-            )
+    peak = measure_peak(options.threads)
+    print(f"Threads: {options.threads}. Peak: {peak.gflops:.0f} GFLOP/s, {peak.gigabytes:.0f} GB/s.\n")
+    print("| Case | relaxc | Share of peak |" + "".join(f" {peer} | Speed-up |" for peer in options.peers))
+    print("| --- " * (3 + 2 * len(options.peers)) + "|")
+    results: list[Result] = []
+    compilations = []
+    for name in options.models:
+        artifact = WORK_FOLDER / f"{name}.rlx"
+        compilations.append(f"| {name} | {compile_cold(MODELS[name].path(options.exporter), artifact)} |")
+        for result in time_model(MODELS[name], artifact, options):
+            print(result.row(options.peers), flush=True)
+            results.append(result)
+        artifact.unlink()
+
+    speedups = {
+        peer: {
+            result.case.label: statistics.median(result.speedups(peer)) for result in results if peer in result.times
+        }
+        for peer in options.peers
+    }
+    for peer, by_case in speedups.items():
+        if by_case:
+            mean = statistics.geometric_mean(by_case.values())
+            print(f"\nGeometric mean over {len(by_case)} cases: {mean:.2f}x {peer}", end="")
+    print("\n\n| Model | Compilation | Weights | Peak memory |\n| --- | --- | --- | --- |", *compilations, sep="\n")
+    is_standard = options == parser.parse_args([])
+    draw_speedups(speedups, options.threads, (ROOT / "docs" if is_standard else WORK_FOLDER) / "speedups.svg")
 
 
 if __name__ == "__main__":
