@@ -224,7 +224,7 @@ class FunctionCompiler {
 
 }  // namespace
 
-Program generate_program(const Module& module, const Target& target, const Dump& dump) {
+Program generate_program(Module module, const Target& target, const Dump& dump) {
   ProgramWriter program(module);
   for (const auto& [name, function] : module.functions) {
     try {
@@ -235,6 +235,7 @@ Program generate_program(const Module& module, const Target& target, const Dump&
       throw error.locate(function->span);
     }
   }
+  module = {};
   return program.finish(target, dump);
 }
 

@@ -14,7 +14,8 @@ namespace relaxc {
 using Dump = std::function<void(const std::string& name, std::string_view content)>;
 
 /// Compiles a well-formed module in which no operator is left that the runtime does not implement, and no function is
-/// local. PrimFuncs are compiled as they stand, scheduled or not.
-Program generate_program(const Module& module, const Target& target, const Dump& dump = {});
+/// local. PrimFuncs are compiled as they stand, scheduled or not. Constants that only `module` holds are freed as they
+/// are copied.
+Program generate_program(Module module, const Target& target, const Dump& dump = {});
 
 }  // namespace relaxc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/allocator.h"
 #include "support/containers.h"
 #include "support/version.h"
 
@@ -65,8 +66,16 @@ void ProgramWriter::gather_weights() {
       total += align_up(tensor->bytes.size(), Bytes::kAlignment);
   }
   program_.weights = Bytes::allocate(total);
+  // What has been copied goes back to the system as this goes, so that the weights are never held twice.
+  constexpr size_t kBytesBetweenReleases = size_t{16} << 20;
+  size_t unreleased = total;
   for (Value& constant : program_.constants) {
     if (!constant.as<Tensor>()) continue;
+    if (unreleased >= kBytesBetweenReleases) {
+      release_cached_memory();
+      unreleased = 0;
+    }
+    unreleased += constant.tensor().bytes.size();
     Tensor tensor = constant.tensor();
     const Bytes home = program_.weights.slice(offsets.at(key(tensor)), tensor.bytes.size());
     std::copy_n(tensor.bytes.data(), home.size(), home.data());

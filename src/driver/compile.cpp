@@ -56,7 +56,7 @@ Program compile_program(const Module& module, const CompileOptions& options) {
   instruments.push_back(&progress);
   Module lowered = run_passes(module, passes, instruments);
   progress.begin_step("generating code");
-  Program program = generate_program(std::exchange(lowered, {}), options.passes.target, dump);
+  Program program = generate_program(std::move(lowered), options.passes.target, dump);
   release_cached_memory();  // Folding has left copies of the weights there.
   return program;
 }
