@@ -17,7 +17,6 @@ import numpy as np
 from chart import draw_speedups
 from engines import PEERS, Engine, EngineError, load_relaxc
 from machine import ROOT, WORK_FOLDER, measure_peak
-
 from zoo.catalogue import EXPORTERS, MODELS, Model
 
 RELAXC = [sys.executable, "-m", "relaxc"]

@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 from machine import measure_peak
+from zoo.catalogue import MODELS
 
 import relaxc
-from zoo.catalogue import MODELS
 
 ROUNDS = 15
 SIZE = 1024

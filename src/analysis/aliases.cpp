@@ -26,12 +26,39 @@ bool calls_out(const CallNode& call) {
   return !op || op->name.starts_with("call_") || op->name.ends_with("_closure");
 }
 
+/// Whether `name` is a Relax function that surely writes to no tensor that exists, nor does any that it calls.
+bool only_reads(const std::string& name, const Module& module) {
+  // Looking no further than this keeps the analysis of a module linear.
+  constexpr size_t kMostFunctions = 16;
+  std::vector<std::string> names = {name};
+  bool is_harmless = true;
+  for (size_t i = 0; is_harmless && i < names.size(); ++i) {
+    const Expr function = module.find(names[i]);
+    if (i == kMostFunctions || !function || !function->is<FunctionNode>()) return false;
+    walk(function, [&](const Expr& expr) {
+      const auto* call = expr->as<CallNode>();
+      if (!call || !calls_out(*call) || call->is_op("call_tir")) return;
+      const auto* callee = call->callee->as<GlobalNode>();
+      is_harmless &= callee != nullptr;
+      if (callee && !contains(names, callee->name)) names.push_back(callee->name);
+    });
+  }
+  return is_harmless;
+}
+
 }  // namespace
 
-Aliases::Aliases(const Function& function) {
+Aliases::Aliases(const Function& function, const Module& module) {
+  std::unordered_map<std::string, bool> readers;
+  const auto may_write = [&](const CallNode& call) {
+    const auto* callee = call.callee->as<GlobalNode>();
+    if (!callee) return true;
+    if (!readers.contains(callee->name)) readers[callee->name] = only_reads(callee->name, module);
+    return !readers[callee->name];
+  };
   Vars written;
   Vars escaping;
-  for_each_binding(function, [&](const Binding& binding) { visit(binding, written, escaping); });
+  for_each_binding(function, [&](const Binding& binding) { visit(binding, may_write, written, escaping); });
   walk(function, [&](const Expr& expr) {
     if (const auto* sequence = expr->as<SeqNode>()) append(escaping, operands_of(sequence->result));
   });
@@ -39,7 +66,8 @@ Aliases::Aliases(const Function& function) {
   for (const Var& var : escaping) escaping_.insert(representative(var));
 }
 
-void Aliases::visit(const Binding& binding, Vars& written, Vars& escaping) {
+void Aliases::visit(const Binding& binding, FunctionRef<bool(const CallNode&)> may_write, Vars& written,
+                    Vars& escaping) {
   const Expr& value = binding.value;
   Vars shared;
   if (const std::optional<KernelCall> kernel = as_kernel_call(value)) {
@@ -58,7 +86,7 @@ void Aliases::visit(const Binding& binding, Vars& written, Vars& escaping) {
     if (call && call->op() && call->op()->has_loops() && !call->is_op("reshape")) return;
     shared = operands_of(value);
     if (call && calls_out(*call)) {
-      append(written, shared);
+      if (may_write(*call)) append(written, shared);
       append(escaping, shared);
     }
   }

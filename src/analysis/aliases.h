@@ -2,7 +2,8 @@
 
 #include <unordered_map>
 
-#include "ir/expr.h"
+#include "ir/module.h"
+#include "support/function_ref.h"
 
 namespace relaxc {
 
@@ -10,7 +11,8 @@ namespace relaxc {
 /// they are known not to, except that the parameters are taken to be distinct.
 class Aliases {
  public:
-  explicit Aliases(const Function& function);
+  /// `module` has the functions that it calls.
+  Aliases(const Function& function, const Module& module);
 
   /// One variable that stands for the whole class.
   Var representative(const Var& var) const;
@@ -22,7 +24,7 @@ class Aliases {
   bool touches_written(const Binding& binding) const;
 
  private:
-  void visit(const Binding& binding, Vars& written, Vars& escaping);
+  void visit(const Binding& binding, FunctionRef<bool(const CallNode&)> may_write, Vars& written, Vars& escaping);
 
   mutable std::unordered_map<Var, Var> parents_;
   VarSet written_;

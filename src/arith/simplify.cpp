@@ -114,6 +114,10 @@ PrimExpr Analyzer::simplify_conditional(const PrimExpr& expr) {
   const PrimExpr then_value = side(condition, expr->operands[1]);
   PrimExpr else_value = side(logical_not(condition), expr->operands[2]);
   if (same_tree(then_value, else_value)) return else_value;
+  if (condition->kind == kEq && is_exact_comparison(condition) && expr->kind == kSelect) {
+    const PrimExprs& sides = condition->operands;
+    if (same_trees(sides, {then_value, else_value}) || same_trees(sides, {else_value, then_value})) return else_value;
+  }
   const bool else_side_covers_both =
       may_assume && expr->kind == kSelect && same_tree(then_value, side(condition, else_value));
   return else_side_covers_both ? else_value : rebuild(expr, {condition, then_value, else_value});

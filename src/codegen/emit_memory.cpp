@@ -72,6 +72,28 @@ ExprEmitter::Access ExprEmitter::locate(const Buffer& buffer, const PrimExprs& i
   return access;
 }
 
+Value* ExprEmitter::load_alternate(const PrimExpr& load, Value* base) {
+  // Two whole vectors are shuffled. They overlap by an element, so as not to read past the last one that is wanted,
+  // unless they are known to be a pair of the buffer's own: LLVM can keep those in registers.
+  const int lanes = load->dtype.lanes;
+  const Buffer& buffer = load->buffer;
+  const bool is_in_pairs = buffer->shape.size() == 1 && !buffer->elem_offset && buffer->strides.empty() &&
+                           buffer->shape[0].as_int().value_or(1) % 2 == 0;
+  const auto* position =
+      is_in_pairs ? llvm::dyn_cast<llvm::ConstantInt>(emit(load->operands[0]->operands[0])) : nullptr;
+  const int first = position ? -static_cast<int>(position->getZExtValue() % 2) : 0;
+  const int second = position ? first + lanes : lanes - 1;
+  const auto vector_at = [&](int offset) {
+    return ir.CreateAlignedLoad(memory_type(load->dtype),
+                                ir.CreateGEP(memory_type(buffer->dtype), base, ir.getInt64(offset)), kUnaligned);
+  };
+  std::vector<int> picks;
+  for (int element = 0; element < 2 * lanes; element += 2)
+    picks.push_back(element < first + lanes ? element - first : lanes + element - second);
+  Value* const low = vector_at(first);
+  return ir.CreateShuffleVector(low, vector_at(second), picks);
+}
+
 Value* ExprEmitter::emit_load(const PrimExpr& load) {
   const Access access = locate(load->buffer, load->indices(), load->mask());
   llvm::Type* const type = memory_type(load->dtype);
@@ -84,6 +106,8 @@ Value* ExprEmitter::emit_load(const PrimExpr& load) {
   };
   const auto scattered = [&] { return ir.CreateMaskedGather(type, access.addresses, kUnaligned, access.mask, zero); };
   if (!access.addresses) return from_memory(contiguous(), load->dtype);
+  if (access.stride && access.stride.is_int(2) && !access.mask && !load->buffer->dtype.is_vector())
+    return from_memory(load_alternate(load, access.base), load->dtype);
   if (!access.stride || access.stride.as_int()) return from_memory(scattered(), load->dtype);
   return from_memory(choose(emit(eq(access.stride, 1)), contiguous, scattered), load->dtype);
 }

@@ -67,6 +67,8 @@ class ExprEmitter {
   llvm::Value* from_memory(llvm::Value* stored, DType dtype);
   Access locate(const Buffer& buffer, const PrimExprs& indices, const PrimExpr& mask);
   llvm::Value* emit_load(const PrimExpr& load);
+  /// A load of every other element from `base` on, as it is in memory.
+  llvm::Value* load_alternate(const PrimExpr& load, llvm::Value* base);
 
   // emit_arithmetic.cpp
   llvm::Value* emit_operation(const PrimExpr& expr);

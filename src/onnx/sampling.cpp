@@ -140,10 +140,18 @@ class Resampler {
     Term weights = weight_at((taps - column).op("abs") * squeeze);
     if (excludes_outside_) weights = weights.where(is_inside(taps, axis), 0.0);
     if (excludes_outside_ || antialiases_) weights = weights / weights.reduce("sum", {1});
-    weights = weights.astype(x.dtype()).along(axis.axis, x.rank() + 1);
-    const Term values = x.call("take", {taps.astype(kInt64)}, {{"axis", axis.axis}, {"mode", "clip"}});
-    // An infinite neighbour with no weight must not spoil a sample.
-    return (values * weights).where(weights.with("not_equal", 0.0), 0.0).reduce("sum", {axis.axis + 1}, false);
+    const auto weighed = [&](const Term& positions, const Term& factors) {
+      const Term factor = factors.astype(x.dtype()).along(axis.axis, x.rank() + factors.rank() - 1);
+      // An infinite neighbour with no weight must not spoil a sample.
+      return (x.take(positions.astype(kInt64), axis.axis, "clip") * factor).where(factor.with("not_equal", 0.0), 0.0);
+    };
+    // A few taps are added one by one, which fuses into one kernel in any layout.
+    constexpr int64_t kFewTaps = 4;
+    const int64_t count = taps.extent(1).as_int().value_or(0);
+    if (count < 1 || count > kFewTaps) return weighed(taps, weights).reduce("sum", {axis.axis + 1}, false);
+    Term sum = weighed(taps.at(1, 0), weights.at(1, 0));
+    for (int64_t tap = 1; tap < count; ++tap) sum = sum + weighed(taps.at(1, tap), weights.at(1, tap));
+    return sum;
   }
 
   NodeContext& c_;

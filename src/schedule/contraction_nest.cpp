@@ -50,14 +50,20 @@ class ContractionNest {
                             [&](const Substitution& at) { return task(at, {0, rows_.extent}); });
     }
     Body body;
-    const Axes axes = concatenated(batch, {rows_, panels_});
+    // Tasks follow the order of the output, so that threads write apart: groups of channels come after the rows.
+    const auto position = [&](const Axis& axis) { return index_of(vars_of(stage_.axes), axis.var); };
+    const auto outer = std::ranges::count_if(batch, [&](const Axis& axis) {
+      return contraction_.rows.empty() || position(axis) < position(contraction_.rows.back());
+    });
+    Axes axes = concatenated(batch, {panels_});
+    axes.insert(axes.begin() + outer, rows_);
     PrimExprs sizes(axes.size(), 1);
-    sizes[batch.size()] = block_rows(body);
+    sizes[outer] = block_rows(body);
     return concatenated(body, builder_.parallel_tiles(axes, sizes, [&](const std::vector<NestBuilder::Tile>& tiles) {
       Substitution at;
       for (size_t i = 0; i < axes.size(); ++i) at[axes[i].var] = tiles[i].first;
       at.erase(rows_.var);
-      return task(at, tiles[batch.size()]);
+      return task(at, tiles[outer]);
     }));
   }
 
@@ -144,11 +150,12 @@ class ContractionNest {
         make_buffer("panel", result_->dtype, {builder_.analyzer.simplify(product(extents_of(axes)))}, "local");
     sweep.panel_start = 0;
     body.push_back(allocate(sweep.panel));
-    append(body, fill_panel(builder_, {sweep.panel,
-                                       {flatten(vars_of(axes), extents_of(axes))},
-                                       axes,
-                                       std::nullopt,
-                                       panel_element(builder_, stage_, right, first_column + axes.back().var)}));
+    const Stage copy{sweep.panel,
+                     {flatten(vars_of(axes), extents_of(axes))},
+                     axes,
+                     std::nullopt,
+                     panel_element(builder_, stage_, right, first_column + axes.back().var)};
+    append(body, map_nest(builder_, copy, Threads::kOne));
     return sweep;
   }
 

@@ -21,12 +21,15 @@ bool only_moves(const PrimExpr& value) {
 }
 
 /// Whether `producer` puts a constant around whole rows of a buffer, and `consumer` slides a window over them. It then
-/// tests the bounds once for several vectors, which costs less than a copy. A contraction has no time for that.
+/// tests the bounds once for several vectors, which costs less than a copy. A contraction has no time for that,
+/// nor has one whose channels are yet to be split into groups.
 bool pads_window(const Stage& producer, const Stage& consumer) {
   const PrimExprs& parts = producer.value->operands;
   return producer.value->kind == kIfThenElse && !producer.axes.empty() && !has_load(parts[0]) &&
          !uses_var(parts[0], producer.axes.back().var) && only_moves(parts[1]) && parts[2]->kind == kConst &&
-         consumer.reduction && !as_contraction(consumer);
+         consumer.reduction && !as_contraction(consumer) && !any_node(consumer.reduction->term, [](const PrimExpr& e) {
+           return e->kind == kFloorDiv && e->operands[0].is_var();
+         });
 }
 
 /// Whether `consumer` needs each element of `buffer` at about one point of its own.

@@ -44,6 +44,8 @@ Body in_tasks(NestBuilder& builder, const Stage& stage, Threads threads, Functio
 }
 
 Body map_nest(NestBuilder& builder, const Stage& stage, Threads threads) {
+  if (const std::optional<size_t> axis = axis_to_transpose(builder, stage))
+    return transposing_nest(builder, stage, *axis, threads);
   return in_tasks(builder, stage, threads, [&](const Stage& part) {
     const int lanes = lanes_for(builder, part);
     if (part.axes.empty() || is_short(part.axes.back(), lanes)) {

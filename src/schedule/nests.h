@@ -11,6 +11,11 @@ enum class Threads : uint8_t { kOne, kAll };
 /// Vectors along the last axis.
 Body map_nest(NestBuilder& builder, const Stage& stage, Threads threads);
 
+/// The axis that a map reads memory along, if that is not the last one, which it writes along.
+std::optional<size_t> axis_to_transpose(NestBuilder& builder, const Stage& stage);
+/// Square tiles of that axis and the last, transposed in registers. `map_nest` chooses it.
+Body transposing_nest(NestBuilder& builder, const Stage& stage, size_t axis, Threads threads);
+
 /// Vectors along the last reduced axis or the last spatial one, whichever memory is contiguous in.
 Body reduction_nest(NestBuilder& builder, const Stage& stage, Threads threads);
 

@@ -1,7 +1,8 @@
 #include "schedule/panels.h"
 
+#include <bit>
+
 #include "arith/build.h"
-#include "schedule/nests.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -28,7 +29,9 @@ TileShape choose_tile(const Target& target, const Stage& stage) {
   constexpr int64_t kAssumedColumns = 64;
   const std::optional<int64_t> known = stage.axes.back().extent.as_int();
   const int64_t columns = std::max<int64_t>(known.value_or(kAssumedColumns), 1);
-  const int lanes = target.lanes(stage.reduction.value().result->dtype);
+  // Many processors do narrower vectors faster.
+  const int lanes = static_cast<int>(std::min<uint64_t>(target.lanes(stage.reduction.value().result->dtype),
+                                                        std::bit_ceil(std::max<uint64_t>(columns, 4))));
   TileShape best{};
   double best_merit = 0;
   for (int vectors = 1; vectors <= (known ? 4 : 2); ++vectors) {
@@ -86,26 +89,6 @@ Stage reading_panels(NestBuilder& builder, const Stage& stage, const Buffer& fla
   result.reduction.value().term =
       exact_op(PrimKind::kMul, {contraction.left, load(flat, {flatten(indices, extents_of(axes))})});
   return result;
-}
-
-Body fill_panel(NestBuilder& builder, const Stage& copy) {
-  const Axis& column = copy.axes.back();
-  if (builder.is_contiguous(copy.value, column.var)) return map_nest(builder, copy, Threads::kOne);
-  const Axes depth = all_but_last(copy.axes);
-  return builder.loops({column}, [&](const Substitution& at) {
-    const Stage strip = builder.at(copy, at);
-    return builder.loops(all_but_last(depth), [&](const Substitution& outer) {
-      Stage line = builder.at(strip, outer);
-      return builder.branches(PrimExpr(line.value), depth.back().var, [&](const PrimExpr& value) {
-        constexpr int64_t kLongestUnrolled = 128;
-        line.value = value;
-        const bool unrolls = depth.back().extent.as_int().value_or(INT64_MAX) <= kLongestUnrolled;
-        return builder.loops(
-            {depth.back()}, [&](const Substitution& inner) { return Body{builder.store_at(line, inner)}; },
-            unrolls ? LoopKind::kUnrolled : LoopKind::kSerial);
-      });
-    });
-  });
 }
 
 }  // namespace relaxc

@@ -29,7 +29,4 @@ Stage panels_of(NestBuilder& builder, const Stage& stage);
 /// `stage`, taking its right operand from `flat`, which holds what `panels_of` gives.
 Stage reading_panels(NestBuilder& builder, const Stage& stage, const Buffer& flat);
 
-/// Runs a map that fills one panel, reading in the direction in which the operand lies in memory.
-Body fill_panel(NestBuilder& builder, const Stage& copy);
-
 }  // namespace relaxc

@@ -132,7 +132,7 @@ class PipelineNest {
     const Axes outer(panels.axes.begin(), panels.axes.end() - std::ssize(stage.reduction.value().axes) - 1);
     body.push_back(allocate(panels.output));
     append(body, builder_.parallel_tiles(outer, PrimExprs(outer.size(), 1), [&](const auto& tiles) {
-      return fill_panel(builder_, builder_.restricted(panels, outer, tiles));
+      return map_nest(builder_, builder_.restricted(panels, outer, tiles), Threads::kOne);
     }));
     return reading_panels(builder_, stage, panels.output);
   }

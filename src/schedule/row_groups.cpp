@@ -31,6 +31,10 @@ std::optional<Axis> counterpart(const RowGroup& group, size_t i, const Stage& pr
 }
 
 bool try_to_prepend(RowGroup& group, const Stage& producer) {
+  // A contraction is quickest alone, which maps that merely follow it do not make up for.
+  if (is_contraction(producer) &&
+      std::ranges::none_of(group.stages, [](const Stage& s) { return s.reduction.has_value(); }))
+    return false;
   std::vector<Axes> shared(group.stages.size() + 1);
   for (size_t i = 0; i < group.shared[0].size(); ++i) {
     const std::optional<Axis> axis = counterpart(group, i, producer);

@@ -120,7 +120,7 @@ std::set<std::string> kernels_given_aliases(const Module& module) {
   std::set<std::string> names;
   for (const auto& [name, function] : module.functions) {
     if (!function->is<FunctionNode>()) continue;
-    const Aliases aliases(function->as<FunctionNode>());
+    const Aliases aliases(function->as<FunctionNode>(), module);
     std::map<std::string, int> unexplained;
     walk(function, [&](const Expr& expr) {
       if (const auto* global = expr->as<GlobalNode>()) ++unexplained[global->name];

@@ -89,7 +89,10 @@ class ScopeSettler : public Mutator {
         for (const Binding& binding : block.bindings) {
           // A variable that a local function captures or a type mentions counts as used outside.
           for_each_var_use(binding.var->type, mark_outer);
-          for_each_var_use(binding, [&](const Var& var) {
+          // Branches are sequences of their own, which the walk comes to.
+          Binding outside = binding;
+          if (const auto* branch = binding.value->as<IfNode>()) outside.value = branch->condition;
+          for_each_var_use(outside, [&](const Var& var) {
             if (!own.contains(var) || binding.value->is<FunctionNode>()) mark_outer(var);
           });
           if (block.is_dataflow) own.insert(binding.var);

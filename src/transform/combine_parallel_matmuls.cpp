@@ -30,7 +30,7 @@ struct Group {
 class Combiner : public Mutator {
  public:
   Combiner(Builder& builder, const Function& function)
-      : Mutator(builder), aliases_(function), uses_(count_uses(function)) {}
+      : Mutator(builder), aliases_(function, builder.module()), uses_(count_uses(function)) {}
 
  private:
   void visit(const BindingBlock& block) override {

@@ -8,7 +8,7 @@ namespace {
 
 class Eliminator : public Mutator {
  public:
-  Eliminator(Builder& builder, const Function& function) : Mutator(builder), aliases_(function) {}
+  Eliminator(Builder& builder, const Function& function) : Mutator(builder), aliases_(function, builder.module()) {}
 
  private:
   void visit(const Binding& binding) override {

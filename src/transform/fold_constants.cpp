@@ -76,7 +76,7 @@ using CompiledKernels = std::unordered_map<Expr, Callable, StructuralHash, Struc
 class Folder : public Mutator {
  public:
   Folder(Builder& builder, const Function& function, const KernelCompiler& compile, CompiledKernels& compiled)
-      : Mutator(builder), aliases_(function), compile_(compile), compiled_(compiled) {
+      : Mutator(builder), aliases_(function, builder.module()), compile_(compile), compiled_(compiled) {
     std::unordered_set<Expr> constants;
     for_each_binding(function, [&](const Binding& binding) { collect_constants(binding.value, constants); });
     for (const Expr& constant : constants) room_ += kMaxGrowth * bytes_of(constant->type);

@@ -30,7 +30,7 @@ Span span_of(const std::vector<Binding>& members) {
 class Fuser : public Mutator {
  public:
   Fuser(Builder& builder, const Function& function, bool uses_roles)
-      : Mutator(builder), aliases_(function), uses_roles_(uses_roles) {}
+      : Mutator(builder), aliases_(function, builder.module()), uses_roles_(uses_roles) {}
 
  private:
   void visit(const BindingBlock& block) override {
@@ -69,10 +69,11 @@ class Fuser : public Mutator {
       for_each_var_use(binding, [&](const Var& var) {
         const size_t* producer = find_in(positions, var);
         if (!producer) return;
-        const bool is_elementwise =
-            node.pattern == OpPattern::kBroadcast && have_same_shape(var->type, binding.var->type);
-        nodes[*producer].edges.push_back(
-            {nodes.size(), is_elementwise ? OpPattern::kElemWise : node.pattern, index_of(inputs, Expr(var))});
+        OpPattern pattern = node.pattern;
+        if (pattern == OpPattern::kBroadcast || (uses_roles_ && pattern == OpPattern::kElemWise)) {
+          pattern = have_same_shape(var->type, binding.var->type) ? OpPattern::kElemWise : OpPattern::kBroadcast;
+        }
+        nodes[*producer].edges.push_back({nodes.size(), pattern, index_of(inputs, Expr(var))});
       });
       positions[binding.var] = nodes.size();
       nodes.push_back(node);

@@ -16,7 +16,7 @@ using Rule = FunctionRef<Expr(const Graph&, const Expr&)>;
 class GraphRewriter : public Mutator {
  public:
   GraphRewriter(Builder& builder, const Function& function, Rule rule)
-      : Mutator(builder), uses_(count_uses(function)), aliases_(function), rule_(rule) {}
+      : Mutator(builder), uses_(count_uses(function)), aliases_(function, builder.module()), rule_(rule) {}
 
   bool has_changed = false;
 

@@ -18,8 +18,8 @@ struct Halves {
   std::vector<BindingBlock> late;
 };
 
-Halves divide(const Function& function, const Vars& weights) {
-  const Aliases aliases(function);
+Halves divide(const Module& module, const Function& function, const Vars& weights) {
+  const Aliases aliases(function, module);
   Vars early = weights;
   VarSet is_early(weights.begin(), weights.end());
   PrimVarSet known;
@@ -45,7 +45,7 @@ Halves divide(const Function& function, const Vars& weights) {
 }
 
 Function lift(Builder& builder, const std::string& name, const Function& function, const SplitParams& params) {
-  const Halves halves = divide(function, params.weights);
+  const Halves halves = divide(builder.module(), function, params.weights);
   Mutator rebinder(builder);
   Vars handed_over = mapped(halves.handed_over, [](const Var& var) { return make_var(var->name, var->type); });
   for (size_t i = 0; i < handed_over.size(); ++i) rebinder.replace(halves.handed_over[i], handed_over[i]);

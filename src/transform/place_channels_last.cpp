@@ -125,6 +125,7 @@ class Placer {
     if (!data || !weight || rank_ != call_.op()->name[std::string_view("nn.conv").size()] - '0' + kLeadingAxes ||
         !has_layout(call_, "data_layout", first_layout(rank_)) || !has_layout(call_, "out_layout", first_layout(rank_)))
       return {};
+    if (Expr phases = call_.op()->name.ends_with("transpose") ? in_phases() : Expr()) return phases;
     Exprs args = call_.args;
     Attrs changes = {{"out_layout", last_layout(rank_)}};
     const int64_t channels = extents_of(data).value()[kChannelAxis].as_int().value_or(kFewestChannelsToMove);
@@ -141,6 +142,68 @@ class Placer {
       changes.set("kernel_layout", logical_axes("", rank_ - kLeadingAxes) + "IO");
     }
     return with(std::move(args), changes);
+  }
+
+  /// A transposed convolution whose strides divide its kernel, without the zeros between its elements. Each *phase*, a
+  /// position modulo the strides, is a plain convolution with some of the taps, and the phases are then interleaved.
+  Expr in_phases() const {
+    const int dimensions = rank_ - kLeadingAxes;
+    const auto list = [&](std::string_view name) { return AttrTraits<Ints>::read(call_.attrs[name]); };
+    const std::optional<Extents> weight = constant_extents(extents_of(call_.args[1]->type).value());
+    const Ints strides = list("strides");
+    const Ints padding = list("padding");
+    if (!weight || weight->volume() == 0 || call_.attrs["groups"].as_int() != 1 ||
+        list("dilation") != Ints(dimensions, 1) || !has_layout(call_, "kernel_layout", logical_axes("IO", dimensions)))
+      return {};
+    const PrimExprs image = in_last_order(extents_of(call_.args[0]->type).value());
+    const PrimExprs result = in_last_order(extents_of(call_.type).value());
+    PrimExprs split = {(*weight)[0], (*weight)[1]};
+    PrimExprs merged = {(*weight)[1] * product({strides.begin(), strides.end()}), (*weight)[0]};
+    Ints overhang;
+    for (int axis = 0; axis < dimensions; ++axis) {
+      const int64_t size = (*weight)[kLeadingAxes + axis];
+      if (size % strides[axis] != 0 || list("output_padding")[axis] > padding[dimensions + axis]) return {};
+      append(split, PrimExprs{size / strides[axis], strides[axis]});
+      merged.emplace_back(size / strides[axis]);
+      overhang.push_back(size / strides[axis] - 1);
+    }
+
+    // [input, output, (tap, phase)...] to [(phase..., output), input, tap...].
+    Expr taps = call_op("reshape", {call_.args[1], make_shape(split)});
+    Ints order = {1, 0};
+    for (int axis = 0; axis < dimensions; ++axis) {
+      taps = call_op("flip", {taps}, {{"axis", kLeadingAxes + 2 * axis}});
+      order.insert(order.begin() + axis, kLeadingAxes + 2 * axis + 1);
+      order.push_back(kLeadingAxes + 2 * axis);
+    }
+    taps = call_op("reshape", {call_op("permute_dims", {taps}, {{"axes", order}}), make_shape(merged)});
+    const Expr phases =
+        call_op(strf("nn.conv{}d", dimensions), {with_channels_last(call_.args[0]), taps},
+                {{"padding", overhang}, {"data_layout", last_layout(rank_)}, {"out_dtype", call_.attrs["out_dtype"]}});
+
+    // [batch, position..., (phase..., output)] to [batch, (position, phase)..., output].
+    PrimExprs apart = {image[0]};
+    PrimExprs whole = {image[0]};
+    Ints interleaving = {0};
+    Exprs bounds[3];
+    for (int axis = 0; axis < dimensions; ++axis) {
+      apart.push_back(image[1 + axis] + overhang[axis]);
+      whole.push_back(apart.back() * strides[axis]);
+      append(interleaving, Ints{1 + axis, 1 + dimensions + axis});
+      bounds[0].push_back(make_prim_value(1 + axis));
+      bounds[1].push_back(make_prim_value(padding[axis]));
+      bounds[2].push_back(make_prim_value(result[1 + axis] + padding[axis]));
+    }
+    append(apart, strides);
+    apart.push_back(result.back());
+    whole.push_back(result.back());
+    interleaving.push_back(1 + 2 * dimensions);
+    const Expr mixed =
+        call_op("permute_dims", {call_op("reshape", {phases, make_shape(apart)})}, {{"axes", interleaving}});
+    return call_op("strided_slice",
+                   {call_op("reshape", {mixed, make_shape(whole)}), make_tuple(bounds[0]), make_tuple(bounds[1]),
+                    make_tuple(bounds[2])},
+                   {{"assume_inbound", true}});
   }
 
   Expr concatenation() const {

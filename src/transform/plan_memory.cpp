@@ -64,7 +64,7 @@ class Arena {
 
 class Planner : public Mutator {
  public:
-  Planner(Builder& builder, const Function& function) : Mutator(builder), aliases_(function) {}
+  Planner(Builder& builder, const Function& function) : Mutator(builder), aliases_(function, builder.module()) {}
 
  private:
   struct Home {

@@ -22,7 +22,7 @@ bool keeps_size(const BoundKernel& kernel, const PrimExprs& from, const PrimExpr
 
 class ViewMaker : public Mutator {
  public:
-  ViewMaker(Builder& builder, const Function& function) : Mutator(builder), aliases_(function) {}
+  ViewMaker(Builder& builder, const Function& function) : Mutator(builder), aliases_(function, builder.module()) {}
 
  private:
   Expr rewrite(const Binding& binding, const Expr& value) override {

@@ -12,6 +12,7 @@ import pytest
 import relaxc
 
 ROOT = Path(__file__).parents[2]
+TARGETS = ["host", "x86-64-v3", "x86-64"]
 
 
 def parse(text):
@@ -46,8 +47,12 @@ def raises(code, match):
 
 
 def build_for(target, text):
+    return compile_for(target, parse(text))
+
+
+def compile_for(target, module):
     try:
-        return build(text, target=target, threads=2)
+        return relaxc.compile(module, target=target, threads=2)
     except relaxc.Error as error:
         if "cannot run code for" in str(error):
             pytest.skip(f"this machine cannot run {target}")

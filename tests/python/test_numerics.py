@@ -1,10 +1,11 @@
 """Scalar semantics in compiled code, and the error bounds of the vector maths."""
 
 import math
+import os
 
 import numpy as np
 import pytest
-from support import build, build_for, parse, raises
+from support import TARGETS, build, build_for, parse, raises
 
 import relaxc
 
@@ -28,22 +29,52 @@ def apply(function, output, *arrays):
     return out
 
 
-@pytest.mark.parametrize("target", ["host", "x86-64"])
-@pytest.mark.parametrize(
-    ("name", "reference", "ulps"),
-    [("exp", np.exp, 1.5), ("log", np.log, 1), ("tanh", np.tanh, 7), ("erf", np.vectorize(math.erf), 7)],
-)
-def test_error_bound_over_the_whole_range(name, reference, ulps, target):
-    exe = build_for(target, elementwise(f"T.{name}(x[i])", {"x": "float32"}, "float32"))
-    actual = apply(exe, "float32", SAMPLE)
+BOUNDS = {"exp": 1.5, "log": 1, "tanh": 7, "erf": 7}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", BOUNDS)
+def test_error_bound_over_the_whole_range(name, target):
+    actual = apply(build_for(target, elementwise(f"T.{name}(x[i])", {"x": "float32"}, "float32")), "float32", SAMPLE)
     with np.errstate(all="ignore"):
-        exact = reference(SAMPLE.astype("float64"))
+        exact = (np.vectorize(math.erf) if name == "erf" else getattr(np, name))(SAMPLE.astype("float64"))
         rounded = exact.astype("float32")
         finite = np.isfinite(rounded)
         errors = np.abs(actual - exact)[finite] / np.spacing(np.abs(rounded[finite]))
-    assert errors.max() <= ulps
+    assert errors.max() <= BOUNDS[name]
     np.testing.assert_array_equal(actual[~finite], rounded[~finite])
     np.testing.assert_array_equal(np.signbit(actual[rounded == 0]), np.signbit(rounded[rounded == 0]))
+
+
+@pytest.mark.skipif("RELAXC_EVERY_FLOAT" not in os.environ, reason="takes minutes: `make every-float` runs it")
+@pytest.mark.parametrize("target", ["host", "x86-64"])  # With fused multiply-add, and without.
+@pytest.mark.parametrize("name", BOUNDS)
+def test_error_bound_on_every_float(name, target):
+    """The reference is the C library's function in float64."""
+    errors_from = build_for(
+        target,
+        f"""
+        @T.prim_func
+        def main(first: T.int64, errors: T.Buffer(({1 << 22},), "float32")):
+            for i in range({1 << 22}):
+                x: T.float32 = T.reinterpret("float32", T.Cast("uint32", first + i))
+                actual: T.float32 = T.{name}(x)
+                exact: T.float64 = T.{name}(T.Cast("float64", x))
+                rounded: T.float32 = T.Cast("float32", exact)
+                exponent: T.uint32 = T.bitwise_and(T.reinterpret("uint32", rounded), T.uint32(0x7F800000))
+                unit: T.float64 = T.max(T.Cast("float64", T.reinterpret("float32", exponent)), 2.0**-126) * 2.0**-23
+                error: T.float32 = T.Cast("float32", T.abs(T.Cast("float64", actual) - exact) / unit)
+                agrees: T.bool = actual == rounded or (T.isnan(actual) and T.isnan(rounded))
+                errors[i] = T.Select(T.isfinite(rounded), error, T.Select(agrees, T.float32(0), T.float32("inf")))
+        """,
+    )
+    errors = np.zeros(1 << 22, "float32")
+    worst = []
+    for first in range(0, 1 << 32, errors.size):
+        errors_from(first, errors)
+        worst.append(errors.max())
+    print(f"{name} on {target}: {np.max(worst):.3f} units in the last place")
+    assert 0.5 <= np.max(worst) <= BOUNDS[name]
 
 
 @pytest.mark.parametrize("target", ["host", "x86-64"])

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from support import assert_close, build, build_for, parse, raises, random, run_passes
+from support import TARGETS, assert_close, build, build_for, parse, raises, random, run_passes
 
 import relaxc
 from relaxc import _core
 
-TARGETS = ["host", "x86-64-v3", "x86-64"]
 ROWS = [0, 1, 2, 3, 5, 7, 8, 9, 15, 127, 128, 129, 300]
 
 
@@ -127,6 +126,40 @@ def test_attention_never_stores_all_the_scores():
     text = scheduled_text(ATTENTION)
     assert "(b, 3, n, m)" not in text
     assert not [line for line in text.splitlines() if "_buffer(" in line and "n * m" in line]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int8", "bool"])
+def test_transposes_and_every_other_element(target, dtype):
+    exe = build_for(
+        target,
+        f"""
+        @R.function
+        def main(x: R.Tensor(("b", "n", "m"), "{dtype}")):
+            odd = R.strided_slice(x, [2], [1], [1000], [2])
+            return R.permute_dims(x, [0, 2, 1]), R.permute_dims(x, [2, 1, 0]), odd
+        """,
+    )
+    for shape in [(1, 1, 1), (2, 16, 32), (3, 17, 15), (20, 100, 195), (2, 0, 5)]:
+        x = random(*shape) > 0 if dtype == "bool" else random(*shape, dtype=dtype)
+        for actual, expected in zip(exe(x), [x.transpose(0, 2, 1), x.T, x[..., 1::2]], strict=True):
+            np.testing.assert_array_equal(actual.numpy(), expected)
+
+
+def test_kernels_fuse_in_branches_and_around_calls():
+    text = scheduled_text("""
+        @I.ir_module
+        class Module:
+            @R.function
+            def main(x: R.Tensor(("n",), "float32")) -> R.Tensor(("n",), "float32"):
+                if R.sum(x) > R.const(1.0):
+                    y = R.sin(R.cos(Module.main(R.tanh(R.abs(x)))))
+                else:
+                    y = x
+                return y
+        """)
+    assert "fused_abs_tanh" in text
+    assert "fused_cos_sin" in text
 
 
 def test_extents_that_may_be_one_broadcast_at_run_time():
