@@ -13,7 +13,7 @@ PREFIX ?= /usr/local
 ZOO_VENV := build/zoo-venv
 ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
 
-.PHONY: demo test build lint format bench fuzz fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
+.PHONY: demo test aarch64 every-float build lint format bench fuzz fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -50,6 +50,16 @@ bench: build zoo-export $(VENV)/.requirements-bench
 	$(PYTHON) bench/parse.py
 	$(PYTHON) bench/overheads.py
 	$(PYTHON) bench/deploy.py
+
+aarch64: build
+	@scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
+	cmake -B build/aarch64 -G Ninja -D RELAXC_COMPILER=OFF -D CMAKE_SYSTEM_NAME=Linux -D CMAKE_SYSTEM_PROCESSOR=aarch64 \
+	  -D CMAKE_C_COMPILER=aarch64-linux-gnu-gcc -D CMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -D CMAKE_CXX_FLAGS=-O1
+	cmake --build build/aarch64
+	RELAXC_AARCH64_RUNTIME=$(CURDIR)/build/aarch64 $(PYTHON) -m pytest -q tests/python/test_aarch64.py
+
+every-float: build
+	RELAXC_EVERY_FLOAT=1 $(PYTHON) -m pytest -q -s tests/python/test_numerics.py -k every_float
 
 fuzz: build
 	RELAXC_RANDOM_PROGRAMS=$(PROGRAMS) $(PYTHON) -m pytest -q -n auto tests/python/test_random_programs.py
