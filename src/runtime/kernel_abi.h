@@ -3,8 +3,8 @@
 #include <cstdint>
 
 // The contract between generated code and the runtime. Generated code links against nothing of ours: all that it needs
-// arrives in a `KernelContext`. Artifacts hold such code, so nothing here ever changes, and a member that is added needs
-// a mark in the artifacts that use it, for earlier runtimes to refuse them by.
+// arrives in a `KernelContext`. Artifacts hold such code, so nothing here ever changes, and a member that is added
+// needs a mark in the artifacts that use it, for earlier runtimes to refuse them by.
 
 namespace relaxc {
 
