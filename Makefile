@@ -66,6 +66,7 @@ fuzz: build
 
 zoo: build zoo-export
 	$(PYTHON) -m zoo.check $(MODELS)
+	$(PYTHON) -m pytest -q zoo
 
 zoo-export: $(if $(filter $(ZOO_VENV)/%,$(ZOO_PYTHON)),$(ZOO_VENV)/.requirements)
 	$(ZOO_PYTHON) -m zoo.export $(MODELS) $(EXPORT_OPTIONS)

@@ -41,6 +41,10 @@ class Model:
         """The inputs at `shapes[index]` and PyTorch's outputs for them, by name."""
         return FOLDER / self.name / f"reference-{index}.npz"
 
+    def greedy_path(self) -> Path:
+        """For a language model, a prompt and what PyTorch's greedy search adds to it."""
+        return FOLDER / self.name / "greedy.json"
+
     def weights_path(self) -> Path:
         """A file that says "pretrained" or "seeded"."""
         return FOLDER / self.name / "weights.txt"

@@ -1,26 +1,44 @@
 """Exports the models that are not in the cache yet, and records what PyTorch gives for them."""
 
 import argparse
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import torch
+import transformers
 
 from . import networks
-from .catalogue import EXPORTERS, MODELS, Model
+from .catalogue import EXPORTERS, MODELS, Feed, Model
 
 
 def record(model: Model, network: torch.nn.Module) -> None:
+    def run(feed: Feed) -> Feed:
+        with torch.no_grad():
+            outputs = network(*map(torch.from_numpy, feed.values()))
+        return {name: output.numpy() for name, output in zip(model.outputs, outputs, strict=True)}
+
     for index, dims in enumerate(model.shapes):
         feed = model.feed(**dims)
+        if dims.get("past"):  # The cache is what a prompt of that length leaves.
+            _, *cache = run(model.feed(**{**dims, "sequence": dims["past"], "past": 0})).values()
+            feed.update(zip(list(feed)[-len(cache) :], cache, strict=True))
         for name, mask in feed.items():
             if name.endswith("attention_mask") and len(mask) > 1:
                 mask[1, mask.shape[1] // 2 :] = 0
-        with torch.no_grad():
-            outputs = network(*map(torch.from_numpy, feed.values()))
-        named = {name: output.numpy() for name, output in zip(model.outputs, outputs, strict=True)}
-        np.savez(model.reference_path(index), **feed, **named)
+        np.savez(model.reference_path(index), **feed, **run(feed))
+
+
+def record_greedy(model: Model, network: networks.Network) -> None:
+    prompt = "Once upon a time, in a small town by the sea, there lived"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model.repository)
+    inputs = tokenizer(prompt, return_tensors="pt")
+    [prompt_ids] = inputs["input_ids"].tolist()
+    [ids] = network.network.generate(**inputs, do_sample=False, max_new_tokens=48).tolist()
+    text = tokenizer.decode(ids, skip_special_tokens=True)
+    greedy = {"prompt": prompt, "prompt_ids": prompt_ids, "new_ids": ids[len(prompt_ids) :], "text": text}
+    model.greedy_path().write_text(json.dumps(greedy))
 
 
 def export(model: Model, network: torch.nn.Module, exporter: str, path: Path) -> None:
@@ -44,12 +62,14 @@ def main() -> None:
 
     for model in (MODELS[name] for name in options.models):
         missing = [exporter for exporter in options.exporter or EXPORTERS if not model.path(exporter).exists()]
-        if not missing:
+        if not missing and model.weights_path().exists():
             continue
         network, weights = networks.load(model)
         if not model.weights_path().exists():
             model.weights_path().parent.mkdir(parents=True, exist_ok=True)
             record(model, network)
+            if networks.is_language_model(model):
+                record_greedy(model, network)
             model.weights_path().write_text(weights)
         for exporter in missing:
             print(f"Exporting {model.name} ({weights}) with {exporter}", flush=True)

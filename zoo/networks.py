@@ -83,6 +83,10 @@ def _seeded_mobilenet() -> torch.nn.Module:
 _SEEDED = {"mobilenetv2": _seeded_mobilenet}
 
 
+def is_language_model(model: Model) -> bool:
+    return _KINDS[model.name][0] == "AutoModelForCausalLM"
+
+
 def load(model: Model) -> tuple[Network, str]:
     """The module, and whether its weights are "pretrained" or "seeded"."""
     loader, call = _KINDS[model.name]

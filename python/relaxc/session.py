@@ -186,7 +186,8 @@ class InferenceSession:
         try:
             return _core.tensor(value)
         except Error as error:
-            raise _make(str(error).replace("`the array`", f"`{name}`"), error.code) from None
+            message = str(error).replace("]: ", f"]: the input `{name}`: ", 1).replace("`the array`", "it")
+            raise _make(message, error.code) from None
 
     def _call(self, feed: dict[str, _core.Tensor]) -> Any:
         if self._as_declared and len(feed) == len(self._required):

@@ -140,6 +140,10 @@ Polynomial Analyzer::expand(const PrimExpr& expr) {
     case kFloorMod: return expand_division(expr);
     case kMin:
     case kMax: return expand_extremum(expr);
+    case kAbs: {
+      const Polynomial value = expand(operands[0]);
+      return is_nonnegative(value) ? value : as_polynomial(rebuild(expr, {value.to_expr(expr->dtype)}));
+    }
     case kSelect:
     case kIfThenElse: return as_polynomial(simplify_conditional(expr));
     case kCast:

@@ -15,6 +15,14 @@ constexpr uint32_t kLargestExtent = 24;
 
 bool is_constant(const PrimExpr& expr) { return expr->kind == PrimKind::kConst; }
 
+/// Whether `expr` is a small polynomial in symbols.
+bool is_plain(const PrimExpr& expr) {
+  using enum PrimKind;
+  if (expr->kind == kConst || expr->kind == kVar) return true;
+  return expr->size <= kLargestExtent && (expr->kind == kAdd || expr->kind == kSub || expr->kind == kMul) &&
+         std::ranges::all_of(expr->operands, is_plain);
+}
+
 Expr constant_of(DType dtype, const Extents& shape, const PrimExprs& elements) {
   Tensor tensor = Tensor::allocate(dtype, shape);
   for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, elements[i]->value);
@@ -64,6 +72,10 @@ Expr GraphBuilder::op(std::string_view name, Exprs args, Attrs attrs) {
   if (elements && std::ranges::all_of(*elements, is_constant)) {
     return constant_of(dtype_of(value), *constant_extents(shape_of(value)), *elements);
   }
+  if (elements && elements->size() == 1 && dtype_of(value) == kInt64 && name != "full" && is_plain(elements->at(0))) {
+    // If it is used as data, it is then a number in the kernel that uses it, and how it was found is dead.
+    return op("full", {make_shape(shape_of(value)), make_prim_value(elements->at(0))}, {{"dtype", kInt64}});
+  }
   return follow(with_shape(builder_.emit(value, name_), call), elements);
 }
 
@@ -90,7 +102,13 @@ Expr GraphBuilder::with_shape(const Expr& value, const CallNode& call) {
     if (!exact) return name_for(context.unknown_extent());
     return (*exact)[axis]->size > kLargestExtent ? name_for((*exact)[axis]) : (*exact)[axis];
   });
+  for (const PrimExpr& extent : shape) assume(extent >= 0);
   return shape == declared ? value : Expr(builder_.match_cast(value, tensor_type(shape, dtype_of(value)), name_));
+}
+
+void GraphBuilder::assume(const PrimExpr& condition) {
+  // Facts slow every proof down, and one that is false would prove anything.
+  if (!analyzer_.can_prove(condition) && !analyzer_.can_prove(logical_not(condition))) analyzer_.assume(condition);
 }
 
 bool GraphBuilder::must_be_equal(const PrimExpr& a, const PrimExpr& b) {
@@ -157,8 +175,8 @@ PrimExprs GraphBuilder::integers_of(const Expr& tensor) {
   }
   const std::optional<int64_t> count = product(shape_of(tensor)).as_int();
   if (!count || count > kMaxRank) {
-    throw Error(codes::kUnsupported, {}, "{} must have a small, fixed number of elements, but is {}", describe(tensor),
-                tensor->type);
+    throw Error(count ? codes::kUnsupported : codes::kUnknownShape, {},
+                "{} must have a small, fixed number of elements, but is {}", describe(tensor), tensor->type);
   }
   if (count == 0) return {};
   // A symbol is never negative, so each element is the difference of two.
@@ -189,8 +207,8 @@ PrimExprs GraphBuilder::named(const PrimExprs& extents) { return named_above(kLa
 PrimExprs GraphBuilder::named_above(uint32_t largest, const PrimExprs& extents) {
   PrimExprs given = analyzer_.simplify(extents);
   const PrimExprs names = mapped(given, [&](const PrimExpr& extent) {
-    const bool is_plain = extent->size <= largest && analyzer_.can_prove(extent >= 0);
-    return is_plain || extent.as_int() ? extent : name_for(extent);
+    const bool is_fit = extent->size <= largest && analyzer_.can_prove(extent >= 0);
+    return is_fit || extent.as_int() ? extent : name_for(extent);
   });
   if (names == given) return given;
   // Through a tensor, as that refuses a negative extent.

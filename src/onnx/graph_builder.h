@@ -44,6 +44,8 @@ class GraphBuilder {
   void set_origin(Span span, std::string name);
   /// Knows that no extent of any value is negative.
   Analyzer& analyzer() { return analyzer_; }
+  /// Takes `condition` to hold, to the end of the branch or the function that is being built.
+  void assume(const PrimExpr& condition);
 
   /// Calls an operator that gives one tensor.
   Expr op(std::string_view name, Exprs args, Attrs attrs = {});

@@ -40,7 +40,8 @@ struct Frame {
 
 int64_t opset_of(const Node& node, const Opsets& opsets) {
   const int64_t* version = find_in(opsets, node.domain);
-  return version ? *version : 0;
+  // ONNX Runtime's optimisers use their domain without importing it.
+  return version ? *version : (node.domain == kMicrosoft ? 1 : 0);
 }
 
 class Importer {

@@ -22,13 +22,17 @@ std::optional<double> given_scale(NodeContext& c) {
 Term seen_keys(const Term& mask, const Term& keys, const PrimExpr& batch) {
   if (mask.rank() == 2) return mask.with("greater", 0.0).unsqueeze(1).unsqueeze(1);
   if (mask.rank() == 3) return mask.with("greater", 0.0).unsqueeze(1);
-  Analyzer& analyzer = mask.graph().analyzer();
-  const bool has_starts = mask.rank() == 1 && analyzer.can_prove_equal(mask.extent(0), batch * 2);
-  if (mask.rank() != 1 || (!has_starts && analyzer.can_prove_different(mask.extent(0), batch)))
-    throw Error(codes::kUnsupported, {}, "a mask of the shape {} is not supported", tuple_text(mask.shape()));
-  const Term bounds = mask.astype(kInt64).reshape({has_starts ? 2 : 1, batch, 1, 1, 1});
-  const Term is_before_end = keys.with("less", bounds.at(0, 0));
-  return has_starts ? is_before_end.with("logical_and", keys.with("greater_equal", bounds.at(0, 1))) : is_before_end;
+  if (mask.rank() != 1) throw Error(codes::kUnsupported, {}, "a mask of rank {} is not supported", mask.rank());
+  GraphBuilder& graph = mask.graph();
+  const PrimExpr size = mask.extent(0);
+  const auto bounds = [&](const PrimExpr& first) {
+    return mask.slice(0, first, first + batch).astype(kInt64).along(0, 4);
+  };
+  const Term is_before_end = keys.with("less", bounds(0));
+  if (graph.analyzer().can_prove_equal(size, batch)) return is_before_end;
+  graph.require_equal(size, select(size > batch, batch * 2, batch));
+  const Term starts = bounds(size - batch).where(Term::scalar(graph, size - batch, kBool), 0.0);
+  return is_before_end.with("logical_and", keys.with("greater_equal", starts));
 }
 
 /// The scores, with the inputs `mask` and 5 applied. `past` keys come before that of the first query.
@@ -103,7 +107,7 @@ Term updated_cache(NodeContext& c, size_t past, const Term& fresh, const Term& f
   const Term row = Term::iota(graph, maximum(capacity, total)).along(2, 4);
   const Term is_used = row.with("less", filled + Term::scalar(graph, fresh.extent(2)));
   const Term source = row.where(row.with("less", filled), row - filled + Term::scalar(graph, capacity));
-  const Term indices = source.where(is_used, 0.0).broadcast_to(replaced(all.shape(), 2, row.extent(2)));
+  const Term indices = source.where(is_used, 0.0).broadcast_to(replaced(all.shape(), 2, row.extent(0)));
   return all.call("gather_elements", {indices}, {{"axis", 2}}).where(is_used, 0.0);
 }
 

@@ -15,17 +15,18 @@ using LoopBody = FunctionRef<Step(const PrimExpr&, const Exprs&)>;
 /// Both of its functions take a position and the state, and give the state, the pieces and any condition.
 class Repetition {
  public:
-  Repetition(GraphBuilder& graph, const Exprs& state, LoopBody body)
+  Repetition(GraphBuilder& graph, PrimExpr limit, const Exprs& state, LoopBody body)
       : graph_(graph),
+        limit_(std::move(limit)),
         state_count_(std::ssize(state)),
         forms_(mapped(state, [](const Expr& x) { return Form{dtype_of(x), shape_of(x)}; })) {
     while (!step_) try_step(body);
     define_steps();
   }
 
-  Exprs run(const PrimExpr& limit, const Exprs& state) {
-    Exprs results = graph_.branch(limit > 0, [&](bool runs) {
-      Exprs all = runs ? call(steps_, {0, limit}, state) : concatenated(state, empty_pieces());
+  Exprs run(const Exprs& state) {
+    Exprs results = graph_.branch(limit_ > 0, [&](bool runs) {
+      Exprs all = runs ? call(steps_, {0, limit_}, state) : concatenated(state, empty_pieces());
       all.resize(state_count_ + piece_extents_.size());
       return all;
     });
@@ -33,7 +34,7 @@ class Repetition {
       Expr& joined = results[state_count_ + i];
       if (piece_extents_[i] && !has_condition_)
         joined =
-            graph_.cast(joined, replaced(shape_of(joined), 0, graph_.analyzer().simplify(piece_extents_[i] * limit)));
+            graph_.cast(joined, replaced(shape_of(joined), 0, graph_.analyzer().simplify(piece_extents_[i] * limit_)));
     }
     return results;
   }
@@ -72,6 +73,7 @@ class Repetition {
     const Vars params = parameters({index});
     Step step;
     const Function function = graph_.function(params, [&] {
+      graph_.assume(index < limit_);
       step = body(index, {params.begin() + 1, params.end()});
       Exprs results = concatenated(step.state, step.pieces);
       if (step.goes_on) results.push_back(step.goes_on);
@@ -131,6 +133,7 @@ class Repetition {
   }
 
   GraphBuilder& graph_;
+  PrimExpr limit_;
   int64_t state_count_;
   std::vector<Form> forms_;
   /// The first extent of each piece, or null if it varies.
@@ -143,7 +146,7 @@ class Repetition {
 }  // namespace
 
 Exprs repeat(GraphBuilder& graph, const PrimExpr& limit, const Exprs& state, LoopBody body) {
-  return Repetition(graph, state, body).run(limit, state);
+  return Repetition(graph, limit, state, body).run(state);
 }
 
 }  // namespace relaxc::onnx

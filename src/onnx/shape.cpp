@@ -120,7 +120,7 @@ Exprs expand(NodeContext& c) {
     graph.require_equal(extent, own);
     extent = own;
   }
-  return {c.op("broadcast_to", {c.input(0), make_shape(graph.named(target))})};
+  return {c.term(0).broadcast_to(graph.named(target))};
 }
 
 /// `begin:end:step` along `axis`. Symbolic bounds are clamped here, where more is known about them than in the
@@ -128,6 +128,7 @@ Exprs expand(NodeContext& c) {
 Expr slice_axis(NodeContext& c, const Expr& x, int axis, PrimExpr begin, PrimExpr end, const PrimExpr& step) {
   Analyzer& analyzer = c.graph().analyzer();
   const PrimExpr& extent = shape_of(x)[axis];
+  if (step.is_int(1) && begin.is_int(0) && analyzer.can_prove(slice_bound(extent, end, step) >= extent)) return x;
   const bool is_clamped = step.as_int() > 0 && !(begin.as_int() && end.as_int());
   if (is_clamped) {
     begin = analyzer.simplify(slice_bound(extent, begin, step));
@@ -155,17 +156,28 @@ Expr slice_anywhere(NodeContext& c, const PrimExprs& axes) {
   return x.call("dynamic_strided_slice", {begins, per_axis(2, extents), per_axis(4, filled(1))});
 }
 
+/// One of the lists of a Slice. They have one length, so it is enough that one of them has a constant one. If none
+/// has, as when a bound is itself a slice of a vector, it is checked to be 1.
+std::optional<PrimExprs> slice_list(NodeContext& c, std::string_view name, size_t i) {
+  if (!c.has_input(i) || constant_extents(c.term(i).shape())) return c.moved_integers(name, i, 10);
+  PrimExprs shape = {1};
+  for (size_t other = 1; other <= 4; ++other) {
+    if (c.has_input(other) && constant_extents(c.term(other).shape())) shape = c.term(other).shape();
+  }
+  return c.graph().integers_of(c.graph().cast(c.input(i), shape));
+}
+
 Exprs slice(NodeContext& c) {
-  const std::optional<PrimExprs> starts = c.moved_integers("starts", 1, 10);
-  const std::optional<PrimExprs> ends = c.moved_integers("ends", 2, 10);
+  const std::optional<PrimExprs> starts = slice_list(c, "starts", 1);
+  const std::optional<PrimExprs> ends = slice_list(c, "ends", 2);
   if (!starts || !ends) throw Error(codes::kInvalidModel, {}, "`starts` or `ends` is missing");
   const std::vector<int> leading = all_axes(static_cast<int>(starts->size()));
   GraphBuilder& graph = c.graph();
   Expr x = c.input(0);
   const int rank = rank_of(x);
   const PrimExprs axes =
-      graph.axes_of(c.moved_integers("axes", 3, 10).value_or(PrimExprs(leading.begin(), leading.end())), rank);
-  const PrimExprs steps = c.has_input(4) ? c.graph().integers_of(c.input(4)) : PrimExprs(starts->size(), 1);
+      graph.axes_of(slice_list(c, "axes", 3).value_or(PrimExprs(leading.begin(), leading.end())), rank);
+  const PrimExprs steps = c.has_input(4) ? *slice_list(c, "steps", 4) : PrimExprs(starts->size(), 1);
   if (ends->size() != starts->size() || axes.size() != starts->size() || steps.size() != starts->size()) {
     throw Error(codes::kInvalidModel, {}, "`starts`, `ends`, `axes` and `steps` must have one length");
   }

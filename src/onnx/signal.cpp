@@ -32,7 +32,8 @@ Exprs hamming_window(NodeContext& c) {
 Term transformed(const Term& x, const PrimExpr& length, const PrimExpr& bins, bool is_inverse) {
   GraphBuilder& graph = x.graph();
   const std::optional<int64_t> parts = x.extent(3).as_int();
-  if (parts != 1 && parts != 2) throw Error(codes::kInvalidModel, {}, "the last extent of a signal must be 1 or 2");
+  if (parts != 1 && parts != 2)
+    throw Error(parts ? codes::kInvalidModel : codes::kUnknownShape, {}, "the last extent of a signal must be 1 or 2");
   const Term period = Term::scalar(graph, maximum(length, 1));
   const Term steps = (Term::iota(graph, x.extent(2)).along(0, 2) * Term::iota(graph, bins)).with("floor_mod", period);
   const Term angles = Term::iota(graph, length, kFloat64) * (is_inverse ? kTurn : -kTurn) / period.astype(kFloat64);

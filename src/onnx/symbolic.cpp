@@ -1,5 +1,6 @@
 #include "onnx/symbolic.h"
 
+#include "arith/evaluate.h"
 #include "ops/loop_context.h"
 #include "support/containers.h"
 
@@ -77,7 +78,12 @@ class SymbolicRun {
       case PrimKind::kLet: throw Undecided();
       default: break;
     }
-    PrimExpr result = analyzer_.simplify(rebuild(expr, mapped(operands, [&](const PrimExpr& e) { return fold(e); })));
+    const PrimExprs folded = mapped(operands, [&](const PrimExpr& e) { return fold(e); });
+    const auto is_constant = [](const PrimExpr& e) { return e->kind == PrimKind::kConst; };
+    // The constructors leave these alone, but models take roots of extents.
+    if (is_transcendental(expr->kind) && std::ranges::all_of(folded, is_constant))
+      return prim_const(*evaluate_op(expr->kind, folded.front()->value, folded.back()->value));
+    PrimExpr result = analyzer_.simplify(rebuild(expr, folded));
     const bool divides_by_zero = is_division(result->kind) && result->operands[1].is_int(0);
     if (result->size > kLargestExpression || divides_by_zero) throw Undecided();
     return result;

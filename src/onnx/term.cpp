@@ -43,7 +43,9 @@ Term Term::reduce(std::string_view name, const Ints& axes, bool keeps_axes) cons
   return op(name, {{"axis", axes}, {"keepdims", keeps_axes}});
 }
 
-Term Term::broadcast_to(const PrimExprs& shape) const { return call("broadcast_to", {make_shape(shape)}); }
+Term Term::broadcast_to(const PrimExprs& shape) const {
+  return same_trees(shape, shape_of(tensor_)) ? *this : call("broadcast_to", {make_shape(shape)});
+}
 
 Term Term::along(int axis, int rank) const {
   const int missing = rank - axis - this->rank();

@@ -314,7 +314,7 @@ Exprs causal_conv_with_state(NodeContext& c) {
   const Term weight = c.term(1).widened();
   const auto dilation = c.get<int64_t>("dilation", 1);
   const std::optional<int64_t> channels = weight.extent(0).as_int();
-  if (!channels) throw Error(codes::kUnsupported, {}, "the number of channels must be constant");
+  if (!channels) throw Error(codes::kUnknownShape, {}, "the number of channels must be constant");
   const PrimExpr history = (weight.extent(2) - 1) * dilation;
   const PrimExprs state = {x.extent(0), x.extent(1), history};
   const Term past =
@@ -341,7 +341,13 @@ Term convolve(NodeContext& c, const Term& x, const Term& weight) {
   const Term padded = window.settle_padding(x, x.like(0)).value_or(x);
   Attrs attrs = window.attrs();
   attrs.set("groups", c.get<int64_t>("group", 1));
-  return padded.call(strf("nn.conv{}d", window.rank), {weight}, attrs);
+  Term y = padded.call(strf("nn.conv{}d", window.rank), {weight}, attrs);
+  // A model is invalid unless a window fits. Its own arithmetic on extents relies on that, as it truncates quotients.
+  for (int axis = 0; axis < window.rank; ++axis) {
+    c.graph().assume(padded.extent(kLeading + axis) + window.pads[axis] + window.pads[window.rank + axis] >=
+                     window.span(axis));
+  }
+  return y;
 }
 
 std::span<const Translator> window_translators() {

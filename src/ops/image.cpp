@@ -273,14 +273,17 @@ void grid_sample_loops(LoopContext& c) {
     const PrimExprs i = x.layout.logical_indices(at);
     PrimExprs source = i;
     PrimExpr weight = prim_const(dtype, 1);
-    PrimExpr is_inside = prim_bool(true);
+    // Clamped loads need no masks, each of which would mention those of the axes before it.
+    PrimExpr margin = 0;
     for (int axis = 0; axis < dimensions; ++axis) {
       const PrimExprs tap = concatenated(without_axes(i, {1}), {taps[axis]});
-      source[kLeadingAxes + axis] = tables[axis].indices[tap];
+      const PrimExpr index = tables[axis].indices[tap];
+      const PrimExpr last = x.extents[kLeadingAxes + axis] - 1;
+      source[kLeadingAxes + axis] = clamped(index, 0, last);
       weight = weight * tables[axis].weights[tap];
-      is_inside = logical_and(is_inside, is_within(source[kLeadingAxes + axis], x.extents[kLeadingAxes + axis]));
+      margin = minimum(margin, minimum(index, last - index));
     }
-    return if_then_else(is_inside, cast(dtype, x[source]) * weight, 0);
+    return select(margin >= 0, cast(dtype, x[source]) * weight, 0);
   }));
 }
 

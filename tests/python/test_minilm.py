@@ -4,6 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
+from onnxruntime.transformers import optimizer
 from support import ROOT, raises, run_passes, run_python
 
 import relaxc
@@ -43,6 +44,15 @@ def test_one_compilation_matches_at_every_shape(model, reference, shape):
     if shape == (3, 50):
         inputs["attention_mask"][1, 20:] = inputs["attention_mask"][2, 1:] = 0
     np.testing.assert_allclose(model(**inputs).numpy(), reference.run(None, inputs)[0], rtol=1e-3, atol=1e-4)
+
+
+def test_it_matches_after_the_transformer_optimiser_of_onnx_runtime(path, reference):
+    optimised = optimizer.optimize_model(path, "bert", num_heads=12, hidden_size=384, opt_level=0).model
+    assert {"Attention", "SkipLayerNormalization", "BiasGelu"} <= {node.op_type for node in optimised.graph.node}
+    session = relaxc.InferenceSession(optimised.SerializeToString())
+    for inputs in [feed(1, 1), feed(1, 70), feed(3, 20)]:
+        inputs["attention_mask"][1:, 9:] = 0
+        np.testing.assert_allclose(session.run(None, inputs)[0], reference.run(None, inputs)[0], rtol=1e-3, atol=1e-4)
 
 
 def test_the_first_and_last_stage_print_and_parse_back(path):

@@ -1,5 +1,7 @@
 """Small ONNX models, and their comparison with ONNX Runtime."""
 
+import functools
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,6 +9,7 @@ from onnx import helper, numpy_helper
 
 import relaxc
 
+MICROSOFT = "com.microsoft"
 SIZES = [(5, 3), (1, 1), (19, 18)]
 WITH_EMPTY = [*SIZES, (0, 2)]
 
@@ -58,28 +61,66 @@ class Graph:
         ]
         outputs = [onnx.ValueInfoProto(name=name) for name in ([results] if isinstance(results, str) else results)]
         graph = helper.make_graph(self.nodes, "test", inputs, outputs, self.initializers)
-        return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", self.opset)])
+        opsets = [helper.make_opsetid("", self.opset)]
+        if any(node.domain == MICROSOFT for node in self.nodes):
+            opsets.append(helper.make_opsetid(MICROSOFT, 1))
+        return helper.make_model(graph, ir_version=9, opset_imports=opsets)
 
     def feed(self, n, m, k=1):
         rng = np.random.default_rng(0)
         return {name: x.make(rng, {"n": n, "m": m, "k": k}) for x, name in self.inputs.items()}
 
-    def check(self, results, sizes=SIZES):
-        content = self.model(results).SerializeToString()
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        reference = onnxruntime.InferenceSession(content, options)
-        functions = [relaxc.evaluate(content), relaxc.compile(content, threads=2)]
-        for size in sizes:
-            feed = self.feed(*size)
-            expected = reference.run(None, feed)
-            for function in functions:
-                actual = function(*feed.values())
-                for got, wanted in zip(actual if len(expected) > 1 else [actual], expected, strict=True):
-                    assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), size
-                    if wanted.dtype.kind == "f":
-                        np.testing.assert_allclose(got.numpy(), wanted, rtol=1e-4, atol=1e-5, err_msg=str(size))
-                    else:
-                        np.testing.assert_array_equal(got.numpy(), wanted, err_msg=str(size))
+    def check(self, results, sizes=SIZES, **options):
+        check(self.model(results), [self.feed(*size) for size in sizes], **options)
+
+
+def peer(model):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def with_constants(model, feed):
+    """A model with no inputs, so that all of it is folded."""
+    folded = onnx.ModelProto.FromString(model.SerializeToString())
+    folded.graph.ClearField("input")
+    folded.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in feed.items())
+    return folded
+
+
+def assert_same(actual, expected, label, rtol=1e-4, atol=1e-5):
+    for index, (got, wanted) in enumerate(
+        zip(actual if isinstance(actual, tuple) else [actual], expected, strict=True)
+    ):
+        place = f"output {index}, {label}"
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), place
+        if wanted.dtype.kind == "f":
+            np.testing.assert_allclose(got.numpy(), wanted, rtol=rtol, atol=atol, err_msg=place)
+        else:
+            np.testing.assert_array_equal(got.numpy(), wanted, err_msg=place)
+
+
+def check(model, feeds, reference=None, evaluates=True, folds=True, **tolerances):
+    """Compiled once, evaluated, and with the first feed as constants, it agrees with `reference` or ONNX Runtime."""
+    content = model.SerializeToString()
+    reference = reference or functools.partial(peer(model).run, None)
+    ways = {"compiled": relaxc.compile(content, threads=2)}
+    if evaluates:
+        ways["evaluated"] = relaxc.evaluate(content, "main")
+    for feed in feeds:
+        expected = reference(feed)
+        for way, function in ways.items():
+            assert_same(function(**feed), expected, f"{way} on {[x.shape for x in feed.values()]}", **tolerances)
+        if folds and feed is feeds[0]:
+            folded = relaxc.compile(with_constants(model, feed).SerializeToString())
+            assert_same(folded(), expected, "folded", **tolerances)
+
+
+class Weights:
+    def __init__(self):
+        self.rng = np.random.default_rng(1)
+
+    def __call__(self, *shape, low=-0.4, high=0.4):
+        return self.rng.uniform(low, high, shape).astype("float32")

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from onnx_models import Fed, Graph, fed
+from onnx_models import Fed, Graph, check, fed
 
 import relaxc
 
@@ -66,6 +66,90 @@ def test_an_input_with_an_initializer_is_a_constant():
     model = product()
     model.graph.input.append(helper.make_tensor_value_info("w0", TensorProto.FLOAT, WEIGHT.shape))
     np.testing.assert_array_equal(relaxc.compile(model.SerializeToString())(x0=INPUT).numpy(), INPUT @ WEIGHT)
+
+
+def test_a_model_in_the_cache_of_hugging_face(external):
+    snapshot, blobs = external.parent / "snapshots" / "1a2b" / "onnx", external.parent / "blobs"
+    snapshot.mkdir(parents=True)
+    blobs.mkdir()
+    for name, blob in [("model.onnx", "3c4d"), ("weights", "5e6f")]:
+        external.with_name(name).rename(blobs / blob)
+        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
+    [result] = relaxc.InferenceSession(snapshot / "model.onnx").run(None, {"x0": INPUT})
+    np.testing.assert_array_equal(result, INPUT @ WEIGHT)
+
+
+def test_a_tensor_of_over_2_gigabytes_that_lies_beyond_the_fourth(tmp_path):
+    rows, width, offset = 2**19 + 2, 1024, 2**32 + 4096
+    with open(tmp_path / "weights", "wb") as sparse:
+        sparse.seek(offset + (rows - 1) * width * 4)
+        sparse.write(np.arange(width, dtype="float32").tobytes())
+    graph = Graph(17)
+    model = graph.model(graph.Gather("table", Fed("n", dtype="int64")))
+    table = model.graph.initializer.add(name="table", data_type=TensorProto.FLOAT, dims=[rows, width])
+    table.data_location = TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="weights")
+    table.external_data.add(key="offset", value=str(offset))
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    result = relaxc.compile(tmp_path / "model.onnx")(np.int64([0, rows - 1, -1]))
+    np.testing.assert_array_equal(result.numpy(), np.outer([0, 1, 1], np.arange(width)))
+
+
+def test_dimensions_with_no_name_are_unrelated():
+    graph = Graph(17)
+    model = graph.model(graph.Concat(*(Fed(each, 2) for each in [None, None, "?", "?", "", -1, -1]), axis=0))
+    check(model, [{f"x{i}": np.full((i, 2), i, "float32") for i in range(7)}])
+
+
+def test_stale_shapes_of_inner_values_and_outputs_are_not_believed():
+    graph = Graph(17)
+    inner = graph.MatMul(Fed("n", 3), WEIGHT)
+    model = graph.model(graph.Neg(inner))
+    model.graph.value_info.append(helper.make_tensor_value_info(inner, TensorProto.INT8, [1, 7, 9]))
+    model.graph.output[0].CopyFrom(
+        helper.make_tensor_value_info(model.graph.output[0].name, TensorProto.FLOAT, [1, "n"])
+    )
+    check(model, [{"x0": INPUT}], reference=lambda _: [-INPUT @ WEIGHT])
+
+
+def test_optional_inputs_and_outputs_may_be_empty_names():
+    g, x = Graph(18), Fed(1, 2, "n", "m")
+    _, _, deviation = g.LayerNormalization(x, Fed("m"), None, outputs=3)
+    g.nodes[-1].output[1] = ""
+    weight = np.ones((1, 2, 1, 1), "float32")
+    g.check([deviation, g.Clip(x, None, None), g.Conv(x, weight, None), g.Slice(x, [0, 1], [9, 9], None, None)])
+
+
+NAMES = [
+    "input:0",
+    "/a/b.c",
+    "a b",
+    "a_b",
+    "1",
+    "lambda",
+    "R",
+    "T",
+    "self",
+    "名前",
+    "q\"'\\",
+    "x\ny",
+    "{}",
+    "%s",
+    "main",
+    "n" * 999,
+]
+
+
+def test_names_may_have_any_characters():
+    inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [name]) for name in NAMES]
+    nodes = [helper.make_node("Neg", [name], [f"-{name}"], name) for name in NAMES]
+    graph = helper.make_graph(nodes, "", inputs, [onnx.ValueInfoProto(name=f"-{name}") for name in NAMES])
+    content = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+    feed = {name: np.ones(i, "float32") for i, name in enumerate(NAMES)}
+    results = relaxc.InferenceSession(content).run([f"-{name}" for name in NAMES], feed)
+    assert [result.tolist() for result in results] == [[-1] * i for i in range(len(NAMES))]
+    module = relaxc._core.import_onnx(content)
+    relaxc.ir.assert_structural_equal(relaxc.script.from_source(module.script()), module)
 
 
 def test_a_missing_file_is_named(tmp_path):

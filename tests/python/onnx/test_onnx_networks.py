@@ -4,15 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
-
-
-class Weights:
-    def __init__(self):
-        self.rng = np.random.default_rng(1)
-
-    def __call__(self, *shape, low=-0.4, high=0.4):
-        return self.rng.uniform(low, high, shape).astype("float32")
+from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, Weights, fed
 
 
 def test_a_residual_network_with_dynamic_batch_height_and_width():
@@ -91,6 +83,40 @@ OPERATORS = {
     "range": (11, lambda g: g.Range(fed(2**60 + 7), fed(2**60), fed(-3))),
     "squeeze at run time": (13, lambda g: g.Squeeze(Fed("n", 1, "m", 1), fed([-1, 1]))),
     "sum at run time": (13, lambda g: g.ReduceSum(Fed("n", 2, "m"), fed([-1, 0]), keepdims=0)),
+    "unique": (11, lambda g: g.Unique(Fed("n", 2, dtype="int64", low=0, high=2), axis=0, outputs=4)),
+    "unique in order": (11, lambda g: g.Unique(Fed("n", "m", dtype="int64"), sorted=0, outputs=4)),
+    "suppression": (
+        11,
+        lambda g: g.NonMaxSuppression(
+            Fed(2, "n", 4), Fed(2, "m", "n"), [4], np.float32([0.1]), fed([-1], "float32"), center_point_box=0
+        ),
+    ),
+    **{
+        f"roi align {mode}": (
+            16,
+            lambda g, mode=mode: g.RoiAlign(
+                image(), Fed(3, 4, low=[-3, -3, 4, 4], high=[3, 3, 30, 30]), [1, 0, 1], mode=mode, output_height=2
+            ),
+        )
+        for mode in ["avg", "max"]
+    },
+    "roi pool": (
+        16,
+        lambda g: g.MaxRoiPool(
+            image(), Fed(3, 5, low=[0, -3, -3, 4, 4], high=[2, 3, 3, 9, 9]), pooled_shape=[2, 3], spatial_scale=0.7
+        ),
+    ),
+    "unpool": (
+        12,
+        lambda g: g.MaxUnpool(
+            *g.MaxPool(x := image(), kernel_shape=[2, 2], strides=[2, 2], pads=[0, 0, 1, 1], outputs=2),
+            g.Shape(x),
+            kernel_shape=[1, 1],
+        ),
+    ),
+    "determinant": (11, lambda g: g.Det(Fed("m", "n", "n", low=-0.5, high=0.5))),
+    "dft": (17, lambda g: g.DFT(Fed(2, "n", "m", 2, low=-0.1, high=0.1), axis=1)),
+    "stft": (17, lambda g: g.STFT(Fed("n", 20, 1), 3, W(8))),
     "attention": (23, lambda g: g.Attention(Fed(1, 4, "n", 8), Fed(1, 2, "m", 8), Fed(1, 2, "m", 4))),
 }
 

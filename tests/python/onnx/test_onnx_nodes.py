@@ -3,6 +3,7 @@
 A case passes as ONNX's own runner judges it, unless `refused_nodes.txt` names it. That may name no case that compiles.
 """
 
+import re
 import warnings
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.runner import Runner
+from onnx_models import with_constants
 
 import relaxc
 from relaxc import onnx_backend
@@ -39,22 +41,38 @@ LINES = Path(__file__).with_name("refused_nodes.txt").read_text().splitlines()
 REFUSED = {line for line in LINES if line and not line.startswith("#")}
 # Where the answer is exactly 0, these expect the 1.9e-7 that NumPy's FFT leaves in float32, to within 1e-7.
 NOISY = {"dft_inverse", "dft_inverse_opset19"}
+PASSING = sorted(CASES.keys() - REFUSED - NOISY)
+BY_OPERATOR = {}
+for name in PASSING:
+    if len(nodes := CASES[name].model.graph.node) == 1 and "expanded" not in name:
+        BY_OPERATOR.setdefault(nodes[0].op_type, []).append(name)
+SAMPLE = sorted({names[i] for names in BY_OPERATOR.values() for i in (0, len(names) // 2, -1)})
 
 
 def arrays(values):
     return [numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value) for value in values]
 
 
-@pytest.mark.parametrize("name", sorted(CASES.keys() - REFUSED - NOISY))
+def assert_passes(case, actual, outputs):
+    Runner.assert_similar_outputs(arrays(outputs), actual, case.rtol, case.atol)
+    for got, wanted in zip(actual, arrays(outputs), strict=True):
+        assert got.shape == wanted.shape
+        assert wanted.dtype.kind not in "biu" or np.array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("name", PASSING)
 def test_passes(name):
+    model = onnx_backend.prepare(CASES[name].model)
+    for inputs, outputs in CASES[name].data_sets:
+        assert_passes(CASES[name], model.run(arrays(inputs)), outputs)
+
+
+@pytest.mark.parametrize("name", SAMPLE)
+def test_passes_when_folded_from_constants(name):
     case = CASES[name]
-    model = onnx_backend.prepare(case.model)
-    for inputs, outputs in case.data_sets:
-        actual, expected = model.run(arrays(inputs)), arrays(outputs)
-        Runner.assert_similar_outputs(expected, actual, case.rtol, case.atol)
-        for got, wanted in zip(actual, expected, strict=True):
-            assert got.shape == wanted.shape
-            assert wanted.dtype.kind not in "biu" or np.array_equal(got, wanted)
+    inputs, outputs = case.data_sets[0]
+    feed = {value.name: array for value, array in zip(case.model.graph.input, arrays(inputs), strict=True)}
+    assert_passes(case, onnx_backend.run_model(with_constants(case.model, feed), []), outputs)
 
 
 @pytest.mark.parametrize("name", sorted(REFUSED))
@@ -74,4 +92,14 @@ def test_gives_the_exact_answer_where_the_case_expects_noise(name):
 
 
 def test_at_least_92_percent_pass():
-    assert len(CASES.keys() - REFUSED - NOISY) >= 0.92 * len(CASES)
+    assert len(PASSING) >= 0.92 * len(CASES)
+
+
+def test_every_operator_has_a_case():
+    # The unit tests keep this page current.
+    page = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
+    tested = {node.op_type for name in PASSING for node in CASES[name].model.graph.node}
+    others = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    listed = re.findall(r"^\| `(\w+)` \| \d+ \|$", page, re.MULTILINE)
+    assert len(listed) > 200
+    assert [name for name in listed if name not in tested and not re.search(rf"\b{name}\b", others)] == []

@@ -35,6 +35,41 @@ def test_the_idiom_of_expand_with_minus_one_is_followed():
     assert "R.shape([n, 2, m])" in imported(graph, result)
 
 
+def test_expanding_to_a_sum_of_extents_keeps_that_sum():
+    graph, x, y = Graph(17), Fed("n"), Fed("m")
+    both = graph.Concat(x, y, axis=0)
+    result = graph.Add(both, graph.Expand(graph.Slice(both, [0], [2**63 - 1]), graph.Shape(both)))
+    graph.check(result, WITH_EMPTY)
+    assert not any(leftover in imported(graph, result) for leftover in ["Select", "match_cast", "slice", "broadcast"])
+
+
+def test_an_extent_that_is_used_as_data_needs_no_tensor_of_the_shape():
+    graph, x = Graph(17), Fed("n", "m", dtype="int64")
+    result = graph.Add(x, graph.Gather(graph.Shape(x), 1))
+    graph.check(result)
+    assert "shape_to_tensor" not in imported(graph, result)
+
+
+def test_extents_after_a_convolution_equal_the_quotients_that_a_model_works_out():
+    graph, x = Graph(17), Fed(1, 1, "n", "m")
+    y = graph.Conv(x, np.ones((2, 1, 3, 3), "float32"), strides=[2, 2], pads=[1] * 4)
+    height, width = (graph.Add(graph.Div(graph.Sub(extent(graph, x, axis), [1]), [2]), [1]) for axis in (2, 3))
+    result = graph.Reshape(y, graph.Concat([2], graph.Mul(height, width), axis=0))
+    graph.check(result)
+    assert "match_cast" not in imported(graph, result)
+
+
+def test_the_root_of_a_constant_extent_is_a_constant():
+    graph, x = Graph(17), Fed("n", 16)
+    side = graph.Cast(graph.Pow(graph.Cast(extent(graph, x, 1), to=1), np.float32(0.5)), to=7)
+    assert "R.shape([n, 4, 4])" in imported(graph, graph.Reshape(x, graph.Concat([0], side, side, axis=0)))
+
+
+def test_the_bounds_of_a_slice_need_no_constant_length_if_its_axes_have_one():
+    graph = Graph(17)
+    graph.check(graph.Slice(Fed("n", 4), Fed("m", dtype="int64", low=0, high=2), [3], [1]), [(5, 1)])
+
+
 def test_a_reduction_of_a_shape_is_followed():
     graph, x = Graph(17), Fed("n", "m", 3)
     rows = graph.ReduceProd(graph.Slice(graph.Shape(x), [0], [-1]))
