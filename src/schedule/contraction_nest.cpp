@@ -21,6 +21,8 @@ constexpr int64_t kMinBlockTiles = 4;
 constexpr int64_t kEnoughTasks = 16;
 /// A value that costs no more than this is computed straight from the registers.
 constexpr int64_t kCheapEpilogue = 50;
+/// An innermost loop with no more multiplications than this would be mostly its own overhead.
+constexpr int kUnrolledProducts = 64;
 constexpr int kPrefetchesPerStep = 2;
 /// How far ahead a tile of one row prefetches its own panel. It waits for memory, as in a step of decoding.
 constexpr int kStreamingBytes = 4096;
@@ -247,7 +249,7 @@ class ContractionNest {
                     return store(registers, in_registers(row, column), load(sums.buffer, in_sums(row, column)));
                   })));
     }
-    append(body, builder_.loops(sweep.depth, [&](const Substitution& at) {
+    const auto one_step = [&](const Substitution& at) {
       const PrimExpr step = flatten(substitute(vars_of(sweep.depth), at), extents_of(sweep.depth));
       Body inner = for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
         Substitution here = at;
@@ -269,6 +271,17 @@ class ContractionNest {
         fetch(step * width + (kStreamingBytes + byte) / size);
       }
       return inner;
+    };
+    const Axis& innermost = sweep.depth.back();
+    const bool unrolls = innermost.extent.as_int().value_or(INT32_MAX) <= kUnrolledProducts / (rows * tile_.vectors);
+    append(body, builder_.loops(all_but_last(sweep.depth), [&](const Substitution& outer) {
+      const auto step = [&](const PrimExpr& index) {
+        Substitution at = outer;
+        at[innermost.var] = index;
+        return one_step(at);
+      };
+      return builder_.loop(innermost.var->text, innermost.extent, step,
+                           unrolls ? LoopKind::kUnrolled : LoopKind::kSerial);
     }));
     return concatenated(body, for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
                           return store(sums.buffer, in_sums(row, column), load(registers, in_registers(row, column)));

@@ -23,7 +23,7 @@ Body reduction_nest(NestBuilder& builder, const Stage& stage, Threads threads);
 enum class Operand : uint8_t {
   /// As the kernel was given it, so each task makes the panels that it needs.
   kPlain,
-  /// In panels that the kernel has just made, which are likely to be in cache.
+  /// In panels that are likely to be in cache, because they are small or the kernel has just made them.
   kPanels,
   /// In panels made at compile time, which have to be fetched from memory.
   kWeights,

@@ -20,6 +20,9 @@ constexpr int64_t kMaxRowTile = 1024;
 /// With contractions, a tile is a multiple of the rows of any tile of registers.
 constexpr int64_t kContractionTile = 24;
 
+/// So few weights are not worth prefetching.
+constexpr int64_t kFewWeights = 20000;
+
 class PipelineNest {
  public:
   PipelineNest(const Pipeline& pipeline, const std::vector<PrimParam>& params, const std::vector<Buffer>& constants,
@@ -141,8 +144,9 @@ class PipelineNest {
     const Stage simple = builder_.coalesced(builder_.with_groups_split(stage));
     const std::optional<Stage> packed =
         as_contraction(simple) ? with_packed_weights(in_memory_order(builder_, simple)) : std::nullopt;
-    return packed ? contraction_nest(builder_, *packed, Threads::kAll, Operand::kWeights)
-                  : stage_nest(builder_, simple, Threads::kAll);
+    if (!packed) return stage_nest(builder_, simple, Threads::kAll);
+    const bool are_few = product(precomputed_.back().output->shape).as_int() <= kFewWeights;
+    return contraction_nest(builder_, *packed, Threads::kAll, are_few ? Operand::kPanels : Operand::kWeights);
   }
 
   Body group_nest(const RowGroup& group) {

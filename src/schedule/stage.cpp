@@ -56,8 +56,9 @@ PrimExpr operations_of(const Stage& stage) {
     return operations;
   };
   const std::optional<Reduction>& sum = stage.reduction;
-  return product(extents_of(stage.axes)) *
-         (count(stage.value) + (sum ? product(extents_of(sum->axes)) * (count(sum->term) + 1) : PrimExpr(0)));
+  // The operands of a contraction are prepared apart from its steps.
+  const PrimExpr steps = sum ? product(extents_of(sum->axes)) * (as_contraction(stage) ? 2 : count(sum->term) + 1) : 0;
+  return product(extents_of(stage.axes)) * (count(stage.value) + steps);
 }
 
 std::optional<Contraction> as_contraction(const Stage& stage) {

@@ -90,7 +90,7 @@ PrimExpr sum_of(int64_t count, FunctionRef<PrimExpr(int64_t)> term) {
 using Pass = FunctionRef<PrimExpr(const Buffer& matrix, const Buffer& source, Indices at)>;
 Expr two_passes(const Graph& graph, const std::string& name, const Expr& x, const Matrix& matrix,
                 const PrimExprs& between, Pass first, const PrimExprs& shape, Pass second) {
-  const Exprs args = {x, graph.emit(constant(matrix))};
+  const Exprs args = {x, constant(matrix)};
   const std::vector<Buffer> inputs = {buffer_for("data", args[0]), buffer_for("matrix", args[1])};
   const Buffer half = make_buffer("half", kFloat32, between);
   const Buffer out = make_buffer("out", kFloat32, shape);
@@ -129,19 +129,25 @@ Expr transformed_inputs(const Graph& graph, const Transforms& t, const Expr& x, 
       });
 }
 
-/// [output, input, 3, 3] to [n, n, input, output], which folding computes.
-Expr transformed_weights(const Transforms& t, const Expr& weight, int64_t inputs, int64_t outputs) {
-  Matrix both;
-  for (const std::vector<double>& vertical : t.g) {
-    for (const std::vector<double>& horizontal : t.g) {
-      both.emplace_back();
-      for (const double factor : vertical)
-        append(both.back(), mapped(horizontal, [&](double h) { return factor * h; }));
-    }
-  }
-  const Expr taps = call_op("reshape", {call_op("permute_dims", {weight}, {{"axes", Ints{2, 3, 1, 0}}}),
-                                        make_shape({kTaps * kTaps, inputs * outputs})});
-  return call_op("reshape", {call_op("matmul", {constant(both), taps}), make_shape({t.n, t.n, inputs, outputs})});
+/// The products of `inputs` with the transformed `weight`, which is [output, input, 3, 3]. The transform is left in the
+/// term, for the schedule to compute as it packs: the transformed weights are large, and so they are made only once.
+Expr products_of(const Graph& graph, const Transforms& t, const Expr& inputs, const Expr& weight) {
+  const Exprs args = {inputs, weight, constant(t.g)};
+  const Buffer x = buffer_for("data", args[0]);
+  const Buffer w = buffer_for("weight", args[1]);
+  const Buffer g = buffer_for("matrix", args[2]);
+  const int last = static_cast<int>(x->shape.size()) - 1;
+  const Buffer out = make_buffer("out", kFloat32, replaced(x->shape, last, w->shape[0]));
+  const Stmt nest = spatial_nest("product", out->shape, [&](Indices at) {
+    const PrimVar channel = prim_var("channel");
+    const PrimExpr transformed = sum_of(kTaps, [&](int64_t i) {
+      return load(g, {at[2], i}) *
+             sum_of(kTaps, [&](int64_t j) { return load(g, {at[3], j}) * load(w, {at[last], channel, i, j}); });
+    });
+    const PrimExpr sum = load(out, at) + load(x, replaced(at, last, channel)) * transformed;
+    return Body{store(out, at, prim_const(kFloat32, 0)), loop(channel, w->shape[1], {store(out, at, sum)})};
+  });
+  return graph.emit(run_kernel(graph.builder(), "winograd_product", {x, w, g}, args, {out}, {nest}));
 }
 
 /// The inverse of `transformed_inputs`, for the products.
@@ -187,9 +193,8 @@ Expr rewrite(const Graph& graph, const Expr& value) {
   const std::optional<Transforms> t = choose(image[1], image[2], kernel[1], kernel[0]);
   if (!t) return {};
   const PrimExprs tiles = Analyzer().simplify({ceildiv(image[1], t->m), ceildiv(image[2], t->m)});
-  const Expr products = graph.emit(call_op("matmul", {transformed_inputs(graph, *t, conv->args[0], padding, tiles),
-                                                      transformed_weights(*t, conv->args[1], kernel[1], kernel[0])}));
-  return transformed_outputs(graph, *t, products, image, tiles[1]);
+  const Expr inputs = transformed_inputs(graph, *t, conv->args[0], padding, tiles);
+  return transformed_outputs(graph, *t, products_of(graph, *t, inputs, conv->args[1]), image, tiles[1]);
 }
 
 }  // namespace
