@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from chart import draw_speedups
 from engines import PEERS, Engine, EngineError, load_relaxc
-from machine import ROOT, WORK_FOLDER, measure_peak
+from machine import ROOT, WORK_FOLDER, Peak, measure_peak
 from zoo.catalogue import EXPORTERS, MODELS, Model
 
 RELAXC = [sys.executable, "-m", "relaxc"]
@@ -122,11 +122,13 @@ def time_model(model: Model, artifact: Path, options: argparse.Namespace) -> Ite
         for case in CASES[model.name]:
             check_outputs(engines, case)
             operations = count_operations(model, artifact, case)
-            peak = measure_peak(options.threads)
+            peaks = [measure_peak(options.threads)]
             times: dict[str, list[float]] = {name: [] for name in engines}
             for _ in range(options.turns):
                 for name, engine in engines.items():
                     times[name].append(engine.turn())
+            peaks.append(measure_peak(options.threads))
+            peak = Peak(*map(max, *peaks))
             rate = operations / statistics.median(times["relaxc"]) / 1e9
             # For one token, each multiplication and addition reads four bytes of a weight or of the cache.
             yield Result(case, times, 2 * rate / peak.gigabytes if case.is_decoding else rate / peak.gflops)

@@ -35,7 +35,8 @@ TileShape choose_tile(const Target& target, const Stage& stage) {
   TileShape best{};
   double best_merit = 0;
   for (int vectors = 1; vectors <= (known ? 4 : 2); ++vectors) {
-    const int rows = std::min((target.vector_registers - vectors - 1) / vectors, kMaxTileRows);
+    // Besides a row of the panel, LLVM wants two registers for broadcasts, or it spills an accumulator.
+    const int rows = std::min((target.vector_registers - vectors - 2) / vectors, kMaxTileRows);
     const size_t padded = align_up(columns, size_t{1} * vectors * lanes);
     const double useful = static_cast<double>(columns) / static_cast<double>(padded);
     // With few rows, panels are all that threads can share out, so an odd one leaves a thread idle.
