@@ -2,9 +2,13 @@
 
 #include "ir/stmt.h"
 
-// A kernel says how much arithmetic it does, so that a profile can give its rate.
+// What a scheduled kernel says of its work: how much arithmetic it does, so that a profile can give its rate, and
+// whether it is meant to run when compiling.
 
 namespace relaxc {
+
+/// On a PrimFunc that lays out weights for another, which would otherwise pay for that in each call.
+inline constexpr std::string_view kPacksWeights = "relaxc.packs_weights";
 
 /// `body`, saying that it does `count` operations. That is an expression of the kernel's symbols.
 Body with_operations(const PrimExpr& count, Body body);

@@ -5,6 +5,7 @@
 
 #include "analysis/aliases.h"
 #include "analysis/loop_form.h"
+#include "analysis/operations.h"
 #include "analysis/uses.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
@@ -98,8 +99,10 @@ Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& cons
     }
     std::vector<PrimParam> own = mapped(sources, [&](int i) { return func->params[i]; });
     own.push_back(params.emplace_back(buffer_param(stage.output)));
-    const PrimFunc packer =
-        make_prim_func(own, {}, {{std::string(attr::kNoAlias), true}, {std::string(attr::kInBounds), true}});
+    const PrimFunc packer = make_prim_func(own, {},
+                                           {{std::string(attr::kNoAlias), true},
+                                            {std::string(attr::kInBounds), true},
+                                            {std::string(kPacksWeights), true}});
     result.packers.emplace_back(finish(packer, own, pipeline_nest({.stages = {stage}}, own, {}, target).body), sources);
     result.dropped.insert(sources.begin(), sources.end());
   }

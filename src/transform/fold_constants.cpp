@@ -2,6 +2,7 @@
 
 #include "analysis/aliases.h"
 #include "analysis/effects.h"
+#include "analysis/operations.h"
 #include "arith/build.h"
 #include "eval/evaluator.h"
 #include "ir/mutator.h"
@@ -21,6 +22,8 @@ constexpr size_t kMaxInterpretedBytes = 16 << 10;
 /// A result may be this large, or this many times its inputs. Beyond that it is cheaper to compute than to store.
 constexpr size_t kFreeBytes = 1 << 20;
 constexpr size_t kMaxGrowth = 4;
+/// Packed weights may be this many times larger still, since they are padded after they are transformed.
+constexpr size_t kPackingAllowance = 4;
 /// What all the results in a function may add to the size of their inputs, besides `kMaxGrowth` times its constants.
 constexpr size_t kFreeTotalBytes = 64 << 20;
 /// A kernel may take this many steps, and more for each byte in and out. Beyond the first, it is not interpreted.
@@ -114,10 +117,11 @@ class Folder : public Mutator {
       size_t input = 0;
       for (const Expr& constant : constants) input += bytes_of(constant->type);
       const size_t output = bytes_of(call.type);
-      if (output > kFreeBytes && output / kMaxGrowth > input) return {};
+      const size_t charged = kernel && kernel->attrs.flag(kPacksWeights) ? output / kPackingAllowance : output;
+      if (charged > kFreeBytes && charged / kMaxGrowth > input) return {};
       if (call.is_op("reshape"))
         return as_expr(call.args[0]->to<ConstantNode>().value.reshaped(value_of(call.args[1]).shape()));
-      const size_t growth = output - std::min(output, input);
+      const size_t growth = charged - std::min(charged, input);
       if (growth > room_) return {};
       const std::optional<LoweredCall> lowered = op->has_loops() ? std::optional(lower_call(call)) : std::nullopt;
       const PrimFuncNode* loops = lowered ? lowered->kernel.func.get() : kernel;

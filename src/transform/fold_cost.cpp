@@ -9,6 +9,8 @@ namespace {
 double steps_of(const Body& body, Analyzer& analyzer, double unknown_extent) {
   double total = 0;
   for (const Stmt& stmt : body) {
+    if (const auto* let = stmt->as<LetStmt>(); let && is_index_dtype(let->var->dtype))
+      analyzer.bind(let->var, let->value);
     double rounds = 1;
     if (const auto* loop = stmt->as<ForStmt>()) {
       const int64_t most = analyzer.bounds(loop->extent).max;

@@ -86,6 +86,14 @@ def test_winograd(target, inputs, outputs, points, padding):
         assert_close(exe(x), convolve(x, w, 1, padding))
 
 
+@pytest.mark.parametrize("shape", [(2048, 512, 1, 1), (1000, 1100, 1, 1), (130, 70, 3, 3), (3, 300, 5, 5)])
+def test_weights_are_packed_when_compiling(shape):
+    module = network(shape[1], "return R.nn.conv2d(x, k, padding=1)", k=weight(*shape))
+    text = run_passes(module, _core.pipeline()).script()
+    assert "_packed(" in text
+    assert "def pack" not in text
+
+
 def test_winograd_keeps_a_nan_within_its_tiles():
     w, x = weight(32, 32, 3, 3), random(1, 32, 16, 16)
     x[0, 5, 0, 9] = np.nan
