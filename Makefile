@@ -90,7 +90,7 @@ sanitize: build-asan
 	build/asan/tests/relaxc_runtime_tests --gtest_brief=1
 	$(DEEP) LD_PRELOAD="$$(clang-19 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
 	  ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 PYTHONPATH=$(CURDIR)/build/asan/python \
-	  $(PYTHON) -m pytest -q -n auto --dist loadgroup -o "pythonpath=build/asan/python tests/python" $(TESTS)
+	  $(PYTHON) -m pytest -q -n auto --dist loadgroup --capture=sys -o "pythonpath=build/asan/python tests/python" $(TESTS)
 	@test -f build/tsan/build.ninja || cmake --preset tsan
 	cmake --build build/tsan --parallel $(shell nproc)
 	TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1 build/tsan/tests/relaxc_runtime_tests --gtest_brief=1

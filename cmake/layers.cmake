@@ -3,6 +3,8 @@ function(relaxc_configure target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
                                            $<$<BOOL:${RELAXC_WERROR}>:-Werror>)
+  # GCC gives these falsely, and at length, inside std::variant and std::string.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict>)
 endfunction()
 
 # A static library of the given folders of src/.

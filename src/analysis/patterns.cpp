@@ -20,7 +20,8 @@ bool is_in_order_subset(const PrimExpr& load, const PrimExprs& stored) {
     // Broadcasting an extent that is only perhaps 1 multiplies the index by 0 or 1.
     const bool is_scaled = indices[i]->kind == PrimKind::kMul && indices[i]->operands[1]->kind == PrimKind::kSelect;
     next = std::find(next, stored.end(), is_scaled ? indices[i]->operands[0] : indices[i]);
-    if (next++ == stored.end()) return false;
+    if (next == stored.end()) return false;
+    ++next;
   }
   return true;
 }

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <random>
 #include <vector>
 
@@ -41,15 +42,33 @@ std::string with_one_word_changed(std::string script, std::minstd_rand& random) 
   return script.replace(old.data() - script.data(), old.size(), chosen);
 }
 
+/// Changes what looks like a small field, or an int64 element, of an ONNX model. The lengths around it stay right.
+std::string with_one_number_changed(std::string model, std::minstd_rand& random) {
+  constexpr int64_t kElements[] = {0, 1, 2, -1, -2, 65, INT32_MAX, int64_t{1} << 47, INT64_MAX, INT64_MIN};
+  for (int tries = 0; tries < 64 && model.size() > 8; ++tries) {
+    char* const at = &model[random() % (model.size() - 8)];
+    if (at[0] > 0 && at[0] % 8 == 0 && at[1] >= 0 && at[1] < 32) {
+      at[1] = static_cast<char>(random() % 12);
+      break;
+    }
+    if (at[0] != 0 && std::string_view(at + 1, 7).find_first_not_of('\0') == std::string_view::npos) {
+      std::memcpy(at, &kElements[random() % std::size(kElements)], sizeof(int64_t));
+      break;
+    }
+  }
+  return model;
+}
+
 }  // namespace
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t capacity, unsigned seed) {
   std::minstd_rand random(seed);
-  if (target_name() != "script" || random() % 8 == 0) return LLVMFuzzerMutate(data, size, capacity);
+  const bool is_script = target_name() == "script";
+  if (!(is_script || target_name() == "onnx") || random() % 8 == 0) return LLVMFuzzerMutate(data, size, capacity);
   char* const text = reinterpret_cast<char*>(data);
-  return with_one_word_changed({text, size}, random).copy(text, capacity);
+  return (is_script ? with_one_word_changed : with_one_number_changed)({text, size}, random).copy(text, capacity);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
