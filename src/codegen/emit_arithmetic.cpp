@@ -92,7 +92,7 @@ Value* ExprEmitter::on_floats(PrimKind kind, DType dtype, Value* a, Value* b) {
     default: break;
   }
   const PrimVar x = prim_var("x", held);
-  const PrimExpr formula = held.bits == 32 ? float32_formula(kind, x) : PrimExpr();
+  const PrimExpr formula = held.bits == 32 ? float32_formula(kind, x, target_.fuses_multiply_add) : PrimExpr();
   if (!formula) return call_libm(std::string(prim_op(kind).name), a, b);
   values[x] = a;
   return emit(formula);

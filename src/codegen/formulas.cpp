@@ -67,13 +67,13 @@ PrimExpr exp_formula(const PrimExpr& x) {
   return name.around(select(vanishes, 0, power * as(kFloat32, shl(half, 23)) * as(kFloat32, shl(exponent - half, 23))));
 }
 
-/// x * P(x^2) / Q(x^2), for an odd function that is within rounding of 1 from `limit` on.
-PrimExpr saturating_formula(const PrimExpr& x, double limit, const std::vector<double>& p,
+/// x * P(x^2) / Q(x^2), for an odd function that is within rounding of 1 from `limit` on. It is computed in `work`.
+PrimExpr saturating_formula(const PrimExpr& x, DType work, double limit, const std::vector<double>& p,
                             const std::vector<double>& q) {
   Lets name;
-  const PrimExpr near = name(clamp(x, limit));
+  const PrimExpr near = name(to(work, clamp(x, limit)));
   const PrimExpr square = name(near * near);
-  const PrimExpr ratio = name(near * polynomial(square, p) / polynomial(square, q));
+  const PrimExpr ratio = name(to(kFloat32, near * polynomial(square, p) / polynomial(square, q)));
   return name.around(select(unary(kAbs, x) >= limit, binary(kCopysign, 1, x), clamp(ratio, 1)));
 }
 
@@ -95,16 +95,18 @@ PrimExpr log_formula(const PrimExpr& x) {
 
 }  // namespace
 
-PrimExpr float32_formula(PrimKind kind, const PrimExpr& x) {
+PrimExpr float32_formula(PrimKind kind, const PrimExpr& x, bool fuses_multiply_add) {
+  // Rounding twice in each step would take the ratios past their bound.
+  const DType work = fuses_multiply_add ? kFloat32 : kFloat64;
   switch (kind) {
     case kExp: return exp_formula(x);
     case kLog: return log_formula(x);
     case kErf:
-      return saturating_formula(x, 3.92,
+      return saturating_formula(x, work, 3.92,
                                 {1.12837911, 0.190406427, 0.0527487174, 0.00376561517, 0.00028488267, 2.05008723e-06},
                                 {1, 0.50207603, 0.114109099, 0.0149692129, 0.00116253516, 3.80917118e-05});
     case kTanh:
-      return saturating_formula(x, 9.02, {1, 0.133797139, 0.0034940301, 2.05834058e-05, 1.33189708e-08},
+      return saturating_formula(x, work, 9.02, {1, 0.133797139, 0.0034940301, 2.05834058e-05, 1.33189708e-08},
                                 {1, 0.467130303, 0.0258710552, 0.000328308524, 7.76197737e-07});
     default: return {};
   }

@@ -8,7 +8,7 @@ namespace relaxc {
 
 /// The function `kind` of the float32 scalar or vector `x`, or null if it is left to libm.
 /// Special values come out as IEEE 754 has them. docs/architecture.md states the error bounds.
-PrimExpr float32_formula(PrimKind kind, const PrimExpr& x);
+PrimExpr float32_formula(PrimKind kind, const PrimExpr& x, bool fuses_multiply_add);
 
 /// The uint16 bits of the float16 or bfloat16 nearest to the float32 `x`.
 PrimExpr narrow_float_bits(DType format, const PrimExpr& x);

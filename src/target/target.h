@@ -27,6 +27,7 @@ struct Target {
   int vector_registers;
   /// Whether float16 has conversion instructions.
   bool converts_float16;
+  bool fuses_multiply_add;
   /// Of one core.
   int64_t l2_bytes;
 };
