@@ -16,6 +16,15 @@ PrimExpr both(const PrimExpr& mask, const PrimExpr& condition) {
   return mask ? logical_and(mask, condition) : condition;
 }
 
+/// `use` of `condition`. Each access that a condition masks has a copy of it, so a large one is named first: a chain of
+/// them would otherwise grow exponentially.
+PrimExpr shared(const PrimExpr& condition, FunctionRef<PrimExpr(const PrimExpr&)> use) {
+  constexpr uint32_t kLargestCopied = 64;
+  if (condition->size <= kLargestCopied) return use(condition);
+  const PrimVar name = prim_var("mask", condition->dtype);
+  return let(name, condition, use(name));
+}
+
 }  // namespace
 
 Vectorizer::Vectorizer(Analyzer& analyzer, const PrimVar& var, const PrimExpr& first, int lanes, const PrimExpr& active)
@@ -73,14 +82,16 @@ PrimExpr Vectorizer::widen(const PrimExpr& expr, const PrimExpr& mask) {
       const PrimExpr condition = widen(operands[0], mask);
       if (!condition->dtype.is_vector())
         return if_then_else(condition, widen(operands[1], mask), widen(operands[2], mask));
-      return select(condition, widen(operands[1], both(mask, condition)),
-                    widen(operands[2], both(mask, logical_not(condition))));
+      return shared(condition, [&](const PrimExpr& holds) {
+        return select(holds, widen(operands[1], both(mask, holds)), widen(operands[2], both(mask, logical_not(holds))));
+      });
     }
     case kAnd:
-    case kOr: {
-      const PrimExpr first = broadcast(widen(operands[0], mask), lanes_);
-      return binary(expr->kind, first, widen(operands[1], both(mask, expr->kind == kAnd ? first : logical_not(first))));
-    }
+    case kOr:
+      return shared(broadcast(widen(operands[0], mask), lanes_), [&](const PrimExpr& first) {
+        return binary(expr->kind, first,
+                      widen(operands[1], both(mask, expr->kind == kAnd ? first : logical_not(first))));
+      });
     default: break;
   }
   PrimExprs wide = mapped(operands, [&](const PrimExpr& operand) { return widen(operand, mask); });

@@ -146,6 +146,24 @@ def test_transposes_and_every_other_element(target, dtype):
             np.testing.assert_array_equal(actual.numpy(), expected)
 
 
+def test_a_chain_of_conditions_stays_small():
+    condition = " and ".join(f"x[{row}, i] > T.float32(-0.9)" for row in range(24))
+    text = f"""
+        @T.prim_func
+        def main(x: T.Buffer((24, 100), "float32"), out: T.Buffer((100,), "float32")):
+            for i in range(100):
+                out[i] = T.if_then_else({condition}, x[0, i], T.float32(2))
+        """
+    scheduled = scheduled_text(text)
+    assert "T.Ramp" in scheduled
+    assert len(scheduled) < 100_000
+    x, out, evaluated = random(24, 100), np.zeros(100, "float32"), np.zeros(100, "float32")
+    build(text)(x, out)
+    relaxc.evaluate(parse(scheduled))(x, evaluated)
+    np.testing.assert_array_equal(out, np.where((x > -0.9).all(0), x[0], 2))
+    np.testing.assert_array_equal(evaluated, out)
+
+
 def test_kernels_fuse_in_branches_and_around_calls():
     text = scheduled_text("""
         @I.ir_module
