@@ -13,6 +13,13 @@ constexpr size_t kEnoughAxes = 2;
 
 bool is_contraction(const Stage& stage) { return as_contraction(stage).has_value(); }
 
+/// A contraction does if its rows are among `shared`, and it is one of a batch: weights are better swept over alone.
+bool suits_tiles_of(const Stage& stage, const Axes& shared) {
+  const std::optional<Contraction> product = as_contraction(stage);
+  return !product ||
+         (!product->batch.empty() && !product->rows.empty() && contains(vars_of(shared), product->rows.back().var));
+}
+
 /// The axis of `producer` that every read of it in `group` indexes by the group's axis `i`, if there is one.
 std::optional<Axis> counterpart(const RowGroup& group, size_t i, const Stage& producer) {
   for (const Axis& axis : producer.axes) {
@@ -43,8 +50,9 @@ bool try_to_prepend(RowGroup& group, const Stage& producer) {
     for (size_t s = 0; s < group.stages.size(); ++s) shared[s + 1].push_back(group.shared[s][i]);
   }
   // Axes are worth giving up for a reduction. For a map that costs parallelism, and rows that a contraction needs.
-  const bool keeps_enough = shared[0].size() == group.shared[0].size() ||
-                            (shared[0].size() >= kEnoughAxes && std::ranges::none_of(group.stages, is_contraction));
+  bool can_spare = shared[0].size() >= kEnoughAxes;
+  for (size_t s = 0; s < group.stages.size(); ++s) can_spare &= suits_tiles_of(group.stages[s], shared[s + 1]);
+  const bool keeps_enough = can_spare || shared[0].size() == group.shared[0].size();
   if (shared[0].empty() || !(producer.reduction || keeps_enough)) return false;
   group.stages.insert(group.stages.begin(), producer);
   group.shared = std::move(shared);
