@@ -94,6 +94,10 @@ const TensorType* as_known_tensor(const Expr& expr) {
   return tensor && tensor->shape && !tensor->dtype.is_void() ? tensor : nullptr;
 }
 
+PrimExprs known_extents(const Expr& expr) {
+  return as_known_tensor(expr) ? extents_of(expr->type).value_or(PrimExprs()) : PrimExprs();
+}
+
 Module rewrite_graphs(const Module& module, Rule rule) {
   return map_functions(module, [&](Builder& builder, const Function& function) {
     GraphRewriter rewriter(builder, function, rule);

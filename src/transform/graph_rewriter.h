@@ -49,6 +49,8 @@ Ints permutation_of(const CallNode& call);
 
 /// The type of `expr`, if it is a tensor whose shape and dtype are known.
 const TensorType* as_known_tensor(const Expr& expr);
+/// Its extents, or none if it is not such a tensor.
+PrimExprs known_extents(const Expr& expr);
 
 /// Replaces the value of each binding with what `rule` returns for it, unless that is null. Then drops what has died.
 Module rewrite_graphs(const Module& module, FunctionRef<Expr(const Graph&, const Expr& value)> rule);

@@ -36,10 +36,6 @@ const CallNode* plain_matmul(const CallNode* call) {
 
 Expr permuted(const Expr& x, const Ints& axes) { return call_op("permute_dims", {x}, {{"axes", axes}}); }
 
-PrimExprs shape_of(const Expr& x) {
-  return as_known_tensor(x) ? extents_of(x->type).value_or(PrimExprs()) : PrimExprs();
-}
-
 /// What `x` repeats each head of, for several heads of queries to share it. Null if it is not made so.
 Expr unrepeated(const Graph& graph, const Expr& x) {
   if (const CallNode* repeat = graph.call(x, "repeat"))
@@ -49,13 +45,13 @@ Expr unrepeated(const Graph& graph, const Expr& x) {
   if (!spread) return {};
   const CallNode* lift = graph.call(spread->args[0], "expand_dims");
   if (!lift) lift = graph.call(spread->args[0], "reshape");
-  const PrimExprs from = lift ? shape_of(lift->args[0]) : PrimExprs();
-  const PrimExprs all = shape_of(spread);
+  const PrimExprs from = lift ? known_extents(lift->args[0]) : PrimExprs();
+  const PrimExprs all = known_extents(spread);
   if (from.size() != kRank || all.size() != kRank + 1 || all[2].as_int().value_or(0) < 1) return {};
   Analyzer analyzer;
-  const bool repeats = analyzer.can_prove_equal(shape_of(lift), {from[0], from[1], 1, from[2], from[3]}) &&
+  const bool repeats = analyzer.can_prove_equal(known_extents(lift), {from[0], from[1], 1, from[2], from[3]}) &&
                        analyzer.can_prove_equal(all, {from[0], from[1], all[2], from[2], from[3]}) &&
-                       analyzer.can_prove_equal(shape_of(x), {from[0], from[1] * all[2], from[2], from[3]});
+                       analyzer.can_prove_equal(known_extents(x), {from[0], from[1] * all[2], from[2], from[3]});
   return repeats ? lift->args[0] : Expr();
 }
 
@@ -65,8 +61,8 @@ Exprs keys_and_values(const Graph& graph, const Expr& transposed_keys, const Exp
   const bool is_plain = transposition && permutation_of(*transposition) == Ints{0, 1, 3, 2};
   const Expr keys = is_plain ? unrepeated(graph, transposition->args[0]) : Expr();
   const Expr values = keys ? unrepeated(graph, v) : Expr();
-  if (values && !shape_of(keys).empty() && !shape_of(values).empty() &&
-      Analyzer().can_prove_equal(shape_of(keys)[1], shape_of(values)[1]))
+  if (values && !known_extents(keys).empty() && !known_extents(values).empty() &&
+      Analyzer().can_prove_equal(known_extents(keys)[1], known_extents(values)[1]))
     return {permuted(keys, {0, 2, 1, 3}), permuted(values, {0, 2, 1, 3})};
   return {permuted(transposed_keys, {0, 3, 1, 2}), permuted(v, {0, 2, 1, 3})};
 }
@@ -79,9 +75,9 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v, bo
   const Expr q = unscaled(graph, product->args[0], scale);
   const Expr k = unscaled(graph, product->args[1], scale);
 
-  const PrimExprs qs = shape_of(q);
-  const PrimExprs ks = shape_of(k);
-  const PrimExprs vs = shape_of(v);
+  const PrimExprs qs = known_extents(q);
+  const PrimExprs ks = known_extents(k);
+  const PrimExprs vs = known_extents(v);
   Analyzer analyzer;
   const bool fits = qs.size() == kRank && ks.size() == kRank && vs.size() == kRank &&
                     analyzer.can_prove_equal(ks, {qs[0], qs[1], qs[3], vs[2]}) &&
@@ -90,7 +86,7 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v, bo
 
   Exprs args = concatenated({permuted(q, {0, 2, 1, 3})}, keys_and_values(graph, k, v));
   if (bias) {
-    PrimExprs shape = shape_of(bias);
+    PrimExprs shape = known_extents(bias);
     if (!as_known_tensor(bias) || shape.size() > kRank) return {};
     if (shape.size() < kRank) {
       shape.insert(shape.begin(), kRank - shape.size(), 1);

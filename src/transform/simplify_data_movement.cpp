@@ -7,10 +7,6 @@
 namespace relaxc {
 namespace {
 
-PrimExprs shape_of(const Expr& x) {
-  return as_known_tensor(x) ? extents_of(x->type).value_or(PrimExprs()) : PrimExprs();
-}
-
 bool are_equal(const PrimExprs& a, const PrimExprs& b) { return Analyzer().can_prove_equal(a, b); }
 
 /// Whether both shapes end in the same `count` extents, none of which is a constant 0.
@@ -25,7 +21,7 @@ bool end_alike(const PrimExprs& a, const PrimExprs& b, size_t count) {
 Expr reshaped(const Graph& graph, const Expr& x, const PrimExprs& shape) {
   const CallNode* inner = graph.call(x, "reshape");
   const Expr& source = inner ? inner->args[0] : x;
-  return as_known_tensor(source) && are_equal(shape_of(source), shape)
+  return as_known_tensor(source) && are_equal(known_extents(source), shape)
              ? source
              : call_op("reshape", {source, make_shape(shape)});
 }
@@ -36,27 +32,27 @@ Expr simplify_transposition(const Graph& graph, const CallNode& outer) {
   if (inner) axes = mapped(axes, [first = permutation_of(*inner)](int64_t axis) { return first[axis]; });
   const Expr& source = (inner ? inner : &outer)->args[0];
   if (std::ranges::is_sorted(axes)) return source;
-  const PrimExprs from = shape_of(source);
+  const PrimExprs from = known_extents(source);
   Ints moving = axes;
   std::erase_if(moving, [&](int64_t axis) { return !from.empty() && from[axis].is_int(1); });
-  if (std::ranges::is_sorted(moving) && !product(from).is_int(0)) return reshaped(graph, source, shape_of(&outer));
+  if (std::ranges::is_sorted(moving) && !product(from).is_int(0)) return reshaped(graph, source, known_extents(&outer));
   return inner ? call_op("permute_dims", {source}, {{"axes", axes}}) : Expr();
 }
 
 /// A product with a matrix, perhaps with a bias, computed in `shape` rather than reshaped afterwards. Exporters flatten
 /// the rows of one, and the reshape back would keep it from fusing with what follows.
 Expr product_in_shape(const Graph& graph, const Expr& x, const PrimExprs& shape) {
-  if (!end_alike(shape_of(x), shape, 1)) return {};
+  if (!end_alike(known_extents(x), shape, 1)) return {};
   if (graph.sole_use(x, "add")) {
     return graph.either_order(x, "add", [&](const Expr& rows, const Expr& bias) {
-      const bool is_bias = shape_of(bias).size() == 1 && graph.sole_use(rows, "matmul");
+      const bool is_bias = known_extents(bias).size() == 1 && graph.sole_use(rows, "matmul");
       const Expr inner = is_bias ? product_in_shape(graph, rows, shape) : Expr();
       return inner ? call_op("add", {inner, bias}) : Expr();
     });
   }
   const CallNode* matmul = graph.sole_use(x, "matmul");
-  const PrimExprs left = matmul ? shape_of(matmul->args[0]) : PrimExprs();
-  if (left.empty() || left.back().is_int(0) || shape_of(matmul->args[1]).size() != 2) return {};
+  const PrimExprs left = matmul ? known_extents(matmul->args[0]) : PrimExprs();
+  if (left.empty() || left.back().is_int(0) || known_extents(matmul->args[1]).size() != 2) return {};
   const Expr rows = reshaped(graph, matmul->args[0], replaced(shape, static_cast<int>(shape.size()) - 1, left.back()));
   return call_op("matmul", {rows, matmul->args[1]}, matmul->attrs);
 }
@@ -64,7 +60,7 @@ Expr product_in_shape(const Graph& graph, const Expr& x, const PrimExprs& shape)
 /// A slice of the last axis that is then split into heads, as a slice of the heads. A kernel can read that in place.
 Expr slice_of_heads(const Graph& graph, const Expr& x, const PrimExprs& shape) {
   const CallNode* slice = graph.sole_use(x, "strided_slice");
-  const PrimExprs whole = slice ? shape_of(slice->args[0]) : PrimExprs();
+  const PrimExprs whole = slice ? known_extents(slice->args[0]) : PrimExprs();
   const auto last = std::ssize(whole) - 1;
   if (whole.empty() || shape.size() != whole.size() + 1 ||
       !are_equal(subrange(whole, 0, last), subrange(shape, 0, last)))
@@ -86,14 +82,15 @@ Expr slice_of_heads(const Graph& graph, const Expr& x, const PrimExprs& shape) {
 /// A transposition of matrices with its batch axes reshaped, as a transposition in the new batch axes.
 Expr transposition_in_shape(const Graph& graph, const Expr& x, PrimExprs shape) {
   const CallNode* transposition = graph.sole_use(x, "permute_dims");
-  if (!transposition || !graph.call(transposition->args[0], "reshape") || !end_alike(shape_of(x), shape, 2)) return {};
+  if (!transposition || !graph.call(transposition->args[0], "reshape") || !end_alike(known_extents(x), shape, 2))
+    return {};
   const auto swapping_last = [](size_t rank) {
     Ints axes(rank);
     std::iota(axes.begin(), axes.end(), 0);
     std::swap(axes[rank - 2], axes[rank - 1]);
     return axes;
   };
-  if (permutation_of(*transposition) != swapping_last(shape_of(x).size())) return {};
+  if (permutation_of(*transposition) != swapping_last(known_extents(x).size())) return {};
   std::swap(shape[shape.size() - 2], shape.back());
   return call_op("permute_dims", {reshaped(graph, transposition->args[0], shape)},
                  {{"axes", swapping_last(shape.size())}});
@@ -105,9 +102,9 @@ Expr simplify_reshape(const Graph& graph, const CallNode& outer) {
   const Expr& source = inner ? inner->args[0] : x;
   if (structural_equal(source->type, outer.type)) return source;
   if (inner) return call_op("reshape", {source, outer.args[1]});
-  if (Expr moved = product_in_shape(graph, x, shape_of(&outer))) return moved;
-  if (Expr moved = slice_of_heads(graph, x, shape_of(&outer))) return moved;
-  return transposition_in_shape(graph, x, shape_of(&outer));
+  if (Expr moved = product_in_shape(graph, x, known_extents(&outer))) return moved;
+  if (Expr moved = slice_of_heads(graph, x, known_extents(&outer))) return moved;
+  return transposition_in_shape(graph, x, known_extents(&outer));
 }
 
 Expr simplify(const Graph& graph, const Expr& value) {
