@@ -7,13 +7,15 @@ export PYTHONPATH := $(CURDIR)/python:$(CURDIR)
 
 CXX_FILES = $(shell find src include python/bindings tests examples bench -name '*.cpp' -o -name '*.[ch]')
 PROGRAMS ?= 2000
+GRAPHS ?= 3000
+FIRST_SEED ?= 0
 MINUTES ?= 15
 PREFIX ?= /usr/local
 # A Python that has requirements-zoo.txt. PyTorch stays out of $(VENV).
 ZOO_VENV := build/zoo-venv
 ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
 
-.PHONY: demo test aarch64 every-float build lint format bench fuzz fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
+.PHONY: demo test aarch64 every-float build lint format bench fuzz fuzz-graphs fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -46,6 +48,7 @@ bench: EXPORT_OPTIONS := --exporter torchscript
 bench: build zoo-export $(VENV)/.requirements-bench
 	$(PYTHON) bench/models.py $(OPTIONS)
 	$(PYTHON) bench/scaling.py
+	$(PYTHON) bench/growth.py
 	$(PYTHON) bench/handwritten.py
 	$(PYTHON) bench/parse.py
 	$(PYTHON) bench/overheads.py
@@ -64,7 +67,11 @@ every-float: build
 fuzz: build
 	RELAXC_RANDOM_PROGRAMS=$(PROGRAMS) $(PYTHON) -m pytest -q -n auto tests/python/test_random_programs.py
 
+fuzz-graphs: build
+	cd tests/python && $(CURDIR)/$(PYTHON) -m random_graphs $(FIRST_SEED) $(GRAPHS) --shrink
+
 zoo: build zoo-export
+	$(ZOO_PYTHON) -m zoo.export_detector
 	$(PYTHON) -m zoo.check $(MODELS)
 	$(PYTHON) -m pytest -q zoo
 

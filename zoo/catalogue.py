@@ -13,6 +13,7 @@ Feed = dict[str, NDArray[Any]]
 
 EXPORTERS = ("torchscript", "dynamo", "dynamo-unoptimised")
 FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "relaxc" / "zoo"
+DETECTOR = FOLDER / "fasterrcnn.onnx"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@
 #include "bridge.h"
 #include "driver/compile.h"
 #include "runtime/allocator.h"
+#include "runtime/fence.h"
 #include "runtime/registry.h"
 #include "support/containers.h"
 #include "support/file.h"
@@ -138,6 +139,11 @@ void bind_runtime(nb::module_& module) {
     return LoadedProgram{Executable::load(content, path, threads, {huge_pages, verify_weights}), threads};
   });
 
+  nb::enum_<Fence>(module, "Fence")
+      .value("NONE", Fence::kNone)
+      .value("BEFORE", Fence::kBefore)
+      .value("AFTER", Fence::kAfter);
+  module.def("set_fence", set_fence);
   module.def("release_memory", release_cached_memory, nb::call_guard<nb::gil_scoped_release>(),
              "Gives the memory that is being kept for later calls back to the system.");
 

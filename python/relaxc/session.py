@@ -106,8 +106,8 @@ class InferenceSession:
     """An ONNX model, compiled once for all the values of its dimensions. It can be run from many threads.
 
     A run compiles again, and keeps the result, only for what the declarations do not cover: a value for an input that
-    has an initializer, an input of undeclared rank, or dimensions that share a name and yet differ. A model whose
-    ranks depend on its extents is compiled for each set of shapes.
+    has an initializer, an input of undeclared rank, or dimensions that share a name and yet differ. A model in
+    which the length of a shape depends on an extent is compiled for each set of shapes.
 
     Args:
         path_or_bytes: The path of a model, or its bytes.

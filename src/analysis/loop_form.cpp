@@ -1,5 +1,6 @@
 #include "analysis/loop_form.h"
 
+#include "analysis/data_arithmetic.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
 #include "ir/module.h"
@@ -206,7 +207,7 @@ class BoundsChecker : public StmtMutator {
 
 PrimFunc lower_to_loops(const PrimFunc& func) {
   const bool is_trusted = func->attrs.flag(attr::kInBounds);
-  const Body body = BlockRemover(is_trusted).mutate(func->body);
+  const Body body = with_wrapping_data(BlockRemover(is_trusted).mutate(func->body), is_trusted);
   if (is_trusted) return with_body(func, body);
   return with_attr(with_body(func, BoundsChecker(*func).mutate(body)), attr::kInBounds, true)->as<PrimFuncNode>();
 }

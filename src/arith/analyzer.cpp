@@ -102,7 +102,10 @@ Analyzer::Assumption::Assumption(Analyzer& analyzer, const PrimExpr& condition)
 
 PrimExpr Analyzer::simplify(const PrimExpr& expr) {
   if (expr->kind == kConst || (expr.is_var() && facts_.empty() && !ranges_.contains(expr))) return expr;
-  return or_give_up([&] { return simplify_node(expr); }, expr);
+  // Multiplying out a product of sums can make far more of it.
+  constexpr uint32_t kLargestExpansion = 400;
+  const PrimExpr simple = or_give_up([&] { return simplify_node(expr); }, expr);
+  return simple->size > std::max(expr->size, kLargestExpansion) ? expr : simple;
 }
 
 PrimExprs Analyzer::simplify(const PrimExprs& exprs) {

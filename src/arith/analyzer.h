@@ -12,8 +12,8 @@ namespace relaxc {
 
 /// Simplifies, bounds and proves things about index and shape arithmetic, given what it was told about variables.
 ///
-/// Signed integers of 32 and 64 bits are taken to be exact, so do not hand it arithmetic on tensor data, which wraps.
-/// Every other dtype is left as it is. "Cannot prove" never means "false".
+/// Sums and products of signed integers of 32 and 64 bits are taken to be exact. Their wrapping forms, and every other
+/// dtype, are left as they are. "Cannot prove" never means "false".
 class Analyzer {
  public:
   /// `var` takes values from `min` up to, but not including, `min + extent`.

@@ -320,7 +320,7 @@ PrimExpr binary(PrimKind kind, const PrimOperand& a, const PrimOperand& b) {
   if (x->kind == kConst && y->kind == kConst && !is_transcendental(kind)) {
     if (const std::optional<Scalar> folded = evaluate_op(kind, x->value, y->value)) return prim_const(*folded);
   }
-  if (PrimExpr folded = fold_identity(kind, x, y)) return folded;
+  if (PrimExpr folded = fold_identity(plain_form(kind), x, y)) return folded;
   return exact_op(kind, {x, y});
 }
 

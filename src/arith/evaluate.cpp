@@ -139,7 +139,7 @@ std::optional<Scalar> evaluate_op(PrimKind kind, const Scalar& a, const Scalar& 
   if (prim_op(kind).result == PrimOp::Result::kBool) return Scalar{kBool, test(kind, a, b) ? 1 : 0};
   if (a.dtype.is_float()) return Scalar::of(a.dtype, on_floats(kind, a.dtype, a.real, b.real));
   if (is_division(kind) && b.integer == 0) return std::nullopt;
-  return Scalar::of(a.dtype, static_cast<int64_t>(on_integers(kind, a, b)));
+  return Scalar::of(a.dtype, static_cast<int64_t>(on_integers(plain_form(kind), a, b)));
 }
 
 PrimKind combiner_of(PrimKind lane_reduction) {

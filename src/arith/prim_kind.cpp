@@ -37,6 +37,9 @@ constexpr PrimOp kPrimOps[] = {
     {kShiftRight, "shift_right", 2, Domain::kBits, Result::kSame, ">>", 8},
     {kPopcount, "popcount", 1, Domain::kBits},
     {kClz, "clz", 1, Domain::kBits},
+    {kWrappingAdd, "wrapping_add", 2, Domain::kBits},
+    {kWrappingSub, "wrapping_subtract", 2, Domain::kBits},
+    {kWrappingMul, "wrapping_multiply", 2, Domain::kBits},
     {kFloor, "floor", 1, Domain::kFloat},
     {kCeil, "ceil", 1, Domain::kFloat},
     {kTrunc, "trunc", 1, Domain::kFloat},
@@ -97,6 +100,14 @@ std::span<const PrimOp> prim_ops() { return kPrimOps; }
 const PrimOp& prim_op(PrimKind kind) {
   RELAXC_ASSERT(is_prim_op(kind));
   return kPrimOps[position(kind)];
+}
+
+PrimKind wrapping_form(PrimKind kind) {
+  return kind >= kAdd && kind <= kMul ? kPrimOps[position(kWrappingAdd) + position(kind)].kind : kind;
+}
+
+PrimKind plain_form(PrimKind kind) {
+  return is_wrapping(kind) ? kPrimOps[position(kind) - position(kWrappingAdd)].kind : kind;
 }
 
 }  // namespace relaxc

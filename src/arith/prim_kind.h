@@ -11,10 +11,12 @@ enum class PrimKind : uint8_t {
   // Forms with a payload or a layout of their own; `PrimExprNode` describes them.
   kConst, kString, kVar, kLoad, kCall, kLet, kRamp, kBroadcast, kCast, kReinterpret, kSelect, kIfThenElse, kCheck,
   kPrefetch,
-  // `kDiv` and `kMod` truncate on integers.
+  // `kDiv` and `kMod` truncate on integers. On int32 and int64 these are index arithmetic, which does not overflow.
   kAdd, kSub, kMul, kDiv, kMod, kFloorDiv, kFloorMod, kMin, kMax, kAbs,
   kEq, kNe, kLt, kLe, kGt, kGe, kAnd, kOr, kNot,
   kBitAnd, kBitOr, kBitXor, kBitNot, kShiftLeft, kShiftRight, kPopcount, kClz,
+  // Arithmetic on integer data, which may overflow. The analyzer does not look into it.
+  kWrappingAdd, kWrappingSub, kWrappingMul,
   // `kRound` sends ties away from zero, `kNearbyint` to even.
   kFloor, kCeil, kTrunc, kRound, kNearbyint,
   kExp, kExp2, kExp10, kLog, kLog2, kLog10, kLog1p, kSqrt, kRsqrt, kErf, kSigmoid,
@@ -53,5 +55,10 @@ constexpr bool is_comparison(PrimKind kind) { return kind >= PrimKind::kEq && ki
 constexpr bool is_transcendental(PrimKind kind) { return kind >= PrimKind::kExp && kind <= PrimKind::kHypot; }
 constexpr bool is_division(PrimKind kind) { return kind >= PrimKind::kDiv && kind <= PrimKind::kFloorMod; }
 constexpr bool is_lane_reduction(PrimKind kind) { return kind >= PrimKind::kReduceAdd; }
+constexpr bool is_wrapping(PrimKind kind) { return kind >= PrimKind::kWrappingAdd && kind <= PrimKind::kWrappingMul; }
+
+/// The form for data of a sum, a difference or a product, and back. Any other kind stays as it is.
+PrimKind wrapping_form(PrimKind kind);
+PrimKind plain_form(PrimKind kind);
 
 }  // namespace relaxc

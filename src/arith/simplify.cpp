@@ -162,6 +162,14 @@ Polynomial Analyzer::expand_extremum(const PrimExpr& expr) {
   if (is_nonnegative(a - b)) return expr->kind == kMin ? b : a;
   const bool in_order = b.as_constant() || (!a.as_constant() && compare(a.to_expr(kInt64), b.to_expr(kInt64)) < 0);
   if (!in_order) std::swap(a, b);
+  // max(max(x, c) + k, d) is max(x + k, c + k, d), so that clamps in a row stay one.
+  const Polynomial shift(a.constant_term());
+  if (const PrimExpr inner = (a - shift).as_atom(); inner && inner->kind == expr->kind && b.as_constant()) {
+    if (inner->dtype == expr->dtype && inner->operands[1].as_int()) {
+      const auto shifted = [&](size_t i) { return (as_polynomial(inner->operands[i]) + shift).to_expr(expr->dtype); };
+      return expand(binary(expr->kind, shifted(0), binary(expr->kind, shifted(1), b.to_expr(expr->dtype))));
+    }
+  }
   return operation(expr->kind, a, b, expr->dtype);
 }
 

@@ -39,7 +39,7 @@ Value* ExprEmitter::emit_operation(const PrimExpr& expr) {
 
 Value* ExprEmitter::apply(PrimKind kind, DType dtype, Value* a, Value* b) {
   if (is_comparison(kind)) return ir.CreateCmp(predicate_of(kind, dtype), a, b);
-  if (!dtype.is_float()) return on_integers(kind, dtype, a, b);
+  if (!dtype.is_float()) return on_integers(plain_form(kind), dtype, a, b);
   Value* const result = on_floats(kind, dtype, a, b);
   return prim_op(kind).result == PrimOp::Result::kBool ? result : round_to(result, dtype);
 }

@@ -13,6 +13,7 @@
 
 #include "analysis/loop_form.h"
 #include "codegen/llvm.h"
+#include "codegen/masked_loads.h"
 #include "runtime/image.h"
 #include "runtime/thread_pool.h"
 #include "support/containers.h"
@@ -94,6 +95,7 @@ Output compile_one(const PrimFunc& func, size_t index, const Target& target, llv
   llvm::raw_string_ostream report(problems);
   if (llvm::verifyModule(module, &report)) fail_assertion(problems, __FILE_NAME__, __LINE__);
   optimize(module, machine);
+  protect_masked_loads(module, target);
 
   Output output;
   if (as_text) {

@@ -42,6 +42,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "FoldConstant",  // And weights to rearrange.
           "EliminateCommonSubexpr",
           "DeadCodeElimination",
+          "WidenHalfArithmetic",  // After folding, so that weights stay narrow.
           "LegalizeOps",
           "RewriteDataflowReshape",  // Before fusion can turn a view into index arithmetic.
           "AnnotateTIROpPattern",
@@ -90,6 +91,7 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"ScheduleKernels", [target = options.target](const Module& module) { return schedule_kernels(module, target); }},
       {"SimplifyDataMovement", simplify_data_movement},
       {"ToNonDataflow", to_non_dataflow},
+      {"WidenHalfArithmetic", widen_half_arithmetic},
   };
 }
 

@@ -60,25 +60,28 @@ class Carried {
   std::vector<bool> is_tensor_;
 };
 
-/// Gives each empty sequence among `carried` the dtype and the rank of what the first step puts in it.
-void settle_empty_sequences(GraphBuilder& graph, Exprs& carried, FunctionRef<Exprs()> first_step) {
+/// Gives each empty sequence among `carried` the dtype and the rank of what a step puts in it.
+void settle_empty_sequences(GraphBuilder& graph, Exprs& carried, FunctionRef<Exprs(const PrimExpr&)> step) {
   const auto is_empty = [&](const Expr& value) { return !is_tensor(value) && value->to<TupleNode>().fields.empty(); };
   if (std::ranges::none_of(carried, is_empty)) return;
-  std::vector<Form> forms(carried.size(), {kFloat32, {0, 0}});
-  graph.function({}, [&] {
-    const Exprs results = first_step();
+  std::vector<Form> items(carried.size(), {kFloat32, {}});
+  const PrimVar index = prim_var("index");
+  graph.function({make_var("position", shape_type({index}))}, [&] {
+    const Exprs results = step(index);
     for (size_t i = 0; i < carried.size(); ++i) {
-      if (!is_empty(carried[i]) || is_empty(results[i + 1])) continue;
-      const auto [elements, shapes] = Sequence(graph, results[i + 1]).pack();
-      forms[i] = {elements.dtype(), {0, shapes.extent(1)}};
+      if (is_empty(carried[i]) && !is_empty(results[i + 1])) items[i] = Sequence(graph, results[i + 1]).item_form();
     }
     return Exprs();
   });
   for (size_t i = 0; i < carried.size(); ++i) {
-    if (!is_empty(carried[i])) continue;
-    carried[i] = Sequence::packed(graph, Term::scalar(graph, 0, forms[i].dtype).broadcast_to({0}),
-                                  Term::scalar(graph, 0).broadcast_to(forms[i].shape));
+    if (is_empty(carried[i])) carried[i] = Sequence::empty(graph, items[i]);
   }
+}
+
+/// The scalar `x` as input `i` of `body`, which may declare it to be a vector of one element.
+Term as_declared(const Graph& body, size_t i, const Term& x) {
+  const bool has_shape = i < body.inputs.size() && body.inputs[i].shape;
+  return has_shape ? x.reshape(PrimExprs(body.inputs[i].shape->size(), 1)) : x;
 }
 
 bool is_true(GraphBuilder& graph, const Expr& condition) {
@@ -87,8 +90,8 @@ bool is_true(GraphBuilder& graph, const Expr& condition) {
 }
 
 Term truth(GraphBuilder& graph, const Expr& value) {
-  const Term x = as_tensor(graph, value);
-  if (x.dtype().is_bool()) return x.reshape({});
+  const auto as_scalar = [&](const Exprs& given) -> Exprs { return {as_tensor(graph, given[0]).reshape({})}; };
+  if (as_tensor(graph, value).dtype().is_bool()) return {graph, graph.in_each_case({value}, as_scalar)[0]};
   throw Error(codes::kDTypeMismatch, {}, "the condition must be bool, but is {}", value->type);
 }
 
@@ -108,10 +111,11 @@ Exprs loop(NodeContext& c) {
   for (size_t i = 2; i < c.input_count(); ++i) initial.push_back(c.value(i));
   require_outputs(body, initial.size() + 1);
   const auto run_body = [&](const PrimExpr& index, const Exprs& values) {
+    const Term counter = as_declared(body, 0, Term::scalar(graph, index));
     // The body runs only while its condition holds.
-    return c.run(body, concatenated({Term::scalar(graph, index), Term::scalar(graph, 1, kBool)}, values));
+    return c.run(body, concatenated({counter, as_declared(body, 1, Term::scalar(graph, 1, kBool))}, values));
   };
-  settle_empty_sequences(graph, initial, [&] { return run_body(0, initial); });
+  settle_empty_sequences(graph, initial, [&](const PrimExpr& index) { return run_body(index, initial); });
   const Carried carried(graph, initial);
   const PrimExpr limit = most_steps(c);
   return carried.values(repeat(graph, limit, carried.tensors(initial), [&](const PrimExpr& i, const Exprs& state) {

@@ -10,16 +10,13 @@
 namespace relaxc::onnx {
 namespace {
 
-/// An extent with more nodes than this gets a name, so that extents do not grow from layer to layer.
-constexpr uint32_t kLargestExtent = 24;
-
 bool is_constant(const PrimExpr& expr) { return expr->kind == PrimKind::kConst; }
 
 /// Whether `expr` is a small polynomial in symbols.
 bool is_plain(const PrimExpr& expr) {
   using enum PrimKind;
   if (expr->kind == kConst || expr->kind == kVar) return true;
-  return expr->size <= kLargestExtent && (expr->kind == kAdd || expr->kind == kSub || expr->kind == kMul) &&
+  return expr->size <= kLargestUnnamedExtent && (expr->kind == kAdd || expr->kind == kSub || expr->kind == kMul) &&
          std::ranges::all_of(expr->operands, is_plain);
 }
 
@@ -48,6 +45,11 @@ void remove_unused(std::vector<Binding>& bindings, const Expr& result) {
 }
 
 }  // namespace
+
+const PrimExprs& shape_of(const Expr& tensor) {
+  if (const std::optional<PrimExprs>& shape = tensor->type->to<TensorType>().shape) return *shape;
+  throw Error(codes::kUnknownShape, {}, "{} must have one rank here, but that depends on a branch", describe(tensor));
+}
 
 Expr scalar_like(const Expr& tensor, double value) {
   return make_constant(Tensor::scalar(Scalar::of(dtype_of(tensor), value)));
@@ -86,9 +88,10 @@ Expr GraphBuilder::follow(const Expr& value, std::optional<PrimExprs> elements) 
 }
 
 PrimVar GraphBuilder::name_for(const PrimExpr& extent) {
-  const auto known = std::ranges::find_if(names_, [&](const auto& entry) { return same_tree(entry.first, extent); });
-  if (known != names_.end()) return known->second;
-  PrimVar name = names_.emplace_back(extent, prim_var("extent")).second;
+  auto& names = known_.names;
+  const auto found = std::ranges::find_if(names, [&](const auto& entry) { return same_tree(entry.first, extent); });
+  if (found != names.end()) return found->second;
+  PrimVar name = names.emplace_back(extent, prim_var("extent")).second;
   analyzer_.assume_extents({name});
   return name;
 }
@@ -97,10 +100,11 @@ Expr GraphBuilder::with_shape(const Expr& value, const CallNode& call) {
   const std::optional<PrimExprs> declared = extents_of(value->type);
   TypeContext context(call, TypeContext::Precision::kExact);
   const std::optional<PrimExprs> exact = declared ? declared : extents_of(call.op()->infer(context));
-  RELAXC_ASSERT(rank_of(value) != kUnknownRank);
-  const PrimExprs shape = mapped(all_axes(rank_of(value)), [&](int axis) {
+  const int rank = value->type->to<TensorType>().rank;
+  RELAXC_ASSERT(rank != kUnknownRank);
+  const PrimExprs shape = mapped(all_axes(rank), [&](int axis) {
     if (!exact) return name_for(context.unknown_extent());
-    return (*exact)[axis]->size > kLargestExtent ? name_for((*exact)[axis]) : (*exact)[axis];
+    return (*exact)[axis]->size > kLargestUnnamedExtent ? name_for((*exact)[axis]) : (*exact)[axis];
   });
   for (const PrimExpr& extent : shape) assume(extent >= 0);
   return shape == declared ? value : Expr(builder_.match_cast(value, tensor_type(shape, dtype_of(value)), name_));
@@ -143,8 +147,9 @@ Expr GraphBuilder::astype(const Expr& tensor, DType dtype) {
 }
 
 Expr GraphBuilder::reshape(const Expr& tensor, const PrimExprs& shape) {
-  const PrimExprs extents = analyzer_.simplify(shape);
+  PrimExprs extents = analyzer_.simplify(shape);
   if (same_trees(extents, shape_of(tensor))) return tensor;
+  for (PrimExpr& extent : extents) extent = extent->size > kLargestUnnamedExtent ? named({extent})[0] : extent;
   if (!product(extents).is_int(0)) return op("reshape", {tensor, make_shape(extents)});
   // To `R.reshape`, an extent of 0 could mean that of its input.
   require_equal(product(shape_of(tensor)), 0);
@@ -202,7 +207,7 @@ PrimExprs GraphBuilder::extents_in(const Expr& tensor) {
   return symbols;
 }
 
-PrimExprs GraphBuilder::named(const PrimExprs& extents) { return named_above(kLargestExtent, extents); }
+PrimExprs GraphBuilder::named(const PrimExprs& extents) { return named_above(kLargestUnnamedExtent, extents); }
 
 PrimExprs GraphBuilder::named_above(uint32_t largest, const PrimExprs& extents) {
   PrimExprs given = analyzer_.simplify(extents);
@@ -300,67 +305,28 @@ Expr GraphBuilder::nested(const Vars& params, FunctionRef<Exprs()> body) {
   const Span span = builder_.span();
   const std::string name = name_;
   // What is named or assumed inside holds only there.
-  const auto names = names_;
+  const Knowledge outer = known_;
   const Analyzer::Assumption scope(analyzer_, prim_bool(true));
   for (const Var& param : params) analyzer_.assume_extents(*extents_of(param->type));
   builder_.begin_sequence(params);
-  const Exprs results = body();
-  names_ = names;
-  set_origin(span, name);
-  return builder_.end_sequence(make_tuple(results), span);
+  const auto leave = [&] {
+    known_ = outer;
+    set_origin(span, name);
+  };
+  try {
+    const Exprs results = body();
+    leave();
+    return builder_.end_sequence(make_tuple(results), span);
+  } catch (const Error&) {
+    leave();
+    builder_.abandon_sequence();
+    throw;
+  }
 }
 
 Function GraphBuilder::function(const Vars& params, FunctionRef<Exprs()> body) {
   const Expr sequence = nested(params, body);
   return make_function(params, sequence, sequence->type, true, {}, builder_.span());
-}
-
-Exprs GraphBuilder::branch(const Expr& condition, FunctionRef<Exprs(bool)> arm) {
-  if (!dtype_of(condition).is_bool())
-    throw Error(codes::kDTypeMismatch, {}, "the condition must be bool, but is {}", condition->type);
-  if (const std::optional<PrimExprs> elements = elements_of(condition)) {
-    if (analyzer_.can_prove(elements->at(0))) return arm(true);
-    if (analyzer_.can_prove(logical_not(elements->at(0)))) return arm(false);
-  }
-  return emit_if(condition, arm);
-}
-
-Exprs GraphBuilder::branch(const PrimExpr& condition, FunctionRef<Exprs(bool)> arm) {
-  if (analyzer_.can_prove(condition)) return arm(true);
-  if (analyzer_.can_prove(logical_not(condition))) return arm(false);
-  return emit_if(make_prim_value(condition), arm);
-}
-
-Exprs GraphBuilder::emit_if(const Expr& condition, FunctionRef<Exprs(bool)> arm) {
-  Exprs first;
-  Exprs second;
-  const Expr then_branch = nested({}, [&] { return first = arm(true); });
-  const Expr else_branch = nested({}, [&] { return second = arm(false); });
-  if (first.size() != second.size())
-    throw Error(codes::kInvalidModel, {}, "the branches have {} and {} outputs", first.size(), second.size());
-  const Expr chosen = make_if(condition, then_branch, else_branch, builder_.span());
-  return either(chosen, make_tuple(first), make_tuple(second))->to<TupleNode>().fields;
-}
-
-Expr GraphBuilder::either(const Expr& value, const Expr& first, const Expr& second) {
-  const Var bound = builder_.emit(value, name_);
-  const auto* these = first->as<TupleNode>();
-  const auto* those = second->as<TupleNode>();
-  if (these && those && these->fields.size() == those->fields.size()) {
-    return make_tuple(mapped(all_axes(static_cast<int>(these->fields.size())), [&](int i) {
-      return either(make_tuple_item(bound, i), these->fields[i], those->fields[i]);
-    }));
-  }
-  if (these || those || rank_of(first) != rank_of(second) || dtype_of(first) != dtype_of(second)) {
-    throw Error(codes::kUnknownShape, {}, "an output must have one rank and dtype, but is {} or {}", first->type,
-                second->type);
-  }
-  // An extent that both branches have can mention nothing that either of them defines.
-  const PrimExprs shape = mapped(all_axes(rank_of(first)), [&](int axis) {
-    const PrimExpr& extent = shape_of(first)[axis];
-    return same_tree(extent, shape_of(second)[axis]) ? extent : PrimExpr();
-  });
-  return builder_.match_cast(bound, instantiate({dtype_of(first), shape}), name_);
 }
 
 Module GraphBuilder::finish(const Exprs& results, Attrs attrs) {

@@ -12,9 +12,10 @@
 namespace relaxc::onnx {
 
 inline bool is_tensor(const Expr& value) { return value->type->is<TensorType>(); }
-// Every tensor that the importer makes has a dtype and a shape.
-inline const PrimExprs& shape_of(const Expr& tensor) { return *tensor->type->to<TensorType>().shape; }
-inline int rank_of(const Expr& tensor) { return tensor->type->to<TensorType>().rank; }
+/// Every tensor that the importer makes has a dtype and a shape, unless branches disagree on its rank. Then this raises
+/// an `Error`: see `GraphBuilder::in_each_case`.
+const PrimExprs& shape_of(const Expr& tensor);
+inline int rank_of(const Expr& tensor) { return static_cast<int>(shape_of(tensor).size()); }
 inline DType dtype_of(const Expr& tensor) { return tensor->type->to<TensorType>().dtype; }
 
 /// A constant of rank 0 with the dtype of `tensor`.
@@ -85,10 +86,14 @@ class GraphBuilder {
   void require_equal(const PrimExpr& actual, const PrimExpr& expected);
 
   /// What `arm(true)` gives if `condition` holds, and otherwise what `arm(false)` gives. Only one of them is built if
-  /// the condition is known now.
+  /// the condition is known now. An `Error` in one of two arms is raised when that arm runs.
   Exprs branch(const Expr& condition, FunctionRef<Exprs(bool)> arm);
-
   Exprs branch(const PrimExpr& condition, FunctionRef<Exprs(bool)> arm);
+  /// What `body` gives for `values`, of which some may be null. Where branches left a value with several possible
+  /// ranks, or a computed shape with several lengths, `body` is built for each, and run time chooses.
+  Exprs in_each_case(const Exprs& values, FunctionRef<Exprs(const Exprs&)> body);
+  /// `tensor` with that rank, if it is one of several that it may have. That is checked at run time.
+  Expr with_rank(const Expr& tensor, int rank);
   /// A local function that gives the tuple of what `body` gives, and may use all that is defined so far.
   Function function(const Vars& params, FunctionRef<Exprs()> body);
   void bind(const Var& name, const Function& function) { builder_.append({name, function, {}, builder_.span()}); }
@@ -101,11 +106,42 @@ class GraphBuilder {
   Module finish(const Exprs& results, Attrs attrs);
 
  private:
+  /// One of the things that a tensor may turn out to be.
+  struct Case {
+    Form form;
+    std::optional<PrimExprs> elements;
+  };
+
+  /// A branch: its sequence, and the fields of the tuple that this gives.
+  struct Arm {
+    Expr sequence;
+    Exprs results;
+  };
+
+  /// What holds only to the end of a branch or a function.
+  struct Knowledge {
+    std::vector<std::pair<PrimExpr, PrimVar>> names;
+    /// For each tensor of which only one case can have come this far, the tensor in that form.
+    std::unordered_map<Expr, Expr> settled;
+  };
+
   /// The sequence that gives the tuple of what `body` gives.
   Expr nested(const Vars& params, FunctionRef<Exprs()> body);
+
+  // branches.cpp
   Exprs emit_if(const Expr& condition, FunctionRef<Exprs(bool)> arm);
+  Arm build_arm(FunctionRef<Exprs()> body);
+  /// Something of the form of `value` that raises `error` when it is computed.
+  Expr failing_like(const Expr& value, const Error& error);
+  /// Packs each sequence of `arm` whose length may not be that of the one in `other`.
+  void pack_unequal_sequences(Arm& arm, const Arm& other);
   /// `value`, which is `first` or `second`, with what both have in common.
   Expr either(const Expr& value, const Expr& first, const Expr& second);
+  /// In terms of what is defined here.
+  std::vector<Case> cases_of(const Expr& tensor) const;
+  Expr in_case(const Expr& tensor, const Case& which);
+  PrimExpr is_in_case(const Expr& tensor, const Case& which);
+
   PrimExprs named_above(uint32_t largest, const PrimExprs& extents);
   /// The same symbol for the same expression. The caller defines or checks it with a cast.
   PrimVar name_for(const PrimExpr& extent);
@@ -120,7 +156,9 @@ class GraphBuilder {
   Analyzer analyzer_;
   std::string name_;
   std::unordered_map<Expr, PrimExprs> elements_;
-  std::vector<std::pair<PrimExpr, PrimVar>> names_;
+  /// Of the tensors that have more than one.
+  std::unordered_map<Expr, std::vector<Case>> cases_;
+  Knowledge known_;
 };
 
 }  // namespace relaxc::onnx

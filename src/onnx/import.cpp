@@ -6,8 +6,10 @@
 #include <unordered_set>
 
 #include "arith/build.h"
+#include "onnx/node_order.h"
 #include "onnx/sequence.h"
 #include "onnx/translators.h"
+#include "ops/registry.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -42,6 +44,11 @@ int64_t opset_of(const Node& node, const Opsets& opsets) {
   const int64_t* version = find_in(opsets, node.domain);
   // ONNX Runtime's optimisers use their domain without importing it.
   return version ? *version : (node.domain == kMicrosoft ? 1 : 0);
+}
+
+/// The rank of what such a node gives may take a branch to find.
+bool squeezes_any_axis(const Node& node) {
+  return node.op_type == "Squeeze" && node.attributes.empty() && (node.inputs.size() < 2 || node.inputs[1].empty());
 }
 
 class Importer {
@@ -86,7 +93,7 @@ class Importer {
         }
         const int64_t opset = opset_of(node, *versions);
         if (const Translator* translator = find_translator(node.domain, node.op_type, opset)) {
-          has_control_flow_ |= translator->has_control_flow;
+          has_control_flow_ |= translator->has_control_flow || squeezes_any_axis(node);
         } else if (const LocalFunction* function = function_for(node)) {
           if (seen.insert(function).second) pending.emplace_back(&function->body, &function->opsets);
         } else {
@@ -153,7 +160,7 @@ class Importer {
       if (const auto* stored = find_in(scope.initializers, name))
         return scope.values[name] = make_constant(tensors_.read(**stored));
     }
-    throw Error(codes::kInvalidModel, {}, "'{}' is used, but nothing before it defines it", name);
+    throw Error(codes::kInvalidModel, {}, "'{}' is used, but nothing defines it", name);
   }
 
   Expr present_value(const ValueInfo& output) {
@@ -164,8 +171,8 @@ class Importer {
   Expr result(const ValueInfo& output, GraphBuilder& graph) {
     Expr found = present_value(output);
     if (is_tensor(found) || Sequence(graph, found).listed()) return found;
-    throw Error(codes::kUnsupported, {}, "the output '{}' is a sequence whose length is not known when compiling",
-                output.name);
+    const auto [elements, shapes] = Sequence(graph, found).pack();
+    return call_op("builtin.unpack_sequence", {elements, shapes});
   }
 
   /// A function is translated for each call, and a loop's body until its shapes settle, so nesting multiplies.
@@ -185,7 +192,8 @@ class Importer {
     count_repeats(graph);
     const LocalFunction* function = frames_.back().function;
     const std::string place = function ? strf("{}: function '{}'", path_, function->name) : path_;
-    for (const Node& node : graph.nodes) {
+    for (const Node* next : in_dependency_order(graph)) {
+      const Node& node = *next;
       const Span span = Span::named(strf("{}: node {} ({})", place, label(node, graph), node.op_type));
       try {
         builder.set_origin(span, node.outputs.empty() ? "" : node.outputs[0]);
@@ -220,10 +228,16 @@ class Importer {
     const int64_t opset = opset_of(node, *frames_.back().opsets);
     Exprs outputs;
     if (const Translator* translator = find_translator(node.domain, node.op_type, opset)) {
-      NodeContext context(node, opset, std::move(inputs), graph, tensors_,
-                          [&](const Graph& inner, const Exprs& args) { return run_subgraph(inner, args, graph); });
-      outputs = translator->translate(context);
-      context.require_all_read();
+      outputs = graph.in_each_case(inputs, [&](const Exprs& given) {
+        NodeContext context(node, opset, given, graph, tensors_,
+                            [&](const Graph& inner, const Exprs& args) { return run_subgraph(inner, args, graph); });
+        Exprs made = translator->translate(context);
+        context.require_all_read();
+        // Branches can pass on an empty tuple in the place of what is not wanted.
+        made.resize(std::min(made.size(), node.outputs.size()));
+        for (size_t i = 0; i < made.size(); ++i) made[i] = context.wants_output(i) ? made[i] : make_tuple({});
+        return made;
+      });
     } else if (const LocalFunction* function = function_for(node)) {
       outputs = inline_call(*function, node, std::move(inputs), graph);
     } else {
@@ -238,20 +252,34 @@ class Importer {
   }
 
   void enter(const Graph& graph, const Exprs& args) {
-    if (args.size() != graph.inputs.size()) {
-      throw Error(codes::kInvalidModel, {}, "its body takes {}, but is given {}", counted(graph.inputs.size(), "input"),
+    const Scope& scope = scopes().emplace_back(graph);
+    std::vector<std::string> names = mapped(graph.inputs, [](const ValueInfo& input) { return input.name; });
+    // Before IR version 4, every initializer had to be listed as an input too.
+    if (names.size() > args.size())
+      std::erase_if(names, [&](const std::string& name) { return scope.initializers.contains(name); });
+    if (args.size() != names.size()) {
+      throw Error(codes::kInvalidModel, {}, "its body takes {}, but is given {}", counted(names.size(), "input"),
                   args.size());
     }
-    scopes().emplace_back(graph);
-    for (size_t i = 0; i < args.size(); ++i) define(graph.inputs[i].name, args[i]);
+    for (size_t i = 0; i < args.size(); ++i) define(names[i], args[i]);
   }
 
   Exprs run_subgraph(const Graph& graph, const Exprs& args, GraphBuilder& builder) {
-    enter(graph, args);
-    translate_nodes(graph, builder);
-    Exprs results = mapped(graph.outputs, [&](const ValueInfo& output) { return present_value(output); });
-    scopes().pop_back();
-    return results;
+    const auto leave = [this, frames = std::ssize(frames_), outer = std::ssize(scopes()), depth = depth_] {
+      frames_.erase(frames_.begin() + frames, frames_.end());
+      scopes().erase(scopes().begin() + outer, scopes().end());
+      depth_ = depth;
+    };
+    try {
+      enter(graph, args);
+      translate_nodes(graph, builder);
+      Exprs results = mapped(graph.outputs, [&](const ValueInfo& output) { return present_value(output); });
+      leave();
+      return results;
+    } catch (const Error&) {
+      leave();  // The import goes on if this was a branch.
+      throw;
+    }
   }
 
   Exprs inline_call(const LocalFunction& function, const Node& node, Exprs args, GraphBuilder& builder) {

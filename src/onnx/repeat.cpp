@@ -75,6 +75,8 @@ class Repetition {
     const Function function = graph_.function(params, [&] {
       graph_.assume(index < limit_);
       step = body(index, {params.begin() + 1, params.end()});
+      for (int64_t i = 0; i < state_count_; ++i)
+        step.state[i] = graph_.with_rank(step.state[i], rank_of(params[i + 1]));
       Exprs results = concatenated(step.state, step.pieces);
       if (step.goes_on) results.push_back(step.goes_on);
       return results;

@@ -1,4 +1,4 @@
-// ONNX operators on sequences and optional values, which exist only inside a model.
+// ONNX operators on sequences and optional values.
 
 #include "onnx/sequence.h"
 
@@ -149,6 +149,11 @@ Sequence::Sequence(GraphBuilder& graph, Expr value) : graph_(&graph), value_(std
     throw Error(codes::kInvalidModel, {}, "{} must be a sequence, but is a tensor", describe(value_));
 }
 
+Sequence Sequence::empty(GraphBuilder& graph, const Form& item) {
+  const Term elements = Term::scalar(graph, 0, item.dtype).broadcast_to({0});
+  return packed(graph, elements, Term::scalar(graph, 0).broadcast_to({0, item.shape.size()}));
+}
+
 std::optional<Exprs> Sequence::listed() const {
   const Exprs& fields = value_->to<TupleNode>().fields;
   return fields.empty() || is_tensor(fields[0]) ? std::optional(fields) : std::nullopt;
@@ -170,6 +175,12 @@ std::pair<Term, Term> Sequence::pack() const {
     shapes.push_back(Term(*graph_, graph_->vector_of(shape_of(item))).unsqueeze(0));
   }
   return {concatenation(*graph_, elements, 0), concatenation(*graph_, shapes, 0)};
+}
+
+Form Sequence::item_form() const {
+  const auto [elements, shapes] = pack();
+  if (const std::optional<int64_t> rank = shapes.extent(1).as_int()) return {elements.dtype(), PrimExprs(*rank)};
+  throw Error(codes::kUnknownShape, {}, "the rank of the items of a sequence depends on a branch");
 }
 
 PrimExpr Sequence::length() const {

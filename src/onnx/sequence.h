@@ -16,11 +16,15 @@ class Sequence {
   static Sequence packed(GraphBuilder& graph, const Expr& elements, const Expr& shapes) {
     return of(graph, {make_tuple({elements, shapes})});
   }
+  /// Packed, and without items so far. Only the dtype and the rank of `item` count.
+  static Sequence empty(GraphBuilder& graph, const Form& item);
 
   operator const Expr&() const { return value_; }
   std::optional<Exprs> listed() const;
   /// The elements and the extents. There must be an item, or have been one, and all must have one rank.
   std::pair<Term, Term> pack() const;
+  /// Of a packed sequence, with every extent open.
+  Form item_form() const;
   PrimExpr length() const;
   /// `index` must be in range.
   Term at(const PrimExpr& index) const;

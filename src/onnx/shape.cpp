@@ -75,6 +75,31 @@ Exprs flatten(NodeContext& c) {
   return {c.graph().reshape(c.input(0), {product(subrange(from, 0, axis)), product(subrange(from, axis))})};
 }
 
+/// `x` without its extents of 1. There is a branch for each rank that this may leave.
+Expr without_ones(const Term& x) {
+  GraphBuilder& graph = x.graph();
+  PrimExprs candidates = x.shape();
+  std::erase_if(candidates, [](const PrimExpr& extent) { return extent.is_int(1); });
+  // Where each would be in the result. One that goes is overwritten by the next, or lies beyond the end.
+  PrimExprs positions = {0};
+  for (const PrimExpr& extent : candidates)
+    positions.push_back(graph.analyzer().simplify(positions.back() + select(eq(extent, 1), 0, 1)));
+  const auto from = [&](const auto& self, size_t rank) -> Exprs {
+    const auto reshaped = [&]() -> Exprs {
+      PrimExprs shape(rank, 1);
+      for (size_t axis = 0; axis < candidates.size(); ++axis) {
+        for (size_t i = 0; i < rank && i <= axis; ++i)
+          shape[i] = select(eq(positions[axis], i), candidates[axis], shape[i]);
+      }
+      return {x.reshape(rank == candidates.size() ? candidates : graph.opaque(shape))};
+    };
+    if (graph.analyzer().can_prove(positions.back() >= rank)) return reshaped();
+    return graph.branch(eq(positions.back(), rank),
+                        [&](bool holds) { return holds ? reshaped() : self(self, rank - 1); });
+  };
+  return from(from, candidates.size())[0];
+}
+
 Exprs squeeze(NodeContext& c) {
   const Expr& x = c.input(0);
   GraphBuilder& graph = c.graph();
@@ -85,10 +110,7 @@ Exprs squeeze(NodeContext& c) {
     return {graph.reshape(checked, graph.without(shape_of(x), given))};
   }
   const std::optional<Ints> axes = given.empty() ? std::nullopt : std::optional(Ints(known->begin(), known->end()));
-  if (!axes && !constant_extents(shape_of(x))) {
-    throw Error(codes::kUnknownShape, {}, "with no axes, the rank of the result depends on the extents {}",
-                tuple_text(shape_of(x)));
-  }
+  if (!axes && !constant_extents(shape_of(x))) return {without_ones(c.term(0))};
   for (const int64_t axis : axes.value_or(Ints())) {
     const PrimExpr& extent = shape_of(x)[axis_of(axis, rank_of(x))];
     if (extent.as_int().value_or(1) != 1)

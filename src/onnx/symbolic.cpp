@@ -10,6 +10,21 @@ namespace {
 /// Thrown on meeting what only run time can tell.
 struct Undecided {};
 
+/// Whether `expr` is more like a hash of extents than a size. Elements wrap, but a formula for one is taken as exact.
+bool may_overflow(const PrimExpr& expr) {
+  if (!is_index_dtype(expr->dtype) || expr->kind == PrimKind::kConst) return false;
+  const int bits = expr->dtype.bits;
+  const auto is_large = [&](const Polynomial::Term& term) {
+    const int64_t largest = int64_t{1} << (term.atoms.empty() ? bits - 2 : bits / 2 - 1);
+    return std::abs(term.coefficient) > largest || std::ssize(term.atoms) > bits / 8;
+  };
+  try {
+    return std::ranges::any_of(as_polynomial(expr).terms(), is_large);
+  } catch (const Polynomial::TooLarge&) {
+    return true;
+  }
+}
+
 /// Runs a kernel whose shapes are constant, with an expression in each element of memory.
 class SymbolicRun {
  public:
@@ -85,7 +100,7 @@ class SymbolicRun {
       return prim_const(*evaluate_op(expr->kind, folded.front()->value, folded.back()->value));
     PrimExpr result = analyzer_.simplify(rebuild(expr, folded));
     const bool divides_by_zero = is_division(result->kind) && result->operands[1].is_int(0);
-    if (result->size > kLargestExpression || divides_by_zero) throw Undecided();
+    if (result->size > kLargestExpression || divides_by_zero || may_overflow(result)) throw Undecided();
     return result;
   }
 

@@ -98,6 +98,18 @@ Term concatenation(GraphBuilder& graph, const Exprs& parts, int64_t axis) {
   Exprs kept = parts;
   std::erase_if(kept, [](const Expr& part) { return rank_of(part) == 1 && shape_of(part)[0].is_int(0); });
   if (kept.empty()) kept = parts;
+  // The extent of the result is a sum. Joined in halves, each half gets a name before that grows too long.
+  constexpr size_t kLargestSum = 256;
+  size_t sum = 0;
+  for (const Expr& part : kept) {
+    const PrimExpr& extent = shape_of(part)[axis_of(axis, rank_of(part))];
+    sum += extent.as_int() ? 0 : extent->size + 1;
+  }
+  if (sum > kLargestSum && kept.size() > 2) {
+    const auto middle = kept.begin() + std::ssize(kept) / 2;
+    const Term first = concatenation(graph, {kept.begin(), middle}, axis);
+    kept = {first, concatenation(graph, {middle, kept.end()}, axis)};
+  }
   if (kept.size() > 1) return {graph, graph.op("concat", {make_tuple(kept)}, {{"axis", axis}})};
   axis_of(axis, rank_of(kept.at(0)));
   return {graph, kept[0]};

@@ -62,9 +62,34 @@ struct Window {
       after.push_back(analyzer.simplify(total - before.back()));
     }
     const std::optional<Extents> constants = constant_extents(concatenated(before, after));
-    if (!constants) return x.pad(concatenated({0, 0}, before), concatenated({0, 0}, after), fill);
-    pads.assign(constants->begin(), constants->end());
-    return std::nullopt;
+    if (constants) {
+      pads.assign(constants->begin(), constants->end());
+      return std::nullopt;
+    }
+    if (constant_extents(sizes)) return cut_from_widest(x, before, fill);
+    return x.pad(concatenated({0, 0}, before), concatenated({0, 0}, after), fill);
+  }
+
+  /// `x` with the most padding that any extent could need, cut down to what the windows cover. Their number is then
+  /// plainly the extent divided by the stride, where the sum of `x` and its padding would hide that.
+  Term cut_from_widest(const Term& x, const PrimExprs& before, const Term& fill) const {
+    GraphBuilder& graph = x.graph();
+    Ints widths(size_t{2} * kLeading, 0);
+    PrimExprs axes;
+    PrimExprs begins;
+    PrimExprs ends;
+    for (int axis = 0; axis < rank; ++axis) {
+      const PrimExpr most_before = share_before(span(axis) - 1);
+      const PrimExpr reach = maximum(span(axis), strides[axis]);
+      append(widths, Ints{*most_before.as_int(), *reach.as_int() - 1});
+      axes.emplace_back(kLeading + axis);
+      begins.push_back(graph.opaque({most_before - before[axis]})[0]);
+      const PrimExpr windows = ceildiv(x.extent(kLeading + axis), strides[axis]);
+      ends.push_back(graph.analyzer().simplify(begins.back() + (windows - 1) * strides[axis] + reach));
+    }
+    const double value = Expr(fill)->to<ConstantNode>().value.get(0).as_double();
+    return x.op("nn.pad", {{"pad_width", widths}, {"pad_value", value}})
+        .call("strided_slice", {tuple_of(axes), tuple_of(begins), tuple_of(ends)}, {{"assume_inbound", true}});
   }
 
   int rank;

@@ -76,6 +76,8 @@ inline PrimExpr is_within(const PrimExpr& index, const PrimExpr& extent) {
 }
 /// No extent is this large, so such a bound is the end of its axis, and sums of bounds cannot overflow.
 inline constexpr int64_t kBeyondAnyExtent = int64_t{1} << 49;
+/// A formula with more nodes than this is given a name, and keeps it, so that extents do not grow from layer to layer.
+inline constexpr uint32_t kLargestUnnamedExtent = 24;
 /// Where either `bound` of a Python slice with that `step` lies on an axis: from -1 to `extent`.
 PrimExpr slice_bound(const PrimExpr& extent, const PrimExpr& bound, const PrimExpr& step);
 /// What no value of `dtype` is below: minus infinity for a float.

@@ -97,6 +97,16 @@ OpFamily memory_ops() {
        .doc = "`x` itself, marked as not to be computed ahead with the weights.",
        .params = {"x"},
        .infer = infer_same},
+      {.name = "builtin.unpack_sequence",
+       .doc = "A tuple of views, one for each row of `shapes`, that lie end to end in the vector `elements`.",
+       .params = {"elements", "shapes"},
+       .infer =
+           [](TypeContext& c) {
+             c.tensor_of_rank(0, 1);
+             c.tensor_of_rank(1, 2);
+             c.integer_tensor(1);
+             return object_type();
+           }},
       {.name = "to_vdevice",
        .doc = "`data` on another virtual device. All of them are the one CPU.",
        .params = {"data", kDevice},

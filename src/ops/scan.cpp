@@ -12,6 +12,9 @@ const Attr<DType> kDType("dtype", kVoid);
 const Attr<bool> kExclusive("exclusive", false);
 const Attr<DType> kSampleDType("dtype", kInt64);
 
+/// A running total cannot be added up in blocks, so it gets more digits instead.
+DType running_dtype(DType dtype) { return dtype.is_float() ? kFloat64 : (dtype.is_bool() ? kInt64 : dtype); }
+
 Type infer_scan(TypeContext& c) {
   const TensorType& x = c.tensor(0);
   const DType dtype = or_else(c.attr(kDType), x.dtype);
@@ -25,7 +28,7 @@ template <PrimKind Combine>
 void scan_loops(LoopContext& c) {
   const Buffer out = c.output_buffer();
   const int axis = c.types().axis(c.attr(kAxis).value_or(0), static_cast<int>(out->shape.size()));
-  const DType dtype = out->dtype.is_bool() ? kInt64 : accumulator_dtype(out->dtype);
+  const DType dtype = running_dtype(out->dtype);
   c.emit("scan", without_axes(out->shape, {axis}), [&](Indices row) {
     Procedure p;
     const Buffer total = p.variable("total", prim_const(dtype, Combine == PrimKind::kMul ? 1 : 0));
@@ -59,7 +62,7 @@ void multinomial_loops(LoopContext& c) {
   c.emit("multinomial", out->shape, [&](Indices i) {
     Procedure p;
     const PrimExpr row = p.let("row", c.checked_index(c.input(2)[i], chances.shape()[0], 2));
-    const Buffer total = p.variable("total", prim_const(accumulator_dtype(chances.dtype()), 0));
+    const Buffer total = p.variable("total", prim_const(running_dtype(chances.dtype()), 0));
     const Buffer passed = p.variable("passed", 0);
     p.repeat(chances.shape()[1] - 1, [&](const PrimExpr& outcome) {
       p.set(total, value_of(total) + chances[{row, outcome}]);

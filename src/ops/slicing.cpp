@@ -33,8 +33,13 @@ PrimExpr steps_between(const PrimExpr& first, const PrimExpr& end, const PrimExp
 
 /// What Python's `[begin:end:step]` takes from an axis.
 Slice python_slice(const PrimExpr& extent, const PrimExpr& begin, const PrimExpr& end, const PrimExpr& step) {
-  const PrimExpr first = slice_bound(extent, begin, step);
-  return {first, step, maximum(steps_between(first, slice_bound(extent, end, step), step), 0)};
+  PrimExpr first = slice_bound(extent, begin, step);
+  PrimExpr limit = slice_bound(extent, end, step);
+  // Going forwards, a start past the axis or an end before it leaves nothing anyway. Without those clamps, the count of
+  // `[1:-1]` mentions the extent only once.
+  if (step.as_int() > 0 && begin.as_int() >= 0 && begin.as_int() < kBeyondAnyExtent) first = begin;
+  if (step.as_int() > 0 && end.as_int() > -kBeyondAnyExtent && end.as_int() < 0) limit = extent + end;
+  return {first, step, maximum(steps_between(first, limit, step), 0)};
 }
 
 /// The bounds are checked, not clamped, and only those that are known to be negative count from the end.

@@ -6,6 +6,7 @@
 #include <bit>
 #include <forward_list>
 
+#include "runtime/fence.h"
 #include "runtime/process_wide.h"
 #include "runtime/scratch.h"
 #include "support/error.h"
@@ -134,6 +135,7 @@ Bytes allocate_recycled(size_t size) {
 }  // namespace
 
 Bytes allocate_storage(size_t size) {
+  if (is_fencing()) return allocate_fenced(size);
   try {
     return size <= kMostKept ? allocate_recycled(size) : Bytes::allocate(size);
   } catch (const Error&) {

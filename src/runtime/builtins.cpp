@@ -87,6 +87,25 @@ Value view(Arguments args) {
                       dtype && !dtype->is_void() ? *dtype : data.dtype);
 }
 
+Value unpack_sequence(Arguments args) {
+  const Tensor& elements = args[0].tensor();
+  const Tensor& shapes = args[1].tensor();
+  if (shapes.shape.size() != 2 || !shapes.dtype.is_integer()) {
+    throw Error(codes::kTypeMismatch, {}, "the shapes of a sequence are rows of integers, not {}", describe(args[1]));
+  }
+  Values items;
+  int64_t offset = 0;
+  for (int64_t row = 0; row < shapes.shape[0]; ++row) {
+    Extents shape;
+    for (int64_t axis = 0; axis < shapes.shape[1]; ++axis)
+      shape.push_back(shapes.get(row * shapes.shape[1] + axis).integer);
+    const Tensor item = place_tensor(elements.bytes, offset, shape, elements.dtype);
+    offset += static_cast<int64_t>(item.bytes.size());
+    items.emplace_back(item);
+  }
+  return Value(std::move(items));
+}
+
 /// The axis that the second argument names in the first.
 size_t queried_axis(Arguments args) {
   const int64_t rank = std::ssize(args[0].tensor().shape);
@@ -141,6 +160,7 @@ constexpr Entry kBuiltins[] = {
     {"builtin.stop_lift_params", 1, identity},
     {"memory.ensure_zero_offset", 1, identity},
     {"memory.view", 4, view},
+    {"builtin.unpack_sequence", 2, unpack_sequence},
     {"inspect.tensor_ndim", 1,
      [](Arguments args) -> Value { return Scalar{kInt32, std::ssize(args[0].tensor().shape)}; }},
     {"inspect.tensor_shape_i", 2,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "runtime/fence.h"
 #include "runtime/process_wide.h"
 
 namespace relaxc {
@@ -30,7 +31,9 @@ void* Scratch::push(size_t size) {
   std::unique_lock lock = self.depth_ == 0 ? std::unique_lock(self.in_use_) : std::unique_lock<std::mutex>();
   if (self.depth_ == self.blocks_.size()) self.blocks_.emplace_back();
   Bytes& block = self.blocks_[self.depth_];
-  if (!block.data() || block.size() < size) {
+  if (is_fencing()) {
+    block = allocate_fenced(size);
+  } else if (!block.data() || block.size() < size) {
     // With room to spare, so that shapes which creep up do not allocate at every call.
     block = Bytes::allocate(std::max(size, std::min(block.size() * 3 / 2, kLargestKept)));
   }

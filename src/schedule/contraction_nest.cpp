@@ -77,7 +77,7 @@ class ContractionNest {
     PrimExpr left;
     Buffer panel;
     PrimExpr panel_start;
-    /// Whether the sums start from zero.
+    /// Whether no earlier sweep has left sums.
     PrimExpr is_first;
   };
 
@@ -243,12 +243,6 @@ class ContractionNest {
     append(body, for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
              return store(registers, in_registers(row, column), 0);
            }));
-    if (!sweep.is_first.is_int(1)) {
-      body.push_back(
-          if_stmt(logical_not(sweep.is_first), for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
-                    return store(registers, in_registers(row, column), load(sums.buffer, in_sums(row, column)));
-                  })));
-    }
     const auto one_step = [&](const Substitution& at) {
       const PrimExpr step = flatten(substitute(vars_of(sweep.depth), at), extents_of(sweep.depth));
       Body inner = for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
@@ -283,6 +277,14 @@ class ContractionNest {
       return builder_.loop(innermost.var->text, innermost.extent, step,
                            unrolls ? LoopKind::kUnrolled : LoopKind::kSerial);
     }));
+    // Each sweep starts from zero, so that a long sum is a blocked one.
+    if (!sweep.is_first.is_int(1)) {
+      const auto add_earlier = [&](const PrimExpr& row, const PrimExpr& column) {
+        const PrimExprs own = in_registers(row, column);
+        return store(registers, own, load(registers, own) + load(sums.buffer, in_sums(row, column)));
+      };
+      body.push_back(if_stmt(logical_not(sweep.is_first), for_each_register(add_earlier)));
+    }
     return concatenated(body, for_each_register([&](const PrimExpr& row, const PrimExpr& column) {
                           return store(sums.buffer, in_sums(row, column), load(registers, in_registers(row, column)));
                         }));

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "analysis/data_arithmetic.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
 #include "arith/evaluate.h"
@@ -101,7 +102,7 @@ class StageFinder {
         const auto& write = stmt->to<StoreStmt>();
         const auto [buffer, indices] =
             access(write.buffer, mapped(write.indices, [&](const PrimExpr& i) { return translate(i); }));
-        writes_.push_back({loops_, only_at_first_, buffer, indices, translate(write.value)});
+        writes_.push_back({loops_, only_at_first_, buffer, indices, as_data(translate(write.value))});
         return !write.mask;
       }
       case StmtKind::kLet: {
@@ -227,14 +228,15 @@ class StageFinder {
 
     stage.value = write.value;
     if (!reduced.empty()) {
-      const PrimKind combiner = write.value->kind;
+      const PrimKind combiner = plain_form(write.value->kind);
       if (combiner != kAdd && combiner != kMul && combiner != kMin && combiner != kMax) return false;
       const PrimExprs& operands = write.value->operands;
       const PrimExpr& term = operands[is_own(operands[0]) ? 1 : 0];
       if (!std::ranges::any_of(operands, is_own) || any_node(term, is_own)) return false;
       stage.reduction = Reduction{reduced, combiner, term, prim_var("total", term->dtype)};
       const bool starts_empty = same_tree(before, prim_const(identity_of(combiner, term->dtype)));
-      stage.value = starts_empty ? stage.reduction->result : exact_op(combiner, {before, stage.reduction->result});
+      stage.value =
+          starts_empty ? stage.reduction->result : exact_op(write.value->kind, {before, stage.reduction->result});
     } else {
       stage.value = rewrite(stage.value, [&](const PrimExpr& e) { return is_own(e) ? before : e; });
     }

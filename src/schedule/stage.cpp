@@ -64,7 +64,7 @@ PrimExpr operations_of(const Stage& stage) {
 std::optional<Contraction> as_contraction(const Stage& stage) {
   if (!stage.reduction || stage.reduction->combiner != PrimKind::kAdd || stage.axes.empty()) return std::nullopt;
   const PrimExpr& term = stage.reduction->term;
-  if (term->kind != PrimKind::kMul || term->dtype.is_bool()) return std::nullopt;
+  if (plain_form(term->kind) != PrimKind::kMul || term->dtype.is_bool()) return std::nullopt;
   const PrimVar& column = stage.axes.back().var;
   Contraction result{term->operands[0], term->operands[1]};
   if (uses_var(result.left, column)) std::swap(result.left, result.right);

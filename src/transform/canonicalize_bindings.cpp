@@ -1,6 +1,6 @@
 #include "ir/lattice.h"
 #include "ir/mutator.h"
-#include "support/containers.h"
+#include "ops/common.h"
 #include "transform/cleanup.h"
 #include "transform/passes.h"
 
@@ -32,12 +32,13 @@ class Canonicalizer : public Mutator {
                : value;
   }
 
-  /// Also replaces each symbol that the cast would define with the extent that it is known to meet.
+  /// Also replaces each symbol that the cast would define with the extent that it is known to meet, if that is small.
   bool says_nothing_new(const Type& cast, const Type& known) {
     Substitution met;
     match_symbols(mutate(cast), known, met);
     for (const PrimVar& symbol : definable_symbols(cast)) {
-      if (met.contains(symbol) && !builder().is_defined(symbol)) replace(symbol, met.at(symbol));
+      const PrimExpr* extent = find_in(met, symbol);
+      if (extent && (*extent)->size <= kLargestUnnamedExtent && !builder().is_defined(symbol)) replace(symbol, *extent);
     }
     const Type wanted = mutate(cast);
     return is_base_of(wanted, known) && is_base_of(known, wanted);

@@ -71,6 +71,8 @@ Module apply_winograd(const Module& module);
 /// Merges neighbouring transposes and reshapes, drops those that change nothing, and moves reshapes out of fusion's
 /// way.
 Module simplify_data_movement(const Module& module);
+/// Carries chains of float16 and bfloat16 arithmetic in float32, and rounds where they end.
+Module widen_half_arithmetic(const Module& module);
 /// Merges products of one matrix with several others into one product, with their biases.
 Module combine_parallel_matmuls(const Module& module);
 

@@ -1,5 +1,6 @@
 """What the Python tests share."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -12,7 +13,14 @@ import pytest
 import relaxc
 
 ROOT = Path(__file__).parents[2]
-TARGETS = ["host", "x86-64-v3", "x86-64"]
+TARGETS = ["x86-64-v4", "x86-64-v3", "x86-64"]
+ONE_KERNEL = """
+    @I.ir_module
+    class Module:
+        @R.function
+        def main(x: R.Tensor((1,), "float32")):
+            return R.abs(x)
+"""
 
 
 def parse(text):
@@ -50,13 +58,25 @@ def build_for(target, text):
     return compile_for(target, parse(text))
 
 
-def compile_for(target, module):
+@functools.cache
+def can_run(target):
     try:
-        return relaxc.compile(module, target=target, threads=2)
+        relaxc.compile(parse(ONE_KERNEL), target=target)
     except relaxc.Error as error:
-        if "cannot run code for" in str(error):
-            pytest.skip(f"this machine cannot run {target}")
-        raise
+        if "cannot run code for" not in str(error):
+            raise
+        return False
+    return True
+
+
+def require_target(target):
+    if not can_run(target):
+        pytest.skip(f"this machine cannot run {target}")
+
+
+def compile_for(target, module):
+    require_target(target)
+    return relaxc.compile(module, target=target, threads=2)
 
 
 def run_python(*args, cwd=None):

@@ -1,16 +1,18 @@
 """Compiled code agrees with the evaluator on random programs, with each pass on and off. `make fuzz` tries more."""
 
+import itertools
 import os
 
 import numpy as np
 import pytest
+from fences import SIDES, fenced, fences
 from random_programs import RECORD, Program
-from support import run_passes
+from support import TARGETS, require_target, run_passes
 
 import relaxc
 from relaxc import _core
 
-COUNT = int(os.environ.get("RELAXC_RANDOM_PROGRAMS", "40"))
+COUNT = int(os.environ.get("RELAXC_RANDOM_PROGRAMS", "60"))
 PIPELINE = _core.pipeline()
 # Codegen has no local functions and no operators, so the passes that remove them stay on.
 OPTIONAL = [i for i, name in enumerate(PIPELINE) if name not in {"LambdaLift", "LegalizeOps"}]
@@ -25,8 +27,9 @@ def observe(function, args):
     return [result.numpy() for result in function(*args)] + effects
 
 
-@pytest.mark.parametrize("seed", range(COUNT))
-def test_compiled_code_agrees_with_the_evaluator(seed):
+@pytest.mark.parametrize(("seed", "target"), [(seed, TARGETS[seed % len(TARGETS)]) for seed in range(COUNT)])
+def test_compiled_code_agrees_with_the_evaluator(seed, target):
+    require_target(target)
     program = Program(seed)
     print(program.text)
     module = relaxc.script.from_source(program.text)
@@ -37,15 +40,17 @@ def test_compiled_code_agrees_with_the_evaluator(seed):
     reread = relaxc.script.from_source(stage.script(show_meta=True))
     relaxc.ir.assert_structural_equal(stage, reread)
     candidates = {
-        "the pipeline": relaxc.compile(module),
+        "the pipeline": relaxc.compile(module, target=target),
         f"{varied[0]}, then the pipeline without {PIPELINE[off]}": _core.compile(
-            run_passes(module, varied), "host", 2, False
+            run_passes(module, varied, target), target, 2, False
         ),
         f"the evaluator after {PIPELINE[seed % len(PIPELINE)]}": relaxc.evaluate(reread),
     }
     for size in SIZES:
         args = program.arguments(*size)
         expected = observe(relaxc.evaluate(module), args)
-        for name, function in candidates.items():
-            for a, b in zip(observe(function, args), expected, strict=True):
+        for (name, function), side in itertools.product(candidates.items(), SIDES):
+            with fences(side):
+                actual = observe(function, [fenced(x, side) if isinstance(x, np.ndarray) else x for x in args])
+            for a, b in zip(actual, expected, strict=True):
                 np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4, strict=True, err_msg=f"{name} at {size}")

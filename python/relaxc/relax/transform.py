@@ -108,6 +108,7 @@ ResolveGlobals = _plain("ResolveGlobals", "Ties each global to the module's func
 RewriteDataflowReshape = _plain("RewriteDataflowReshape", "Replaces kernels that only reshape with views.")
 SimplifyDataMovement = _plain("SimplifyDataMovement", "Merges neighbouring transposes and reshapes.")
 ToNonDataflow = _plain("ToNonDataflow", "Dissolves dataflow blocks.")
+WidenHalfArithmetic = _plain("WidenHalfArithmetic", "Carries chains of float16 and bfloat16 arithmetic in float32.")
 
 
 def _name_of(key: Any) -> str:

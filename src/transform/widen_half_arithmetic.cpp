@@ -1,0 +1,142 @@
+// Each operator computes in float32 inside. This keeps the digits, and the range, from one to the next: a value in a
+// chain gets a *wide* twin, which the next link reads. The value itself becomes a cast of its twin, and dies unless
+// something else needs it.
+
+#include "analysis/aliases.h"
+#include "analysis/uses.h"
+#include "arith/build.h"
+#include "ir/mutator.h"
+#include "ir/traverse.h"
+#include "ops/families.h"
+#include "ops/registry.h"
+#include "support/containers.h"
+#include "transform/cleanup.h"
+#include "transform/passes.h"
+
+namespace relaxc {
+namespace {
+
+enum class Link : uint8_t {
+  kNone,
+  /// Rounds its result.
+  kArithmetic,
+  /// Only moves or picks elements, so it is of use in float32 only in the middle of a chain.
+  kCarrier,
+  /// Can start a chain. Its operands stay narrow, since it reads each many times.
+  kProduct,
+};
+
+constexpr std::string_view kCarriers[] = {
+    "abs",     "broadcast_to",  "clip",    "concat",        "expand_dims",   "flatten",      "max",
+    "maximum", "min",           "minimum", "negative",      "nn.relu",       "permute_dims", "reshape",
+    "squeeze", "strided_slice", "where",   "nn.max_pool1d", "nn.max_pool2d", "nn.max_pool3d"};
+
+bool is_half(const Type& type) {
+  const auto* tensor = type ? type->as<TensorType>() : nullptr;
+  return tensor && tensor->dtype.is_float() && tensor->dtype.bits == 16;
+}
+
+Type widened(const Type& type) {
+  return edit(type->to<TensorType>(), [](TensorType& tensor) { tensor.dtype = kFloat32; });
+}
+
+Link link_of(const Binding& binding) {
+  if (!is_half(binding.var->type)) return Link::kNone;
+  if (binding.cast) return is_half(binding.cast) && is_half(binding.value->type) ? Link::kCarrier : Link::kNone;
+  const auto* call = binding.value->as<CallNode>();
+  const OpDef* op = call ? call->op() : nullptr;
+  if (!op || !is_half(call->type)) return Link::kNone;
+  // To ask for a dtype is to cast.
+  for (const std::string_view name : {"dtype", "out_dtype"}) {
+    if (const DType* dtype = call->attrs[name].as<DType>(); dtype && !dtype->is_void()) return Link::kNone;
+  }
+  if (std::ranges::count(kCarriers, op->name) > 0) return Link::kCarrier;
+  if (call->attrs["out_dtype"].as<DType>()) return Link::kProduct;
+  for (const OpFamily family :
+       {binary_ops(), unary_ops(), reduction_ops(), scan_ops(), normalization_ops(), pooling_ops()}) {
+    if (std::ranges::count(family, op->name, &OpDef::name) > 0) return Link::kArithmetic;
+  }
+  return Link::kNone;
+}
+
+class Widener : public Mutator {
+ public:
+  Widener(Builder& builder, const Function& function) : Mutator(builder), aliases_(function, builder.module()) {
+    std::vector<Binding> bindings;
+    for_each_binding(function, [&](const Binding& binding) { bindings.push_back(binding); });
+    for (const Binding& binding : reversed(bindings)) {
+      const Link link = role(binding);
+      if (link == Link::kArithmetic || (link == Link::kCarrier && wanted_.contains(binding.var)))
+        for_each_var_use(binding, [&](const Var& var) { wanted_.insert(var); });
+    }
+  }
+
+  bool has_changed() const { return !twins_.empty(); }
+
+ private:
+  Link role(const Binding& binding) const {
+    const Link link = link_of(binding);
+    return link == Link::kNone || aliases_.touches_written(binding) ? Link::kNone : link;
+  }
+
+  bool is_in_chain(const Binding& binding, Link link) const {
+    if (link == Link::kNone) return false;
+    const bool is_wanted = wanted_.contains(binding.var);
+    bool has_wide_operand = false;
+    for_each_var_use(binding, [&](const Var& var) { has_wide_operand |= twins_.contains(var); });
+    if (link == Link::kArithmetic) return is_wanted || has_wide_operand;
+    return is_wanted && (link == Link::kProduct || has_wide_operand);
+  }
+
+  /// Each use gets a cast of its own, which fuses with it.
+  Expr wide(const Expr& operand) {
+    if (const auto* tuple = operand->as<TupleNode>())
+      return make_tuple(mapped(tuple->fields, [&](const Expr& field) { return wide(field); }));
+    if (const Expr* twin = find_in(twins_, operand)) return *twin;
+    if (const auto* prim = operand->type->as<PrimType>(); prim && prim->dtype.is_float() && prim->dtype.bits == 16) {
+      const Expr known =
+          prim->value ? operand : builder().match_cast(mutate(operand), prim_type(prim_var("value", prim->dtype)));
+      return make_prim_value(cast(kFloat32, known->type->to<PrimType>().value));
+    }
+    if (!is_half(operand->type)) return mutate(operand);
+    if (const auto* constant = operand->as<ConstantNode>(); constant && constant->value.size() == 1)
+      return make_constant(Tensor::scalar(constant->value.get(0).cast(kFloat32)).reshaped(constant->value.shape));
+    return builder().leaf(call_op("astype", {mutate(operand)}, {{"dtype", kFloat32}}));
+  }
+
+  Var twin_of(const Binding& binding, Link link) {
+    const std::string& name = binding.var->name;
+    if (binding.cast) return builder().match_cast(wide(binding.value), widened(mutate(binding.cast)), name);
+    const Expr call = edit(binding.value->to<CallNode>(), [&](CallNode& twin) {
+      twin.args = mapped(twin.args, [&](const Expr& arg) { return link == Link::kProduct ? mutate(arg) : wide(arg); });
+      if (link == Link::kProduct) twin.attrs.set("out_dtype", kFloat32);
+      twin.type = widened(mutate(twin.type));
+    });
+    return builder().emit(call, name);
+  }
+
+  void visit(const Binding& binding) override {
+    const Link link = role(binding);
+    if (!is_in_chain(binding, link)) return Mutator::visit(binding);
+    const Expr twin = twins_[binding.var] = twin_of(binding, link);
+    const Expr narrow = call_op("astype", {twin}, {{"dtype", binding.var->type->to<TensorType>().dtype}});
+    rebind({binding.var, binding.value, {}, binding.span}, builder().normalize(narrow));
+  }
+
+  Aliases aliases_;
+  /// The values that arithmetic would read in float32.
+  VarSet wanted_;
+  std::unordered_map<Expr, Expr> twins_;
+};
+
+}  // namespace
+
+Module widen_half_arithmetic(const Module& module) {
+  return map_functions(module, [](Builder& builder, const Function& function) {
+    Widener widener(builder, function);
+    const Function result = widener.mutate(function);
+    return widener.has_changed() ? settle_dataflow_scopes(remove_dead_bindings(result)) : function;
+  });
+}
+
+}  // namespace relaxc

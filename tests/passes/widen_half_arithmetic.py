@@ -1,0 +1,45 @@
+# RUN: relaxc print %s --passes WidenHalfArithmetic
+@I.ir_module
+class Module:
+    @R.function
+    def chain(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")):
+        with R.dataflow():
+            product = R.matmul(x, w)
+            turned = R.permute_dims(product)
+            square = R.power(turned, R.const(2, "float16"))
+            mean = R.mean(square, axis=[1])
+            result = R.nn.relu(mean)
+            R.output(result)
+        return result
+
+    @R.function
+    def alone(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")):
+        with R.dataflow():
+            weights = R.nn.softmax(x)
+            result = R.matmul(weights, w)
+            R.output(result)
+        return result
+#| # TVMScript dialect: classic
+#| @I.ir_module
+#| class Module:
+#|     @R.function
+#|     def alone(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")) -> R.Tensor(("n", 8), "float16"):
+#|         n = T.int64()
+#|         with R.dataflow():
+#|             weights: R.Tensor((n, 8), "float16") = R.nn.softmax(x)
+#|             result: R.Tensor((n, 8), "float16") = R.matmul(weights, w)
+#|             R.output(result)
+#|         return result
+#|
+#|     @R.function
+#|     def chain(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")) -> R.Tensor((8,), "float16"):
+#|         n = T.int64()
+#|         with R.dataflow():
+#|             product: R.Tensor((n, 8), "float32") = R.matmul(x, w, out_dtype="float32")
+#|             turned: R.Tensor((8, n), "float32") = R.permute_dims(product)
+#|             square: R.Tensor((8, n), "float32") = R.power(turned, R.const(2.0, "float32"))
+#|             mean: R.Tensor((8,), "float32") = R.mean(square, axis=[1])
+#|             mean_1: R.Tensor((8,), "float16") = R.astype(mean, dtype="float16")
+#|             result: R.Tensor((8,), "float16") = R.nn.relu(mean_1)
+#|             R.output(result)
+#|         return result
