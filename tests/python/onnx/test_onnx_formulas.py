@@ -7,7 +7,7 @@ from text_models import agrees, model, noise
 END = 2**63 - 1
 
 
-def chain(signature, step, length, **weights):
+def chain(signature, step, length, /, **weights):
     steps = " ".join(step.format(x=f"x{i}", y=f"x{i + 1}") for i in range(length))
     return model(f"{signature} {{ {steps} y = Identity(x{length}) }}", **weights)
 
