@@ -46,6 +46,8 @@ target_include_directories(relaxc_c_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURC
 relaxc_configure(relaxc_c_api)
 target_link_libraries(relaxc_c_api PRIVATE relaxc_runtime)
 target_link_options(relaxc_c_api PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map LINKER:-z,nodelete)
+# Its functions call each other, and not those of another copy in the same process.
+target_link_options(relaxc_c_api PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(relaxc_c_api PROPERTIES OUTPUT_NAME relaxc_runtime EXPORT_NAME runtime SOVERSION 1)
 
 if(RELAXC_COMPILER)

@@ -54,7 +54,8 @@ typedef struct RelaxcValue {
   /// How many extents or fields there are.
   size_t count;
   union {
-    /// In the CPU's memory. The runtime's own are dense; a strided one of yours is copied.
+    /// In the CPU's memory. The runtime's own are dense, and have `strides` unless their rank is 0. Yours may have null
+    /// `strides` if they are dense, and are copied if they are not.
     const DLTensor* tensor;
     /// Also a bool.
     int64_t integer;
@@ -106,6 +107,26 @@ RELAXC_API int relaxc_call(const RelaxcExecutable* executable, const char* funct
 
 /// Gives the memory that is being kept for later calls back to the system.
 RELAXC_API void relaxc_release_memory(void);
+
+// Cancelling
+
+/// A way to stop calls from another thread. It can serve any number of calls, at once or in turn.
+typedef struct RelaxcCancellation RelaxcCancellation;
+
+RELAXC_API int relaxc_cancellation_create(RelaxcCancellation** cancellation);
+/// No call may be using it. Null is ignored.
+RELAXC_API void relaxc_cancellation_destroy(RelaxcCancellation* cancellation);
+/// Makes the calls that have it, now and until it is reset, fail with the code "cancelled". It does not wait for them.
+/// A signal handler may call this. Null is ignored.
+RELAXC_API void relaxc_cancel(RelaxcCancellation* cancellation);
+/// Lets later calls run. Null is ignored.
+RELAXC_API void relaxc_cancellation_reset(RelaxcCancellation* cancellation);
+
+/// `relaxc_call`, which `cancellation` can stop unless it is null. A tensor that the function writes to may then be
+/// partly written. A registered function is not interrupted, but the calls that it makes on the same thread are.
+RELAXC_API int relaxc_call_cancellable(const RelaxcExecutable* executable, const char* function,
+                                       const RelaxcValue* args, size_t count, const RelaxcCancellation* cancellation,
+                                       RelaxcValue* result);
 
 // Signatures. They last as long as their executable. Later releases may add members at the ends of these structs.
 

@@ -10,11 +10,14 @@ namespace nb = nanobind;
 
 // One for each area.
 void bind_errors(nb::module_& module);
+void bind_interrupts(nb::module_& module);
 void bind_values(nb::module_& module);
 void bind_ir(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_onnx(nb::module_& module);
 void bind_runtime(nb::module_& module);
+
+inline std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 /// `object` as a value for `parameter`. A tensor is shared if it is contiguous, and copied if not.
 Value to_value(nb::handle object, const Parameter& parameter);

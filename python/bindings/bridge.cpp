@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "interrupts.h"
 #include "ir/op.h"
 #include "script/codes.h"
 #include "script/host_macro.h"
@@ -142,6 +143,7 @@ nb::object wrap(const Meta& value, const std::string& class_name) {
 
 /// Runs `action` in the script that is being read, or else in one that has no text.
 nb::object evaluated(FunctionRef<Meta(Evaluator&)> action) {
+  const Interruptible interruptible;
   const auto finish = [&](Evaluator& evaluator) {
     const Meta result = action(evaluator);
     check_extent(result);
@@ -175,6 +177,7 @@ nb::object identity_of(const Meta& value) {
 
 nb::object parse_hosted(const std::string& text, const std::string& file, const nb::object& names, int dialect,
                         bool checks, nb::list causes) {
+  const Interruptible interruptible;
   HostedParse parse;
   const PythonHost host(names);
   try {

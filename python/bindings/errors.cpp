@@ -1,6 +1,8 @@
 #include <new>
 
 #include "bindings.h"
+#include "runtime/codes.h"
+#include "support/cancellation.h"
 #include "support/codes.h"
 
 namespace relaxc::python {
@@ -24,6 +26,8 @@ void bind_errors(nb::module_& /*module*/) {
       raise(error.what(), error.code().name);
     } catch (const InternalError& error) {
       raise(error.what(), "internal");
+    } catch (const Cancelled& stop) {
+      raise(Error(codes::kCancelled, {}, "{}", stop.what()).what(), codes::kCancelled.name);
     } catch (const std::bad_alloc&) {
       raise(Error(codes::kOutOfMemory, {}, "out of memory").what(), codes::kOutOfMemory.name);
     }

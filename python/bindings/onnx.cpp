@@ -6,7 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bridge.h"
-#include "onnx/external_data.h"
+#include "interrupts.h"
 #include "onnx/import.h"
 #include "onnx/tensor_reader.h"
 #include "support/containers.h"
@@ -15,22 +15,15 @@
 namespace relaxc::python {
 namespace {
 
-struct OnnxFile {
-  OnnxFile(const nb::bytes& given, bool is_path) {
-    const std::string_view text(given.c_str(), given.size());
-    path = is_path ? text : "<bytes>";
-    content = is_path ? read_file(path) : Bytes::copy_of(text);
-    try {
-      model = onnx::read_model(content);
-    } catch (Error& error) {
-      throw error.locate(Span::named(path));
-    }
-  }
+using onnx::ModelFile;
 
-  std::string path;
-  Bytes content;
-  onnx::Model model;
-};
+void open_model(ModelFile* self, const nb::bytes& given, bool is_path, const std::vector<nb::bytes>& allowed_folders) {
+  const std::string_view text(given.c_str(), given.size());
+  const std::string path(is_path ? text : "<bytes>");
+  const std::vector<std::string> folders = mapped(allowed_folders, text_of);
+  const Unlocked unlocked;
+  new (self) ModelFile(is_path ? copy_file(path) : Bytes::copy_of(text), path, folders);
+}
 
 nb::object decoded(const std::string& text) {
   return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
@@ -52,7 +45,7 @@ nb::tuple declared(const onnx::ValueInfo& value) {
   return nb::make_tuple(decoded(value.name), type, shape);
 }
 
-nb::list inputs_of(const OnnxFile& file, bool with_initializers) {
+nb::list inputs_of(const ModelFile& file, bool with_initializers) {
   const onnx::Graph& graph = file.model.graph;
   nb::list inputs;
   for (const onnx::ValueInfo& input : graph.inputs) {
@@ -62,7 +55,7 @@ nb::list inputs_of(const OnnxFile& file, bool with_initializers) {
   return inputs;
 }
 
-nb::dict metadata_of(const OnnxFile& file) {
+nb::dict metadata_of(const ModelFile& file) {
   const onnx::Model& model = file.model;
   nb::dict custom;
   for (const auto& [key, value] : model.metadata) custom[decoded(key)] = decoded(value);
@@ -77,14 +70,14 @@ nb::dict metadata_of(const OnnxFile& file) {
 }
 
 /// All the bytes that a translation depends on.
-std::vector<Tensor> contents_of(const OnnxFile& file) {
-  return mapped(concatenated({file.content}, onnx::external_data(file.model, file.path)),
+std::vector<Tensor> contents_of(const ModelFile& file) {
+  return mapped(concatenated({file.content}, file.external_data.all()),
                 [](const Bytes& bytes) { return Tensor{kUInt8, {}, {std::ssize(bytes)}, bytes}; });
 }
 
 using Extent = std::variant<int64_t, std::string>;
 
-nb::object translate(const OnnxFile& file, const std::map<std::string, std::vector<Extent>>& given) {
+nb::object translate(const ModelFile& file, const std::map<std::string, std::vector<Extent>>& given) {
   InputShapes shapes;
   for (const auto& [name, shape] : given) {
     shapes[name] = mapped(shape, [](const Extent& extent) {
@@ -94,8 +87,8 @@ nb::object translate(const OnnxFile& file, const std::map<std::string, std::vect
   }
   Module module;
   {
-    const nb::gil_scoped_release unlocked;
-    module = import_onnx(file.content, file.path, shapes);
+    const Unlocked unlocked;
+    module = import_onnx(file, shapes);
   }
   return meta_to_python(box(std::move(module)));
 }
@@ -113,10 +106,10 @@ std::vector<Tensor> unshared(std::vector<Tensor> results, std::vector<Tensor> ta
 }  // namespace
 
 void bind_onnx(nb::module_& module) {
-  nb::class_<OnnxFile>(module, "OnnxFile", "An ONNX model that has been read, but not translated.")
-      .def(nb::init<const nb::bytes&, bool>())
+  nb::class_<ModelFile>(module, "OnnxFile", "An ONNX model that has been read, but not translated.")
+      .def("__init__", open_model)
       .def("inputs", inputs_of)
-      .def("outputs", [](const OnnxFile& file) { return mapped(file.model.graph.outputs, declared); })
+      .def("outputs", [](const ModelFile& file) { return mapped(file.model.graph.outputs, declared); })
       .def("metadata", metadata_of)
       .def("contents", contents_of)
       .def("translate", translate);

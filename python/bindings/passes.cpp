@@ -9,6 +9,7 @@
 #include "driver/load.h"
 #include "driver/pipeline.h"
 #include "eval/evaluator.h"
+#include "interrupts.h"
 #include "onnx/import.h"
 #include "support/codes.h"
 #include "support/containers.h"
@@ -19,7 +20,7 @@ namespace {
 nb::object unlocked(FunctionRef<Module()> make_module) {
   Module module;
   {
-    const nb::gil_scoped_release released;
+    const Unlocked released;
     module = make_module();
   }
   return meta_to_python(box(std::move(module)));
@@ -32,11 +33,12 @@ nb::object evaluate_function(nb::handle model, const std::string& name, const nb
   if (!function || function->is<ExternFuncNode>()) {
     throw Error(codes::kUndefinedName, {}, "the module has no function `{}`", name).suggest(name, module.names());
   }
+  const Interruptible interruptible;
   require_well_formed(module);
   const Values values = bind_arguments(name, parameters_of(function), args, kwargs);
   Value result;
   {
-    const nb::gil_scoped_release released;
+    const Unlocked released;
     result = evaluate(module, name, values);
   }
   return to_python(result);
@@ -60,13 +62,14 @@ nb::object run_pass(nb::handle model, const std::string& name, const std::string
 }  // namespace
 
 void bind_passes(nb::module_& module) {
-  module.def("load", [](const nb::bytes& path) {
-    const std::string name(path.c_str(), path.size());
-    return unlocked([&] { return load_modules(name).back(); });
+  module.def("load", [](const nb::bytes& path, const std::vector<nb::bytes>& allowed_folders) {
+    const std::string name = text_of(path);
+    const ReadOptions options{.allowed_folders = mapped(allowed_folders, text_of)};
+    return unlocked([&] { return load_modules(name, options).back(); });
   });
   module.def("import_onnx", [](const nb::bytes& model) {
-    const Bytes content = Bytes::copy_of({model.c_str(), model.size()});
-    return unlocked([&] { return import_onnx(content, "<bytes>"); });
+    const std::string_view content(model.c_str(), model.size());
+    return unlocked([&] { return import_onnx({Bytes::copy_of(content), "<bytes>"}); });
   });
   module.def("evaluate", evaluate_function);
   module.def("pipeline", [] { return mapped(cpu_pipeline({}), [](const Pass& pass) { return pass.name; }); });

@@ -4,6 +4,7 @@
 
 #include "bridge.h"
 #include "driver/compile.h"
+#include "interrupts.h"
 #include "runtime/allocator.h"
 #include "runtime/registry.h"
 #include "support/containers.h"
@@ -33,7 +34,7 @@ nb::object call(const Executable& executable, const ProgramFunction& function, c
   const Values values = bind_arguments(function.name, function.params, args, kwargs);
   Value result;
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     result = executable.call(function, values);
   }
   return to_python(result);
@@ -70,7 +71,7 @@ nb::bytes artifact_of(const Executable& executable) {
 void unpickle(LoadedProgram& self, const nb::tuple& state) {
   const Bytes artifact = Bytes::copy_of(view_of(nb::cast<nb::bytes>(state[0])));
   const int threads = nb::cast<int>(state[1]);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   new (&self) LoadedProgram{Executable::load(artifact, "", threads), threads};
 }
 
@@ -102,7 +103,7 @@ void bind_runtime(nb::module_& module) {
           "save",
           [](const LoadedProgram& self, nb::handle path) {
             const std::string file = path_of(path);
-            const nb::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             save_artifact(self.executable->program(), file);
           },
           "path"_a.none(), "Writes an artifact for `relaxc.load`. If that fails, an earlier file stays as it was.")
@@ -121,7 +122,7 @@ void bind_runtime(nb::module_& module) {
   module.def("compile", [](nb::handle model, const std::string& target, int threads, bool runs_pipeline) {
     const Module input = to_module(from_python(model));
     const CompileOptions options{.passes = {.target = Target::named(target)}, .runs_pipeline = runs_pipeline};
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return LoadedProgram{compile(input, options, threads), threads};
   });
 
@@ -134,7 +135,7 @@ void bind_runtime(nb::module_& module) {
     const bool is_content = nb::isinstance<nb::bytes>(artifact);
     const std::string path = is_content ? "" : path_of(artifact);
     const Bytes content = is_content ? Bytes::copy_of(view_of(nb::borrow<nb::bytes>(artifact))) : read_file(path);
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     return LoadedProgram{Executable::load(content, path, threads, {huge_pages, verify_weights}), threads};
   });
 

@@ -1,20 +1,19 @@
-// Run-time values to and from Python. Tensors cross by DLPack.
+// Run-time values to and from Python.
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 
 #include <cstring>
 
 #include "bindings.h"
-#include "runtime/foreign_tensor.h"
+#include "interrupts.h"
 #include "support/codes.h"
 #include "support/containers.h"
+#include "tensors.h"
 
 namespace relaxc::python {
 namespace {
 
 using Kind = Parameter::Kind;
-using ForeignArray = nb::ndarray<nb::ro>;
 
 constexpr int kMaxTupleDepth = 100;
 
@@ -25,34 +24,6 @@ std::shared_ptr<void> keep_alive(nb::handle object) {
             const nb::gil_scoped_acquire locked;
             nb::handle(static_cast<PyObject*>(pointer)).dec_ref();
           }};
-}
-
-Tensor import_tensor(const ForeignArray& array, const std::string& name) {
-  const ForeignTensor foreign{.data = array.data(),
-                              .device_type = array.device_type(),
-                              .type_code = array.dtype().code,
-                              .bits = array.dtype().bits,
-                              .lanes = array.dtype().lanes,
-                              .shape = {array.shape_ptr(), array.ndim()},
-                              .strides = array.stride_ptr()};
-  return foreign.import(std::make_shared<ForeignArray>(array), name);
-}
-
-template <class Framework>
-nb::object export_tensor(const Tensor& tensor) {
-  const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
-  const nb::capsule owner(new Bytes(tensor.bytes), [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
-  return nb::ndarray<Framework>(tensor.bytes.data(), shape.size(), shape.data(), owner, nullptr,
-                                {dlpack_type_code(tensor.dtype), tensor.dtype.bits, 1}, nb::device::cpu::value)
-      .cast();
-}
-
-/// NumPy has no bfloat16, so that comes as a float32 copy.
-nb::object as_numpy(const Tensor& tensor) {
-  if (tensor.dtype != kBFloat16) return export_tensor<nb::numpy>(tensor);
-  const Tensor wide = Tensor::allocate(kFloat32, tensor.shape);
-  for (int64_t i = 0; i < wide.size(); ++i) wide.set(i, tensor.get(i));
-  return export_tensor<nb::numpy>(wide);
 }
 
 nb::tuple tuple_of(const std::vector<nb::object>& items) {
@@ -108,9 +79,8 @@ Value convert(nb::handle object, const Parameter& parameter, int depth) {
   if (const std::optional<Scalar> number = to_scalar(object, parameter.dtype)) {
     return parameter.kind == Kind::kTensor ? Value(Tensor::scalar(*number)) : Value(*number);
   }
-  if (ForeignArray array; nb::ndarray_check(object) && nb::try_cast(object, array, false)) {
-    Tensor tensor = import_tensor(array, parameter.name);
-    return parameter.kind == Kind::kScalar && tensor.shape.empty() ? Value(tensor.get(0)) : Value(std::move(tensor));
+  if (std::optional<Tensor> tensor = import_tensor(object, parameter.name)) {
+    return parameter.kind == Kind::kScalar && tensor->shape.empty() ? Value(tensor->get(0)) : Value(std::move(*tensor));
   }
   if (object.is_none()) return {};
   if (nb::isinstance<Value>(object)) return nb::cast<const Value&>(object);
@@ -207,12 +177,14 @@ void bind_values(nb::module_& module) {
       .def_prop_ro("shape", [](const Tensor& tensor) { return tuple_of(tensor.shape); })
       .def_prop_ro("dtype", [](const Tensor& tensor) { return to_string(tensor.dtype); })
       .def(
-          "numpy", [](const Tensor& tensor) { return as_numpy(tensor.clone()); }, "A copy, as a NumPy array.")
+          "numpy", [](const Tensor& tensor) { return to_numpy(tensor, nb::none(), Py_True); },
+          "A copy, as a NumPy array.")
       .def_prop_ro("device", [](const Tensor&) { return nb::module_::import_("relaxc.runtime").attr("cpu")(); })
       .def(
           "copyfrom",
           [](nb::handle_t<Tensor> self, nb::handle array) {
             const auto& target = nb::cast<const Tensor&>(self);
+            if (target.bytes.is_read_only()) throw Error(codes::kInvalidArgument, {}, "the tensor is read-only");
             const Tensor source = to_value(array, {.name = "the array", .kind = Kind::kTensor}).tensor();
             if (!(source.shape == target.shape))
               throw Error(codes::kShapeMismatch, {}, "cannot copy shape {} into {}", source.shape, target.shape);
@@ -222,21 +194,12 @@ void bind_values(nb::module_& module) {
             return nb::borrow(self);
           },
           "Overwrites the elements with those of an array of the same shape, and returns this tensor.")
-      .def("__dlpack__",
-           [](const Tensor& tensor, const nb::kwargs& options) {
-             return export_tensor<nb::array_api>(tensor).attr("__dlpack__")(**options);
-           })
+      .def("__dlpack__", to_capsule)
       .def("__dlpack_device__",
            [](const Tensor& tensor) {
              return nb::make_tuple(static_cast<int>(tensor.device.kind), tensor.device.index);
            })
-      .def(
-          "__array__",
-          [](const Tensor& tensor, nb::handle dtype, nb::handle copy) {
-            const nb::object array = as_numpy(copy.is(Py_True) ? tensor.clone() : tensor);
-            return dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false);
-          },
-          "dtype"_a.none() = nb::none(), "copy"_a.none() = nb::none())
+      .def("__array__", to_numpy, "dtype"_a.none() = nb::none(), "copy"_a.none() = nb::none())
       .def("__getstate__",
            [](const Tensor& tensor) {
              return nb::make_tuple(tuple_of(tensor.shape), to_string(tensor.dtype),
@@ -266,7 +229,7 @@ void bind_values(nb::module_& module) {
              const Value given = to_value(args, {.name = "an argument"});
              Value result;
              {
-               const nb::gil_scoped_release unlocked;
+               const Unlocked unlocked;
                result = callee.function()(given.tuple());
              }
              return to_python(result);

@@ -9,21 +9,23 @@ from typing import Any
 
 from . import arith, error, ir, relax, runtime, script, target, tir, transform
 from ._compile import compile, evaluate, load
-from ._core import Executable, Tensor, release_memory
+from ._core import Cancellation, Executable, Tensor, release_memory
 from .error import Error, TVMError
 from .ir import IRModule, instrument
 from .runtime import cpu, cuda, device, get_global_func, register_func, register_global_func, remove_global_func
-from .session import InferenceSession, SessionOptions
+from .session import InferenceSession, RunOptions, SessionOptions
 
 __version__ = "0.1.0"
 
 tirx = sys.modules[f"{__name__}.tirx"] = tir
 
 __all__ = [
+    "Cancellation",
     "Error",
     "Executable",
     "IRModule",
     "InferenceSession",
+    "RunOptions",
     "SessionOptions",
     "TVMError",
     "Tensor",

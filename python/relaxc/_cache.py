@@ -20,6 +20,7 @@ _ENTRY = re.compile(r"[0-9a-f]{64}\.rlx")
 # What a writer that was killed leaves.
 _DRAFT = re.compile(r"relaxc-[0-9a-f]{16}\.tmp")
 _DRAFT_SECONDS = 3600
+_BYTES_BETWEEN_STOPS = 16 << 20
 
 
 def cached(
@@ -66,7 +67,9 @@ def _key(buffers: Sequence[memoryview], options: object) -> str:
     settings = (_core.compiler(), build.st_size, build.st_mtime_ns, options, [len(buffer) for buffer in buffers])
     digest = hashlib.sha256(ascii(settings).encode())
     for buffer in buffers:
-        digest.update(buffer)
+        for start in range(0, len(buffer), _BYTES_BETWEEN_STOPS):
+            _core.stop_if_asked()
+            digest.update(buffer[start : start + _BYTES_BETWEEN_STOPS])
     return digest.hexdigest()
 
 

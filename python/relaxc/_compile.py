@@ -1,7 +1,7 @@
 """From a model to something that can be called."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 from . import _core
@@ -12,11 +12,25 @@ from .ir.transform import PassContext
 from .target import Target, _instruction_set
 
 Model = IRModule | BaseFunc | str | os.PathLike[str] | bytes
+Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _MAX_THREADS = 1024
 
 
-def _as_module(model: Model) -> IRModule:
+def _encode_path(path: str | os.PathLike[str]) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise _invalid_argument(f"a path is a string or a path object, not {type(path).__name__}")
+    if b"\0" in (encoded := os.fsencode(path)):
+        raise _invalid_argument("a path cannot hold a null character")
+    return encoded
+
+
+def _encode_folders(folders: Folders) -> list[bytes]:
+    is_one = isinstance(folders, str) or not isinstance(folders, Iterable)
+    return [_encode_path(folder) for folder in cast(Iterable[str], [folders] if is_one else folders)]
+
+
+def _as_module(model: Model, allow_links_into: Folders) -> IRModule:
     if isinstance(model, IRModule | BaseFunc):
         module = native.as_module(model)
     elif isinstance(model, bytes | bytearray | memoryview):
@@ -24,7 +38,7 @@ def _as_module(model: Model) -> IRModule:
     elif isinstance(model, str) and "\n" in model:
         raise _invalid_argument("a string is taken as a path; read TVMScript text with `relaxc.script.from_source`")
     elif isinstance(model, str | os.PathLike):
-        module = _core.load(os.fsencode(model))
+        module = _core.load(_encode_path(model), _encode_folders(allow_links_into))
     else:
         raise _invalid_argument(f"a model is a path, ONNX bytes, an IRModule or a function, not {type(model).__name__}")
     return cast(IRModule, module)
@@ -42,6 +56,7 @@ def compile(
     *,
     threads: int | None = None,
     relax_pipeline: str | Callable[[IRModule], IRModule] | None = "default",
+    allow_links_into: Folders = (),
 ) -> _core.Executable:
     """Compiles a model once, for every value of its symbolic dimensions.
 
@@ -52,11 +67,12 @@ def compile(
         target: `"host"` (or `"llvm"`), or a narrower instruction set that this machine also has.
         threads: How many threads a call may use. By default, all that the process may.
         relax_pipeline: A pass, or a name for `relax.get_pipeline`, to run before relaxc's own pipeline.
+        allow_links_into: A folder, or several, to which symbolic links may lead an ONNX model's external data.
     """
     from .relax import get_pipeline
 
     count = _thread_count(threads)
-    module, cpu = _as_module(mod), _instruction_set(target)
+    module, cpu = _as_module(mod, allow_links_into), _instruction_set(target)
     if relax_pipeline not in (None, "default", "default_build"):
         module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
     context = PassContext.current()
@@ -88,12 +104,12 @@ def load(
     return _core.load_artifact(artifact, _thread_count(threads), bool(huge_pages), bool(verify_weights))
 
 
-def evaluate(mod: Model, function: str | None = None) -> Callable[..., Any]:
+def evaluate(mod: Model, function: str | None = None, *, allow_links_into: Folders = ()) -> Callable[..., Any]:
     """A function of a model, run by the reference evaluator: slowly, and with no optimisation that could be wrong.
 
-    By default the function is `main`, or the only one.
+    By default the function is `main`, or the only one. `allow_links_into` is as for `compile`.
     """
-    module = _as_module(mod)
+    module = _as_module(mod, allow_links_into)
     names = [name.name_hint for name in module.get_global_vars()]
     name = function or (names[0] if len(names) == 1 else "main")
     return lambda *args, **kwargs: _core.evaluate(module, name, *args, **kwargs)

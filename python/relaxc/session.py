@@ -1,16 +1,17 @@
 """ONNX Runtime's way of running a model, so that switching is one import."""
 
+import contextlib
 import enum
 import os
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import _core
 from ._cache import cached
-from ._compile import compile
+from ._compile import Folders, _encode_folders, _encode_path, compile
 from .error import Error, _invalid_argument, _make
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "RunOptions",
     "SessionOptions",
     "get_available_providers",
 ]
@@ -47,7 +49,8 @@ class ExecutionMode(enum.IntEnum):
 class SessionOptions:
     """`intra_op_num_threads` is how many threads a run may use, or 0 for all.
 
-    With `enable_cache`, what is compiled is kept on disk for later sessions.
+    With `enable_cache`, what is compiled is kept on disk for later sessions. `allow_links_into` is a folder, or
+    several, to which symbolic links may lead the model's external data.
 
     The other fields tune ONNX Runtime without changing its answers. They can be set, and do nothing.
     """
@@ -63,6 +66,7 @@ class SessionOptions:
     log_verbosity_level: int = 0
     logid: str = ""
     enable_cache: bool = True
+    allow_links_into: Folders = ()
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
@@ -70,6 +74,24 @@ class SessionOptions:
 
     def get_session_config_entry(self, key: str) -> str:
         return self._entries[key]
+
+
+class RunOptions:
+    """Setting `terminate`, from any thread, makes the runs that have these options fail until it is cleared."""
+
+    def __init__(self) -> None:
+        self._cancellation = _core.Cancellation()
+
+    @property
+    def terminate(self) -> bool:
+        return self._cancellation.is_cancelled
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        if value:
+            self._cancellation.cancel()
+        else:
+            self._cancellation.reset()
 
 
 @dataclass(frozen=True)
@@ -107,7 +129,8 @@ class InferenceSession:
 
     A run compiles again, and keeps the result, only for what the declarations do not cover: a value for an input that
     has an initializer, an input of undeclared rank, or dimensions that share a name and yet differ. A model whose
-    ranks depend on its extents is compiled for each set of shapes.
+    ranks depend on its extents is compiled for each set of shapes. The session has its own copy of the model and its
+    external data for that, and never reads their files again.
 
     Args:
         path_or_bytes: The path of a model, or its bytes.
@@ -122,16 +145,17 @@ class InferenceSession:
         providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
+        self._options = sess_options or SessionOptions()
         if isinstance(path_or_bytes, bytes):
-            self._file = _core.OnnxFile(path_or_bytes, False)
+            self._file = _core.OnnxFile(path_or_bytes, False, [])
         elif isinstance(path_or_bytes, str | os.PathLike):
-            self._file = _core.OnnxFile(os.fsencode(path_or_bytes), True)
+            folders = _encode_folders(getattr(self._options, "allow_links_into", ()))
+            self._file = _core.OnnxFile(_encode_path(path_or_bytes), True, folders)
         else:
             raise _invalid_argument(f"a model is a path or bytes, not {type(path_or_bytes).__name__}")
         for provider in providers or ():
             if (name := provider if isinstance(provider, str) else provider[0]) != _CPU:
                 warnings.warn(f"the provider '{name}' is not available, so the model runs on the CPU", stacklevel=2)
-        self._options = sess_options or SessionOptions()
         self._threads = self._options.intra_op_num_threads
         self._uses_cache = getattr(self._options, "enable_cache", True)  # They may be ONNX Runtime's own.
         self._required = [name for name, _, _ in self._file.inputs(False)]
@@ -170,7 +194,8 @@ class InferenceSession:
         if missing := [name for name in self._required if name not in input_feed]:
             raise _invalid_argument(f"the required inputs {missing} are missing from the feed {list(input_feed)}")
         feed = {name: self._tensor(name, value) for name, value in input_feed.items()}
-        result = self._call(feed)
+        is_cancellable = isinstance(run_options, RunOptions)
+        result = run_options._cancellation.run(self._call, feed) if is_cancellable else self._call(feed)
         results = [result] if self._output_count == 1 else result
         wanted = [results[self._outputs[name]] for name in output_names] if output_names else results
         return _arrays(wanted, list(feed.values()))
@@ -230,9 +255,20 @@ class InferenceSession:
                 shapes.append((name, tuple(shape)))
         return tuple(shapes)
 
+    @contextlib.contextmanager
+    def _turn_to_compile(self) -> Iterator[None]:
+        while not self._lock.acquire(timeout=0.05):
+            _core.stop_if_asked()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
     def _executable(self, shapes: _Shapes) -> _core.Executable | None:
         """None if a rank cannot be told without knowing more of the extents."""
-        with self._lock:
+        if shapes in self._executables:
+            return self._executables[shapes]
+        with self._turn_to_compile():
             if shapes not in self._executables:
                 try:
                     self._executables[shapes] = _compile(self._file, shapes, self._threads, self._uses_cache)

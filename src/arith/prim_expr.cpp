@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "support/cancellation.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -71,6 +72,7 @@ PrimExprs PrimExprNode::indices() const { return {operands.begin(), operands.beg
 PrimExpr PrimExprNode::mask() const { return operands.size() > buffer->shape.size() ? operands.back() : PrimExpr(); }
 
 PrimExpr finish_node(PrimExprNode node) {
+  stop_if_asked();
   node.depth = 1;
   node.size = 1;
   for (const PrimExpr& operand : node.operands) {

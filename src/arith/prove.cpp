@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "arith/analyzer.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -111,6 +112,7 @@ bool Analyzer::search(const Polynomial& polynomial, size_t first_fact) {
   if (known.min >= 0) return true;
   if (known.max < 0 || budget_-- <= 0 || proof_depth_ >= kProofDepth) return false;
   const DepthGuard guard(proof_depth_);
+  stop_if_asked();
 
   // Dividing out the common factor rounds the constant down, which tightens the claim for free.
   const Polynomial variable_part = polynomial - Polynomial(polynomial.constant_term());

@@ -5,6 +5,7 @@
 #include "runtime/allocator.h"
 #include "runtime/executable.h"
 #include "runtime/registry.h"
+#include "support/cancellation.h"
 #include "support/file.h"
 #include "support/function_ref.h"
 #include "support/version.h"
@@ -13,6 +14,8 @@ struct RelaxcExecutable {
   std::shared_ptr<relaxc::Executable> executable;
   relaxc::capi::Signatures signatures;
 };
+
+struct RelaxcCancellation : relaxc::Cancellation {};
 
 namespace relaxc::capi {
 namespace {
@@ -51,6 +54,8 @@ int guarded(FunctionRef<void()> action) noexcept {
     return 0;
   } catch (const Error& error) {
     return fail(error.code(), [&] { return render(error.diagnostics().front()); });
+  } catch (const Cancelled& stop) {
+    return fail(codes::kCancelled, [&] { return render({codes::kCancelled, {}, stop.what()}); });
   } catch (const std::bad_alloc&) {
     return fail_for_lack_of_memory();
   } catch (const std::exception& error) {
@@ -86,6 +91,7 @@ struct HostFunction {
     Held result{};
     const uint64_t earlier_failures = last_error.count;
     if (function(context.get(), given.value.as.fields, args.size(), &result.value) != 0) {
+      stop_if_asked();  // That may be why it failed.
       throw Error(codes::kFunctionFailed, {}, "`{}` failed{}", name,
                   last_error.count == earlier_failures ? "" : strf(": {}", last_error.text));
     }
@@ -161,6 +167,29 @@ int relaxc_call(const RelaxcExecutable* executable, const char* function, const 
   });
   if (result) *result = given_back;
   return status;
+}
+
+int relaxc_cancellation_create(RelaxcCancellation** cancellation) {
+  return guarded([&] {
+    *require(cancellation, "cancellation") = nullptr;
+    *cancellation = new RelaxcCancellation;
+  });
+}
+
+void relaxc_cancellation_destroy(RelaxcCancellation* cancellation) { delete cancellation; }
+
+void relaxc_cancel(RelaxcCancellation* cancellation) {
+  if (cancellation) cancellation->cancel();
+}
+
+void relaxc_cancellation_reset(RelaxcCancellation* cancellation) {
+  if (cancellation) cancellation->reset();
+}
+
+int relaxc_call_cancellable(const RelaxcExecutable* executable, const char* function, const RelaxcValue* args,
+                            size_t count, const RelaxcCancellation* cancellation, RelaxcValue* result) {
+  const CancellationScope scope(cancellation);
+  return relaxc_call(executable, function, args, count, result);
 }
 
 void relaxc_release_memory() { guarded(release_cached_memory); }

@@ -88,11 +88,13 @@ class Owner {
  private:
   RelaxcValue describe(const Value& value) {
     if (const auto* tensor = value.as<Tensor>()) {
-      tensors_.push_front({.data = tensor->bytes.data(),
-                           .device = to_dlpack(tensor->device),
-                           .ndim = static_cast<int32_t>(tensor->shape.size()),
-                           .dtype = to_dlpack(tensor->dtype),
-                           .shape = const_cast<int64_t*>(tensor->shape.begin())});
+      tensors_.push_front(
+          {.data = tensor->bytes.data(),
+           .device = to_dlpack(tensor->device),
+           .ndim = static_cast<int32_t>(tensor->shape.size()),
+           .dtype = to_dlpack(tensor->dtype),
+           .shape = const_cast<int64_t*>(tensor->shape.begin()),
+           .strides = const_cast<int64_t*>(strides_.emplace_front(dense_strides(tensor->shape)).begin())});
       return {.kind = RELAXC_TENSOR, .as = {.tensor = &tensors_.front()}};
     }
     if (const auto* scalar = value.as<Scalar>()) {
@@ -111,6 +113,7 @@ class Owner {
 
   Value value_;
   std::forward_list<DLTensor> tensors_;
+  std::forward_list<Extents> strides_;
   std::forward_list<std::vector<RelaxcValue>> tuples_;
   std::forward_list<Value> dtype_names_;
 };

@@ -68,7 +68,7 @@ PreparedCall::PreparedCall(const CallOptions& options, const Console& console) {
                                     {.huge_pages = options.huge_pages, .verify_weights = options.verify_weights});
       return;
     }
-    module = load_modules(content, options.file, options.dialect).back();
+    module = load_modules(Bytes::copy_of(content.view()), options.file, options.reading).back();
     executable = compile(*module, {.passes = {.target = Target::named(options.target)}, .dump_dir = options.dump_dir},
                          options.threads);
   });

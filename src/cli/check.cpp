@@ -33,7 +33,7 @@ int CheckCommand::run(const Console& console) const {
   Json entries = Json::array();
   for (const std::string& file : files) {
     try {
-      load_modules(file, dialect);
+      load_modules(file, reading);
     } catch (Error& error) {
       if (format == "text") console.report(error);
       for (const Diagnostic& diagnostic : error.locate(Span::named(file)).diagnostics())

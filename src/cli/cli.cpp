@@ -26,8 +26,11 @@ void add_dialect(CLI::App& app, const std::string& flag, Dialect& dialect, const
   app.add_option_function<std::string>(flag, choose, help)->check(CLI::IsMember(choices))->default_str(choices.front());
 }
 
-void add_input_dialect(CLI::App& app, Dialect& dialect) {
-  add_dialect(app, "--dialect", dialect, {"auto", "classic", "current"}, "The spelling of TVMScript to read");
+void add_options(CLI::App& app, ReadOptions& options) {
+  add_dialect(app, "--dialect", options.dialect, {"auto", "classic", "current"}, "The spelling of TVMScript to read");
+  app.add_option("--allow-links-into", options.allowed_folders, "A folder to which links may lead external data")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
 }
 
 /// A flag that may be repeated, and takes `NAME=VALUE`.
@@ -79,7 +82,7 @@ void add_options(CLI::App& app, CallOptions& options) {
   add_options(app, options.given);
   app.add_option("-o,--output", options.output, "Write the results to this .npz file");
   app.add_option("--threads", options.threads, "By default, all that are available")->check(CLI::Range(1, 1024));
-  add_input_dialect(app, options.dialect);
+  add_options(app, options.reading);
   add_target(app, options.target);
   add_dump_dir(app, options.dump_dir);
   app.add_flag("--huge-pages", options.huge_pages, "Copy an artifact's weights into huge pages");
@@ -91,7 +94,7 @@ void add_options(CLI::App& app, CompileCommand& command) {
   app.add_option("-o,--output", command.output, "The artifact to write")->type_name("OUT.rlx")->required();
   add_target(app, command.target);
   add_named_values(app, "--dim", "NAME=N", command.dims, "Fix a symbolic dimension at this value");
-  add_input_dialect(app, command.dialect);
+  add_options(app, command.reading);
   add_dump_dir(app, command.dump_dir);
 }
 
@@ -114,7 +117,7 @@ void add_options(CLI::App& app, CheckCommand& command) {
   app.add_option("--format", command.format, "Diagnostics as text on stderr, or as JSON on stdout")
       ->check(CLI::IsMember({"text", "json"}))
       ->capture_default_str();
-  add_input_dialect(app, command.dialect);
+  add_options(app, command.reading);
 }
 
 void add_options(CLI::App& app, PrintCommand& command) {
@@ -125,7 +128,7 @@ void add_options(CLI::App& app, PrintCommand& command) {
       ->allow_extra_args(false);
   add_target(app, command.target);
   add_options(app, command.given);
-  add_input_dialect(app, command.dialect);
+  add_options(app, command.reading);
   add_dialect(app, "--emit", command.emit, {"classic", "current"}, "The spelling of TVMScript to write");
   app.add_flag("--with-constants", command.with_constants,
                "Include large constants, so that the text can be read back");

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/load.h"
 #include "ir/module.h"
 #include "script/dialect.h"
 
@@ -39,7 +40,7 @@ struct CheckCommand {
 
   std::vector<std::string> files;
   std::string format = "text";
-  Dialect dialect = Dialect::kAuto;
+  ReadOptions reading;
 };
 
 struct PrintCommand {
@@ -48,7 +49,7 @@ struct PrintCommand {
   std::string file;
   /// Empty for the console.
   std::string output;
-  Dialect dialect = Dialect::kAuto;
+  ReadOptions reading;
   Dialect emit = Dialect::kClassic;
   bool with_constants = false;
   std::vector<std::string> passes;
@@ -62,7 +63,7 @@ struct CompileCommand {
 
   std::string file;
   std::string output;
-  Dialect dialect = Dialect::kAuto;
+  ReadOptions reading;
   std::string target = "host";
   /// The dimensions that the code is specialised for.
   std::map<std::string, int64_t> dims;
@@ -86,7 +87,7 @@ struct CallOptions {
   std::string output;
   /// 0 for all.
   int threads = 0;
-  Dialect dialect = Dialect::kAuto;
+  ReadOptions reading;
   std::string target = "host";
   std::string dump_dir;
   /// A model that is compiled here has its weights in huge pages anyway.

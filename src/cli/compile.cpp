@@ -14,7 +14,7 @@ int CompileCommand::run(const Console& /*console*/) const {
                 "the artifact would replace the file that it is made from");
   }
   const CompileOptions options{.passes = {.target = Target::named(target)}, .dump_dir = dump_dir};
-  Module module = load_modules(file, dialect).back();
+  Module module = load_modules(file, reading).back();
   if (!dims.empty()) module = run_passes(module, passes_named({"BindSymbolicVars"}, {.dims = dims}));
   save_artifact(compile_program(module, options), output);
   return kSuccess;

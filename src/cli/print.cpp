@@ -14,7 +14,7 @@ int PrintCommand::run(const Console& console) const {
   WellFormedInstrument checker;
   PassInstrument* const instruments[] = {&checker};
   std::string text;
-  for (const Module& module : load_modules(file, dialect)) {
+  for (const Module& module : load_modules(file, reading)) {
     if (!text.empty()) text += '\n';
     text += print_script(run_passes(module, chosen, instruments), {.dialect = emit, .with_constants = with_constants});
   }

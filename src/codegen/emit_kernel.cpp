@@ -1,11 +1,16 @@
 // Statements, and the functions that kernels and their parallel loops become.
 
+#include <llvm/IR/MDBuilder.h>
+
 #include "arith/build.h"
 #include "codegen/llvm.h"
 #include "codegen/native.h"
+#include "codegen/step_counter.h"
+#include "codegen/stop_points.h"
 #include "ir/stmt_traverse.h"
 #include "runtime/kernel_abi.h"
 #include "support/bytes.h"
+#include "support/cancellation.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -25,6 +30,7 @@ struct KernelScope {
   const Target& target;
   /// Whether different data variables are known to hold different memory.
   bool is_noalias;
+  StopPoints stop_points;
 };
 
 llvm::Function* declare(const KernelScope& scope, const std::string& name, const std::vector<llvm::Type*>& params) {
@@ -47,7 +53,8 @@ class BodyEmitter {
               const PrimExprs& inputs, const std::vector<Value*>& examples)
       : scope_(scope),
         function_(declare(scope, name, concatenated(fixed, mapped(examples, [](Value* v) { return v->getType(); })))),
-        exprs_(function_, function_->getArg(0), scope.target) {
+        exprs_(function_, function_->getArg(0), scope.target),
+        counter_(exprs_, function_->getArg(0)) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       llvm::Argument* const arg = function_->getArg(fixed.size() + i);
       arg->setName(inputs[i]->text.substr(0, 40));
@@ -68,6 +75,14 @@ class BodyEmitter {
     llvm::BasicBlock* next;
     llvm::BasicBlock* after;
     size_t allocations;
+  };
+
+  /// One iteration of a loop or more, and the blocks from which they are entered and to which they lead.
+  struct Stretch {
+    llvm::BasicBlock* before;
+    Value* begin;
+    Value* end;
+    llvm::BasicBlock* after;
   };
 
   llvm::IRBuilder<>& ir() { return exprs_.ir; }
@@ -91,6 +106,7 @@ class BodyEmitter {
   }
 
   void emit(const Stmt& stmt) {
+    stop_if_asked();
     switch (stmt->kind) {
       case StmtKind::kStore: return exprs_.emit_store(stmt->to<StoreStmt>());
       case StmtKind::kLet: exprs_.values[stmt->to<LetStmt>().var] = exprs_.emit(stmt->to<LetStmt>().value); return;
@@ -181,6 +197,7 @@ class BodyEmitter {
     llvm::BasicBlock* const after = exprs_.new_block("endwhile");
     ir().CreateBr(test);
     ir().SetInsertPoint(test);
+    count_iteration(nest);
     ir().CreateCondBr(exprs_.emit(cast(kBool, nest.condition)), body, after);
     emit_loop_body(body, nest.body, test, after);
     ir().SetInsertPoint(after);
@@ -222,6 +239,7 @@ class BodyEmitter {
     for (int64_t i = 0; i < copies; ++i) {
       set_variable(nest, first, stride, ir().getInt64(i));
       emit(nest.body);
+      count_iteration(nest);
     }
     unrolling_ = outer;
   }
@@ -231,23 +249,79 @@ class BodyEmitter {
     exprs_.values[nest.var] = ir().CreateTrunc(value, exprs_.register_type(nest.var->dtype));
   }
 
-  /// Tests at the bottom, so that what is invariant can be hoisted without further passes.
+  void count_iteration(const StmtNode& loop) {
+    const StopPoint* point = find_in(scope_.stop_points, &loop);
+    if (!point) return;
+    counter_.count(ir().getInt64(point->steps));
+    counter_.ask_if_due();
+  }
+
+  Value* length_between(Value* begin, Value* end) {
+    return ir().CreateBinaryIntrinsic(llvm::Intrinsic::smax, ir().CreateSub(end, begin), ir().getInt64(0));
+  }
+
   void emit_iterations(const ForStmt& nest, Value* first, Value* stride, Value* begin, Value* end) {
-    llvm::BasicBlock* const before = ir().GetInsertBlock();
+    const StopPoint* point = find_in(scope_.stop_points, &nest);
+    const bool is_whole = point && point->stretch == StopPoint::kWholeLoop;
+    if (point && point->stretch > 1 && !is_whole) return emit_in_stretches(nest, first, stride, begin, end, *point);
+    if (is_whole) counter_.count(ir().CreateMul(length_between(begin, end), ir().getInt64(point->steps)));
+    const Stretch all{ir().GetInsertBlock(), begin, end, exprs_.new_block("endfor")};
     llvm::BasicBlock* const body = exprs_.new_block("for");
-    llvm::BasicBlock* const next = exprs_.new_block("next");
-    llvm::BasicBlock* const after = exprs_.new_block("endfor");
-    ir().CreateCondBr(ir().CreateICmpSLT(begin, end), body, after);
+    ir().CreateCondBr(ir().CreateICmpSLT(begin, end), body, all.after);
     ir().SetInsertPoint(body);
+    emit_stretch(nest, first, stride, all, !is_whole);
+  }
+
+  /// All that concerns the first stretch comes before the loop, from where it can be hoisted.
+  void emit_in_stretches(const ForStmt& nest, Value* first, Value* stride, Value* begin, Value* end,
+                         const StopPoint& point) {
+    const auto length_from = [&](Value* start) {
+      return ir().CreateBinaryIntrinsic(llvm::Intrinsic::smin, length_between(start, end),
+                                        ir().getInt64(point.stretch));
+    };
+    Value* const first_length = length_from(begin);
+    Value* const first_stop = ir().CreateAdd(begin, first_length);
+    counter_.count(ir().CreateMul(first_length, ir().getInt64(point.steps)));
+    llvm::BasicBlock* const before = ir().GetInsertBlock();
+    llvm::BasicBlock* const head = exprs_.new_block("stretch");
+    llvm::BasicBlock* const body = exprs_.new_block("for");
+    llvm::BasicBlock* const more = exprs_.new_block("more");
+    llvm::BasicBlock* const after = exprs_.new_block("endfor");
+    ir().CreateCondBr(ir().CreateICmpSLT(begin, end), head, after);
+
+    ir().SetInsertPoint(head);
+    llvm::PHINode* const start = ir().CreatePHI(ir().getInt64Ty(), 2, "start");
+    llvm::PHINode* const stop = ir().CreatePHI(ir().getInt64Ty(), 2, "stop");
+    start->addIncoming(begin, before);
+    stop->addIncoming(first_stop, before);
+    ir().CreateBr(body);
+    ir().SetInsertPoint(body);
+    emit_stretch(nest, first, stride, {head, start, stop, exprs_.new_block("endstretch")}, false);
+    ir().CreateCondBr(ir().CreateICmpNE(stop, end), more, after,
+                      llvm::MDBuilder(ir().getContext()).createUnlikelyBranchWeights());
+
+    ir().SetInsertPoint(more);
+    counter_.ask();
+    start->addIncoming(stop, ir().GetInsertBlock());
+    stop->addIncoming(ir().CreateAdd(stop, length_from(stop)), ir().GetInsertBlock());
+    ir().CreateBr(head);
+    ir().SetInsertPoint(after);
+  }
+
+  /// Tests at the bottom, so that what is invariant can be hoisted without further passes.
+  void emit_stretch(const ForStmt& nest, Value* first, Value* stride, const Stretch& stretch, bool counts_each) {
+    llvm::BasicBlock* const body = ir().GetInsertBlock();
+    llvm::BasicBlock* const next = exprs_.new_block("next");
     llvm::PHINode* const iteration = ir().CreatePHI(ir().getInt64Ty(), 2, nest.var->text.substr(0, 40));
     set_variable(nest, first, stride, iteration);
-    emit_loop_body(body, nest.body, next, after);
+    emit_loop_body(body, nest.body, next, stretch.after);
     ir().SetInsertPoint(next);
+    if (counts_each) count_iteration(nest);
     Value* const following = ir().CreateAdd(iteration, ir().getInt64(1), "", true, true);
-    ir().CreateCondBr(ir().CreateICmpNE(following, end), body, after);
-    iteration->addIncoming(begin, before);
-    iteration->addIncoming(following, next);
-    ir().SetInsertPoint(after);
+    ir().CreateCondBr(ir().CreateICmpNE(following, stretch.end), body, stretch.after);
+    iteration->addIncoming(stretch.begin, stretch.before);
+    iteration->addIncoming(following, ir().GetInsertBlock());
+    ir().SetInsertPoint(stretch.after);
   }
 
   /// The variables from outside that `body` needs.
@@ -306,6 +380,7 @@ class BodyEmitter {
   const KernelScope& scope_;
   llvm::Function* function_;
   ExprEmitter exprs_;
+  StepCounter counter_;
   DType result_dtype_;
   bool is_task_ = false;
   int64_t unrolling_ = 1;
@@ -317,7 +392,7 @@ class BodyEmitter {
 }  // namespace
 
 void emit_kernel(llvm::Module& module, const std::string& symbol, const PrimFunc& func, const Target& target) {
-  const KernelScope scope{module, target, func->attrs.flag(attr::kNoAlias)};
+  const KernelScope scope{module, target, func->attrs.flag(attr::kNoAlias), plan_stop_points(func->body)};
   llvm::Type* const pointer = llvm::PointerType::get(module.getContext(), 0);
   llvm::Function* const entry = declare(scope, symbol, {pointer, pointer});
   entry->setLinkage(llvm::Function::ExternalLinkage);

@@ -1,14 +1,39 @@
 #include "codegen/launchers.h"
 
+#include <unordered_map>
+
 #include "analysis/operations.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
 #include "codegen/function_writer.h"
+#include "ir/stmt_traverse.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
 namespace relaxc {
 namespace {
+
+/// What `func` does with memory, by the data variable of its buffer. It only reads any that is left out.
+std::unordered_map<PrimVar, Use> uses_of(const PrimFuncNode& func) {
+  std::unordered_map<PrimVar, Use> uses;
+  std::vector<const SubBuffer*> parts;
+  walk(func.body, [&](const Stmt& stmt) {
+    if (const auto* write = stmt->as<StoreStmt>()) uses[write->buffer->data] = Use::kWrite;
+    if (const auto* block = stmt->as<BlockStmt>()) {
+      for (const SubBuffer& part : block->sub_buffers) parts.push_back(&part);
+    }
+  });
+  walk_exprs(func.body, [&](const PrimExpr& expr) {
+    if (expr.is_var() && expr->dtype.is_handle()) uses.emplace(expr, Use::kUnknown);
+  });
+  for (const SubBuffer* part : reversed(parts)) {
+    const Use* use = find_in(uses, part->buffer->data);
+    if (!use) continue;
+    Use& of_whole = uses[part->source.buffer->data];
+    if (of_whole != Use::kWrite) of_whole = *use;
+  }
+  return uses;
+}
 
 /// Checks the arguments against the parameters of `func`, and defines all that those define.
 void match_arguments(FunctionWriter& out, const std::string& name, const PrimFunc& func) {
@@ -28,11 +53,13 @@ void match_arguments(FunctionWriter& out, const std::string& name, const PrimFun
   }
   out.match(matches, [](const Var&) -> int32_t { RELAXC_UNREACHABLE(); });
 
+  const std::unordered_map<PrimVar, Use> uses = uses_of(*func);
   for (int32_t i = 0; i < std::ssize(func->params); ++i) {
     const auto& [var, buffer] = func->params[i];
     if (!buffer && var->dtype.is_handle()) out.define(var, out.slot_of(0));
     if (!buffer) continue;
-    out.define(buffer->data, out.write_slot(Opcode::kData, 0, {i}));
+    const Use use = uses.contains(buffer->data) ? uses.at(buffer->data) : Use::kRead;
+    out.define(buffer->data, out.write_slot(Opcode::kData, static_cast<int32_t>(use), {i}));
     // Tensors are dense, so strides and an offset can only name or restate that.
     const auto settle = [&](const PrimExpr& declared, const PrimExpr& dense) {
       if (declared.is_var() && !out.is_defined(declared)) return out.define(declared, out.slot_of(dense));

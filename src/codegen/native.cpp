@@ -1,6 +1,7 @@
 #include "codegen/native.h"
 
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -9,10 +10,10 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <atomic>
-#include <thread>
 
 #include "analysis/loop_form.h"
 #include "codegen/llvm.h"
+#include "codegen/llvm_threads.h"
 #include "runtime/image.h"
 #include "runtime/thread_pool.h"
 #include "support/containers.h"
@@ -25,6 +26,27 @@ constexpr const char* kPasses =
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,"
     "simplifycfg)";
 
+/// Upper bounds on what LLVM allocates: to set itself up, and for each instruction of a kernel.
+constexpr size_t kBytesPerThread = size_t{12} << 20;
+constexpr size_t kBytesPerInstruction = size_t{4} << 10;
+
+/// Leaves LLVM at the start of its next pass, once nobody is waiting for the result.
+class Exit final : public llvm::OptPassGate {
+ public:
+  explicit Exit(const Cancellation& abandoned) : abandoned_(abandoned) {}
+
+  bool isEnabled() const override {
+    leave_if_abandoned();
+    return false;
+  }
+  void leave_if_abandoned() const {
+    if (abandoned_.is_cancelled()) throw Cancelled();
+  }
+
+ private:
+  const Cancellation& abandoned_;
+};
+
 struct Output {
   std::string object;
   std::string ir;
@@ -32,7 +54,7 @@ struct Output {
   std::exception_ptr failure;
 };
 
-std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+LlvmPtr<llvm::TargetMachine> make_machine(const Target& target) {
   [[maybe_unused]] static const bool is_initialized = [] {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
@@ -48,22 +70,27 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   const std::string triple(target.triple);
   const llvm::Target* const backend = llvm::TargetRegistry::lookupTarget(triple, problem);
   RELAXC_ASSERT(backend);
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, target.cpu, "", {}, llvm::Reloc::PIC_));
+  return LlvmPtr<llvm::TargetMachine>(backend->createTargetMachine(triple, target.cpu, "", {}, llvm::Reloc::PIC_));
 }
 
-void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
+void optimize(llvm::Module& module, llvm::TargetMachine& machine, const Exit& exit) {
+  struct Optimizer {
+    llvm::PassInstrumentationCallbacks callbacks;
+    llvm::LoopAnalysisManager loops;
+    llvm::FunctionAnalysisManager functions;
+    llvm::CGSCCAnalysisManager components;
+    llvm::ModuleAnalysisManager modules;
+    llvm::ModulePassManager passes;
+  };
+  const LlvmPtr<Optimizer> optimizer(new Optimizer);
+  auto& [callbacks, loops, functions, components, modules, passes] = *optimizer;
+  callbacks.registerBeforeNonSkippedPassCallback([&](llvm::StringRef, const llvm::Any&) { exit.leave_if_abandoned(); });
+  llvm::PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
   passes.run(module, modules);
 }
@@ -71,38 +98,72 @@ void optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> content;
   llvm::raw_svector_ostream stream(content);
-  llvm::legacy::PassManager passes;
-  const bool is_refused = machine.addPassesToEmitFile(passes, stream, nullptr, type);
+  const LlvmPtr<llvm::legacy::PassManager> passes(new llvm::legacy::PassManager);
+  const bool is_refused = machine.addPassesToEmitFile(*passes, stream, nullptr, type);
   RELAXC_ASSERT(!is_refused);
-  passes.run(module);
+  passes->run(module);
   return std::string(content);
 }
 
-Output compile_one(const PrimFunc& func, size_t index, const Target& target, llvm::TargetMachine& machine,
-                   bool as_text) {
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(!as_text);
-  llvm::Module module("kernel", context);
-  module.setTargetTriple(machine.getTargetTriple().str());
-  module.setDataLayout(machine.createDataLayout());
-  try {
-    emit_kernel(module, Image::symbol_of(index), lower_to_loops(func), target);
-  } catch (Error& error) {
-    throw error.locate(func->span);
+/// Kernels, and what they compile to. Threads that are left behind keep it alive.
+struct Batch {
+  /// Compiles kernels until none is left.
+  void work(const Cancellation& abandoned) {
+    size_t index = next++;
+    if (index >= kernels.size()) return;
+    try {
+      const MemoryClaim claim(kBytesPerThread);
+      if (!claim.is_granted()) throw std::bad_alloc();
+      const LlvmPtr<llvm::TargetMachine> machine = make_machine(target);
+      do {
+        outputs[index] = compile(index, *machine, abandoned);
+      } while (!outputs[index].failure && (index = next++) < kernels.size());
+    } catch (...) {
+      outputs[index].failure = std::current_exception();
+    }
+    next = kernels.size();  // Every kernel before one that failed has been taken, so the first failure is known.
   }
-  std::string problems;
-  llvm::raw_string_ostream report(problems);
-  if (llvm::verifyModule(module, &report)) fail_assertion(problems, __FILE_NAME__, __LINE__);
-  optimize(module, machine);
 
-  Output output;
-  if (as_text) {
-    llvm::raw_string_ostream(output.ir) << module;
-    output.assembly = emit_file(*llvm::CloneModule(module), machine, llvm::CodeGenFileType::AssemblyFile);
+  /// A failure that leaves LLVM's objects sound is returned, so that they are freed.
+  Output compile(size_t index, llvm::TargetMachine& machine, const Cancellation& abandoned) const {
+    Exit exit(abandoned);
+    const LlvmPtr<llvm::LLVMContext> context(new llvm::LLVMContext);
+    context->setDiscardValueNames(!as_text);
+    context->setOptPassGate(exit);
+    const LlvmPtr<llvm::Module> module(new llvm::Module("kernel", *context));
+    module->setTargetTriple(machine.getTargetTriple().str());
+    module->setDataLayout(machine.createDataLayout());
+    const PrimFunc& func = kernels[index].func;
+    try {
+      emit_kernel(*module, Image::symbol_of(index), lower_to_loops(func), target);
+    } catch (Error& error) {
+      return {.failure = std::make_exception_ptr(error.locate(func->span))};
+    } catch (const Cancelled&) {
+      return {.failure = std::current_exception()};
+    }
+    const MemoryClaim claim(kBytesPerInstruction * module->getInstructionCount());
+    if (!claim.is_granted()) return {.failure = std::make_exception_ptr(std::bad_alloc())};
+    std::string problems;
+    llvm::raw_string_ostream report(problems);
+    if (llvm::verifyModule(*module, &report)) fail_assertion(problems, __FILE_NAME__, __LINE__);
+    optimize(*module, machine, exit);
+
+    Output output;
+    if (as_text) {
+      llvm::raw_string_ostream(output.ir) << *module;
+      const LlvmPtr<llvm::Module> copy(llvm::CloneModule(*module).release());
+      output.assembly = emit_file(*copy, machine, llvm::CodeGenFileType::AssemblyFile);
+    }
+    output.object = emit_file(*module, machine, llvm::CodeGenFileType::ObjectFile);
+    return output;
   }
-  output.object = emit_file(module, machine, llvm::CodeGenFileType::ObjectFile);
-  return output;
-}
+
+  std::vector<NamedKernel> kernels;
+  Target target;
+  bool as_text;
+  std::vector<Output> outputs = std::vector<Output>(kernels.size());
+  std::atomic<size_t> next = 0;
+};
 
 }  // namespace
 
@@ -121,24 +182,10 @@ PrimExprs kernel_inputs(const PrimFuncNode& func) {
 
 Bytes compile_kernels(const std::vector<NamedKernel>& kernels, const Target& target, const Dump& dump) {
   if (kernels.empty()) return {};
-  std::vector<Output> outputs(kernels.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&] {
-    std::unique_ptr<llvm::TargetMachine> machine;
-    for (size_t i = 0; (i = next++) < kernels.size();) {
-      try {
-        if (!machine) machine = make_machine(target);
-        outputs[i] = compile_one(kernels[i].func, i, target, *machine, static_cast<bool>(dump));
-      } catch (...) {
-        outputs[i].failure = std::current_exception();
-      }
-    }
-  };
-  {
-    // Always on new threads, whose stacks are as large as LLVM needs whatever the caller's is.
-    std::vector<std::jthread> threads(std::min<size_t>(available_threads(), kernels.size()));
-    for (std::jthread& thread : threads) thread = std::jthread(work);
-  }
+  const std::shared_ptr<Batch> batch(new Batch{kernels, target, static_cast<bool>(dump)});
+  run_on_llvm_threads(std::min<size_t>(available_threads(), kernels.size()),
+                      [batch](const Cancellation& abandoned) { batch->work(abandoned); });
+  std::vector<Output>& outputs = batch->outputs;
   std::vector<std::string> objects;
   for (size_t i = 0; i < kernels.size(); ++i) {
     if (outputs[i].failure) std::rethrow_exception(outputs[i].failure);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/allocator.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
 #include "support/version.h"
 
@@ -71,6 +72,7 @@ void ProgramWriter::gather_weights() {
   size_t unreleased = total;
   for (Value& constant : program_.constants) {
     if (!constant.as<Tensor>()) continue;
+    stop_if_asked();
     if (unreleased >= kBytesBetweenReleases) {
       release_cached_memory();
       unreleased = 0;
@@ -78,7 +80,7 @@ void ProgramWriter::gather_weights() {
     unreleased += constant.tensor().bytes.size();
     Tensor tensor = constant.tensor();
     const Bytes home = program_.weights.slice(offsets.at(key(tensor)), tensor.bytes.size());
-    std::copy_n(tensor.bytes.data(), home.size(), home.data());
+    copy_stoppably(home.data(), tensor.bytes.data(), home.size());
     std::fill_n(home.data() + home.size(), align_up(home.size(), Bytes::kAlignment) - home.size(), std::byte{0});
     tensor.bytes = home;
     constant = std::move(tensor);

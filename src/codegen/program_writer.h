@@ -32,8 +32,8 @@ class ProgramWriter {
   Program finish(const Target& target, const Dump& dump);
 
  private:
-  /// Moves the constant tensors into one aligned block that the program owns, so that it no longer depends on any
-  /// mapped file and its weights lie in huge pages.
+  /// Moves the constant tensors into one aligned block that the program owns, so that it shares nothing with the
+  /// module and its weights lie in huge pages.
   void gather_weights();
 
   const Module& module_;

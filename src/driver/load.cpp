@@ -12,20 +12,20 @@ bool is_meant_as_artifact(const Bytes& content, const std::string& path) {
   return path.ends_with(".rlx") || is_artifact(content.view());
 }
 
-std::vector<Module> load_modules(const std::string& path, Dialect dialect) {
-  return load_modules(read_file(path), path, dialect);
+std::vector<Module> load_modules(const std::string& path, const ReadOptions& options) {
+  return load_modules(copy_file(path), path, options);
 }
 
-std::vector<Module> load_modules(const Bytes& content, const std::string& path, Dialect dialect) {
+std::vector<Module> load_modules(const Bytes& content, const std::string& path, const ReadOptions& options) {
   if (is_artifact(content.view())) {
     throw Error(codes::kInvalidArgument, Span::named(path), "this is a compiled artifact, not TVMScript or ONNX")
         .help("`relaxc inspect` describes it, and `relaxc run` or `relaxc.load` runs it");
   }
   // A model starts with the tag of its `ir_version`, a control character that no script starts with.
   if (!path.ends_with(".onnx") && !content.view().starts_with('\x08')) {
-    return parse_modules(make(Source(path, std::string(content.view()))), {.dialect = dialect});
+    return parse_modules(make(Source(path, std::string(content.view()))), {.dialect = options.dialect});
   }
-  Module module = import_onnx(content, path);
+  Module module = import_onnx({content, path, options.allowed_folders});
   require_well_formed(module);
   return {std::move(module)};
 }

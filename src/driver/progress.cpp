@@ -4,12 +4,12 @@
 
 #include <cstdio>
 
-#include "support/text.h"
+#include "support/thread.h"
 
 namespace relaxc {
 
 Progress::Progress(size_t step_count) : step_count_(step_count) {
-  if (isatty(STDERR_FILENO) != 0) thread_ = std::thread([this] { show(); });
+  if (isatty(STDERR_FILENO) != 0) thread_ = start_thread([this] { show(); });
 }
 
 Progress::~Progress() {
@@ -35,8 +35,9 @@ void Progress::show() {
   if (finishes_within(1s)) return;
   do {
     const auto seconds = (std::chrono::steady_clock::now() - start_) / 1s;
-    std::fputs(strf("{}Compiling: {} (step {} of {}, {} s)", kErase, name_, step_, step_count_, seconds).c_str(),
-               stderr);
+    // Nothing is allocated, since this thread has nobody to report a failure to.
+    std::fprintf(stderr, "%sCompiling: %s (step %zu of %zu, %lld s)", kErase, name_.c_str(), step_, step_count_,
+                 static_cast<long long>(seconds));
   } while (!finishes_within(200ms));
   std::fputs(kErase, stderr);
 }

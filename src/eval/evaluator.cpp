@@ -6,6 +6,7 @@
 #include "ops/loop_context.h"
 #include "runtime/builtins.h"
 #include "runtime/registry.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -122,6 +123,7 @@ class Evaluator {
   }
 
   void run(const Binding& binding, RelaxFrame& frame) {
+    stop_if_asked();
     const Expr& expr = binding.value;
     Value value = expr->is<FunctionNode>() ? function_value(expr, binding.var, frame) : evaluate(expr, frame);
     if (binding.cast) {

@@ -1,6 +1,7 @@
 #include "eval/prim_func.h"
 
 #include "eval/scalar_machine.h"
+#include "support/cancellation.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -107,6 +108,7 @@ class Run {
   }
 
   Flow run(const Body& body) {
+    stop_if_asked();
     for (const Stmt& stmt : body) {
       try {
         if (const Flow flow = run(stmt); flow != Flow::kNext) return flow;

@@ -133,6 +133,8 @@ void ScalarMachine::store(const Buffer& buffer, const PrimExprs& indices, const 
     const Scalar element = evaluate(value, lane);
     pending_.emplace_back(address(buffer, indices, lane), element);
   }
+  if (!pending_.empty() && view(buffer).memory.is_read_only())
+    throw Error(codes::kInvalidArgument, {}, "`{}` is written to, but the tensor is read-only", buffer->name);
   for (const auto& [target, element] : pending_) element.store(target);
 }
 

@@ -4,6 +4,7 @@
 #include "arith/build.h"
 #include "ir/lattice.h"
 #include "ir/type_context.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -121,6 +122,7 @@ Expr Mutator::mutate_tuple_item(const TupleItemNode& item) {
 }
 
 Expr Mutator::mutate_call(const CallNode& call) {
+  stop_if_asked();
   const Expr callee = mutate_to_leaf(call.callee);
   const Exprs args = mapped(call.args, [&](const Expr& arg) { return mutate_to_leaf(arg); });
   const Types type_args = mapped(call.type_args, [&](const Type& type) { return mutate(type); });

@@ -1,6 +1,7 @@
 #include "ir/traverse.h"
 
 #include <algorithm>
+#include "support/cancellation.h"
 
 namespace relaxc {
 
@@ -37,6 +38,7 @@ void for_each_binding(const Expr& expr, FunctionRef<void(const Binding&)> visit)
   for (const BindingBlock& block : sequence->blocks) {
     for (const Binding& binding : block.bindings) {
       for_each_binding(binding.value, visit);
+      stop_if_asked();
       visit(binding);
     }
   }

@@ -8,6 +8,7 @@
 #include "arith/build.h"
 #include "onnx/sequence.h"
 #include "onnx/translators.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -46,8 +47,8 @@ int64_t opset_of(const Node& node, const Opsets& opsets) {
 
 class Importer {
  public:
-  Importer(const Model& model, const std::string& path) : model_(model), path_(path), tensors_(path) {
-    for (const LocalFunction& function : model.functions)
+  explicit Importer(const ModelFile& file) : model_(file.model), path_(file.path), tensors_(file.external_data) {
+    for (const LocalFunction& function : model_.functions)
       functions_[{function.domain, function.name, function.overload}] = &function;
   }
 
@@ -216,6 +217,7 @@ class Importer {
   }
 
   void translate(const Node& node, GraphBuilder& graph) {
+    stop_if_asked();
     Exprs inputs = mapped(node.inputs, [&](const std::string& name) { return value(name); });
     const int64_t opset = opset_of(node, *frames_.back().opsets);
     Exprs outputs;
@@ -287,11 +289,11 @@ class Importer {
 }  // namespace
 }  // namespace onnx
 
-Module import_onnx(const Bytes& content, const std::string& path, const InputShapes& shapes) {
+Module import_onnx(const onnx::ModelFile& file, const InputShapes& shapes) {
   try {
-    return onnx::Importer(onnx::read_model(content), path).run(shapes);
+    return onnx::Importer(file).run(shapes);
   } catch (Error& error) {
-    throw error.locate(Span::named(path));
+    throw error.locate(Span::named(file.path));
   }
 }
 

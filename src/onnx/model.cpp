@@ -5,6 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "onnx/codes.h"
+#include "support/cancellation.h"
 
 namespace relaxc::onnx {
 namespace {
@@ -41,6 +42,7 @@ std::pair<std::string, std::string> read_entry(pbf_reader message) {
 }
 
 StoredTensor read_tensor(pbf_reader message, const Bytes& content) {
+  stop_if_asked();
   StoredTensor tensor;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -100,6 +102,7 @@ Attribute read_attribute(pbf_reader message, const Bytes& content, int depth) {
 }
 
 Node read_node(pbf_reader message, const Bytes& content, int depth) {
+  stop_if_asked();
   Node node;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -185,7 +188,8 @@ Graph read_graph(pbf_reader message, const Bytes& content, int depth) {
   return graph;
 }
 
-std::pair<std::string, int64_t> read_opset(pbf_reader message) {
+/// A domain that is imported more than once has its highest version.
+void read_opset(pbf_reader message, Opsets& opsets) {
   std::pair<std::string, int64_t> opset;
   while (message.next()) {
     switch (message.tag_and_type()) {
@@ -194,7 +198,8 @@ std::pair<std::string, int64_t> read_opset(pbf_reader message) {
       default: message.skip();
     }
   }
-  return opset;
+  int64_t& version = opsets.insert(opset).first->second;
+  version = std::max(version, opset.second);
 }
 
 LocalFunction read_function(pbf_reader message, const Bytes& content) {
@@ -206,7 +211,7 @@ LocalFunction read_function(pbf_reader message, const Bytes& content) {
       case bytes(5): function.body.outputs.emplace_back().name = message.get_string(); break;
       case bytes(6): function.attribute_names.push_back(message.get_string()); break;
       case bytes(7): function.body.nodes.push_back(read_node(message.get_message(), content, 0)); break;
-      case bytes(9): function.opsets.insert(read_opset(message.get_message())); break;
+      case bytes(9): read_opset(message.get_message(), function.opsets); break;
       case bytes(10): function.domain = read_domain(message); break;
       case bytes(11): function.defaults.push_back(read_attribute(message.get_message(), content, 0)); break;
       case bytes(13): function.overload = message.get_string(); break;
@@ -240,7 +245,7 @@ Model read_model(const Bytes& content) {
           model.graph = read_graph(message.get_message(), content, 0);
           has_graph = true;
           break;
-        case bytes(8): model.opsets.insert(read_opset(message.get_message())); break;
+        case bytes(8): read_opset(message.get_message(), model.opsets); break;
         case bytes(14): model.metadata.insert(read_entry(message.get_message())); break;
         case bytes(25): model.functions.push_back(read_function(message.get_message(), content)); break;
         default: message.skip();

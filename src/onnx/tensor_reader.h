@@ -1,9 +1,8 @@
 #pragma once
 
-#include <map>
 #include <string>
 
-#include "onnx/model.h"
+#include "onnx/external_data.h"
 
 namespace relaxc::onnx {
 
@@ -16,16 +15,12 @@ std::string name_of(int64_t data_type);
 /// Gives stored tensors their elements, in place wherever the file holds them as raw bytes.
 class TensorReader {
  public:
-  explicit TensorReader(std::string model_path) : model_path_(std::move(model_path)) {}
+  explicit TensorReader(const ExternalData& external_data) : external_data_(external_data) {}
 
-  Tensor read(const StoredTensor& stored);
+  Tensor read(const StoredTensor& stored) const;
 
  private:
-  /// The location must not lead out of the model's folder by its own words; a symbolic link there may.
-  Bytes external_bytes(const StoredTensor& stored, size_t size);
-
-  std::string model_path_;
-  std::map<std::string, Bytes> files_;
+  const ExternalData& external_data_;
 };
 
 }  // namespace relaxc::onnx

@@ -7,5 +7,6 @@ namespace relaxc::codes {
 inline constexpr Code kInvalidArtifact{"invalid-artifact"};
 inline constexpr Code kIncompatibleArtifact{"incompatible-artifact"};
 inline constexpr Code kFunctionFailed{"function-failed"};
+inline constexpr Code kCancelled{"cancelled"};
 
 }  // namespace relaxc::codes

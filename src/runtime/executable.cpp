@@ -18,6 +18,12 @@ std::vector<std::string> public_names(const Program& program) {
   return names;
 }
 
+bool has_unknown_use(const ProgramFunction& function) {
+  return std::ranges::any_of(function.code, [](const Instruction& instruction) {
+    return instruction.opcode == Opcode::kData && instruction.index == static_cast<int32_t>(Use::kUnknown);
+  });
+}
+
 }  // namespace
 
 std::shared_ptr<Executable> Executable::load(Program program, int threads) {
@@ -51,6 +57,7 @@ void Executable::set_threads(int threads) {
 Executable::Executable(Program program) : program_(std::move(program)), image_(program_.image) {
   if (const std::vector<std::string> names = public_names(program_); names.size() == 1)
     only_public_ = &function(names[0]);
+  has_unknown_uses_ = std::ranges::any_of(program_.functions, has_unknown_use);
   for (size_t i = 0; i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
   for (const std::string& name : program_.builtins) {
     builtins_.push_back(find_builtin(name));

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/allocator.h"
+#include "support/cancellation.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -20,11 +21,23 @@ void gather(const ForeignTensor& from, size_t axis, const std::byte* source, std
     target += width;
     return;
   }
-  for (int64_t i = 0; i < from.shape[axis]; ++i)
+  for (int64_t i = 0; i < from.shape[axis]; ++i) {
     gather(from, axis + 1, source + i * from.strides[axis] * width, target);
+    if (reinterpret_cast<uintptr_t>(target) % kBytesBetweenStops == 0) stop_if_asked();
+  }
 }
 
 }  // namespace
+
+Extents dense_strides(const Extents& shape) {
+  Extents strides;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    uint64_t stride = 1;  // It can overflow only if there are no elements.
+    for (size_t inner = axis + 1; inner < shape.size(); ++inner) stride *= shape[inner];
+    strides.push_back(static_cast<int64_t>(stride));
+  }
+  return strides;
+}
 
 uint8_t dlpack_type_code(DType dtype) { return kTypeCodes[static_cast<size_t>(dtype.kind)]; }
 
@@ -42,7 +55,10 @@ Tensor ForeignTensor::import(std::shared_ptr<const void> owner, std::string_view
   bool is_dense = true;
   for (int64_t axis = std::ssize(shape), stride = 1; strides && size > 0 && axis-- > 0; stride *= shape[axis])
     is_dense &= shape[axis] == 1 || strides[axis] == stride;
-  if (is_dense) return {dtype, {}, extents, Bytes(std::move(owner), const_cast<void*>(data), size)};
+  if (is_dense) {
+    Bytes shared(std::move(owner), const_cast<void*>(data), size);
+    return {dtype, {}, extents, is_read_only ? shared.as_read_only() : std::move(shared)};
+  }
   Tensor copy = allocate_tensor(dtype, extents);
   std::byte* target = copy.bytes.data();
   gather(*this, 0, static_cast<const std::byte*>(data), target);

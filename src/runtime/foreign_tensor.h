@@ -21,7 +21,11 @@ struct ForeignTensor {
   std::span<const int64_t> shape;
   /// In elements. Null means dense.
   const int64_t* strides;
+  bool is_read_only = false;
 };
+
+/// In elements. Since its version 1.2, DLPack wants them stated.
+Extents dense_strides(const Extents& shape);
 
 /// DLPack's number for the kind of `dtype`. Void and handles are its opaque kind.
 uint8_t dlpack_type_code(DType dtype);

@@ -3,25 +3,32 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <system_error>
 
 #include "support/codes.h"
+#include "support/file.h"
 
 namespace relaxc {
 namespace {
 
+/// `number` as steps of a path that go nowhere.
+std::string idle_steps(uint64_t number) {
+  std::string steps;
+  for (; number != 0; number /= 2) steps += number % 2 == 0 ? "./" : ".//";
+  return steps;
+}
+
 /// A path to `descriptor` that no other image has had. The loader knows libraries by path, and would otherwise answer
 /// with an earlier image whose descriptor had the same number; holding descriptors open instead would limit how many
-/// images a process can have. So the path spells a serial number in steps that go nowhere.
+/// images a process can have. So the path spells a serial number, and the address of the counter, since the process
+/// may hold other copies of this code that count for themselves.
 std::string unique_path(int descriptor) {
   static std::atomic<uint64_t> next_serial{1};
-  std::string path = "/proc/self/fd/";
-  for (uint64_t serial = next_serial++; serial != 0; serial /= 2) path += serial % 2 == 0 ? "./" : ".//";
-  return path + std::to_string(descriptor);
+  return strf("/proc/self/{}fd/{}{}", idle_steps(reinterpret_cast<uintptr_t>(&next_serial)), idle_steps(next_serial++),
+              descriptor);
 }
 
 }  // namespace
@@ -31,12 +38,11 @@ Image::Image(const Bytes& shared_object) {
   // Kernels may call libm, which the host program need not have made visible.
   [[maybe_unused]] static const void* const libm = dlopen(LIBM_SO, RTLD_NOW | RTLD_GLOBAL);
 
-  const int descriptor = memfd_create("relaxc-kernels", MFD_CLOEXEC);
-  const bool is_written = descriptor >= 0 && write(descriptor, shared_object.data(), shared_object.size()) ==
-                                                 static_cast<ssize_t>(shared_object.size());
+  const Descriptor file(memfd_create("relaxc-kernels", MFD_CLOEXEC));
+  const std::string_view content = shared_object.view();
+  const bool is_written = file.get() >= 0 && file.write_all({&content, 1});
   const int cause = errno;
-  if (is_written) handle_ = dlopen(unique_path(descriptor).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (descriptor >= 0) close(descriptor);
+  if (is_written) handle_ = dlopen(unique_path(file.get()).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_) return;
   throw Error(codes::kIo, {}, "cannot load the compiled code: {}",
               is_written ? dlerror() : std::generic_category().message(cause));

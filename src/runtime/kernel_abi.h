@@ -19,6 +19,7 @@ using TaskFunction = int32_t (*)(uint64_t* slots, KernelContext* context, int64_
 
 /// Generated code calls these by position, so new ones go at the end.
 struct KernelContext {
+  /// Returns 1 if the call has failed, on any thread, or has been cancelled. A `count` of 0 only asks that.
   int32_t (*parallel_for)(KernelContext* context, TaskFunction task, uint64_t* slots, int64_t count);
   /// Scratch memory for the calling thread, aligned to 64 bytes. Null after a failure, which it has reported.
   void* (*allocate)(KernelContext* context, int64_t bytes);

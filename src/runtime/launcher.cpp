@@ -8,6 +8,7 @@
 #include "runtime/registry.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
+#include "support/cancellation.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -83,9 +84,10 @@ Launcher::Launcher(int threads) : KernelContext(), threads_(threads) {
 }
 
 int32_t Launcher::run_in_parallel(TaskFunction task, uint64_t* slots, int64_t count) {
+  // Only the calling thread can be asked to stop. Workers learn of it as of any failure.
   const auto run = [&](int64_t begin, int64_t end) {
-    if (!has_failed_.load(std::memory_order_relaxed))
-      run_generated(task, slots, static_cast<KernelContext*>(this), begin, end);
+    if (has_failed_.load(std::memory_order_relaxed) || guarded(stop_if_asked) != 0) return;
+    if (begin < end) run_generated(task, slots, static_cast<KernelContext*>(this), begin, end);
   };
   if (count > 1 && threads_ > 1) {
     if (!pool_ && guarded([&] { pool_ = &ThreadPool::of_size(threads_); }) != 0) return 1;

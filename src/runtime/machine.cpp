@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "runtime/registry.h"
+#include "support/cancellation.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -62,6 +63,13 @@ Value detached(const Value& value, const Bytes& weights) {
   return Value(mapped(*fields, [&](const Value& field) { return detached(field, weights); }));
 }
 
+/// `value` with copies of the read-only tensors in it.
+Value writable(const Value& value) {
+  if (const auto* tensor = value.as<Tensor>()) return tensor->bytes.is_read_only() ? tensor->clone() : value;
+  const auto* fields = value.as<Values>();
+  return fields ? Value(mapped(*fields, writable)) : value;
+}
+
 }  // namespace
 
 Machine::Stacks& Machine::spare_stacks() {
@@ -93,6 +101,7 @@ Value Machine::run(const ProgramFunction& function, Arguments args) {
   }
   try {
     stacks_.args.assign(args.begin(), args.end());
+    for (Value& arg : stacks_.args) admit(arg);
     enter(function);
     return interpret();
   } catch (Error& error) {
@@ -104,6 +113,7 @@ Value Machine::run(const ProgramFunction& function, Arguments args) {
 }
 
 void Machine::enter(const ProgramFunction& function) {
+  stop_if_asked();  // Jumps go only forwards, so whatever repeats comes through here.
   if (stacks_.args.size() != function.params.size()) {
     throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function.name,
                 counted(function.params.size(), "argument"),
@@ -168,8 +178,12 @@ void Machine::execute(const Instruction& instruction) {
       }));
     case Opcode::kExtern: return give(Value(registered_function(program_.texts[index])));
     case Opcode::kCall: gather(instruction); return enter(program_.functions[index]);
-    case Opcode::kCallValue: return give(value(operands[0]).function()(gather(instruction, 1)));
-    case Opcode::kBuiltin: return give(executable_.builtins_[index](gather(instruction)));
+    case Opcode::kCallValue:
+      give(value(operands[0]).function()(gather(instruction, 1)));
+      return admit(reg(instruction.result));
+    case Opcode::kBuiltin:
+      give(executable_.builtins_[index](gather(instruction)));
+      return admit(reg(instruction.result));
     case Opcode::kLaunch: return give_slot(launch(instruction));
     case Opcode::kJump: return jump();
     case Opcode::kJumpUnless: return value(operands[0]).truth() ? void() : jump();
@@ -178,10 +192,25 @@ void Machine::execute(const Instruction& instruction) {
       if (op == SlotOp::kSelect) return give_slot(slot(operands[slot(operands[0]) != 0 ? 1 : 2]));
       return give_slot(compute(op, slot(operands[0]), slot(operands[1])));
     }
-    case Opcode::kData: return give_slot(std::bit_cast<int64_t>(value(operands[0]).tensor().bytes.data()));
+    case Opcode::kData: return give_slot(std::bit_cast<int64_t>(data_for_kernel(instruction)));
     case Opcode::kExtent: return give_slot(extent_of(value(operands[0]), index));
     default: return check(instruction);
   }
+}
+
+void Machine::admit(Value& value) const {
+  if (executable_.has_unknown_uses_) value = writable(value);
+}
+
+std::byte* Machine::data_for_kernel(const Instruction& instruction) {
+  const int32_t operand = instruction.operands[0];
+  const Bytes& bytes = value(operand).tensor().bytes;
+  if (!bytes.is_read_only() || instruction.index == static_cast<int32_t>(Use::kRead)) return bytes.data();
+  const ProgramFunction& function = *stacks_.frames.back().function;
+  const bool is_parameter = operand >= 0 && operand < std::ssize(function.params);
+  throw Error(codes::kInvalidArgument, {}, "`{}` writes to `{}`, but the tensor is read-only", function.name,
+              is_parameter ? function.params[operand].name : "an argument")
+      .help("pass a copy that can be written to");
 }
 
 int64_t Machine::launch(const Instruction& instruction) {

@@ -39,6 +39,10 @@ class Machine {
   /// Takes the arguments from `stacks_.args`.
   void enter(const ProgramFunction& function);
   void execute(const Instruction& instruction);
+  /// For a value that may come from outside: copies its read-only tensors, unless all that kernels write to is known.
+  void admit(Value& value) const;
+  /// Refuses a read-only tensor that the kernel writes to.
+  std::byte* data_for_kernel(const Instruction& instruction);
   int64_t launch(const Instruction& instruction);
   void record(Profile::Launch launch);
   void check(const Instruction& instruction);

@@ -35,7 +35,7 @@ enum class Opcode : uint8_t {
   kReturn,      ///< return v
 
   kCompute,  ///< slot = the `SlotOp` `index` of (s...)
-  kData,     ///< slot = the address of the elements of v
+  kData,     ///< slot = the address of the elements of v, for the `Use` `index`
   kExtent,   ///< slot = extent `index` of the tensor or shape v, or the bits of the scalar v
 
   // Checks of v, which messages call t. A rank of -1 and a void dtype pass.
@@ -49,6 +49,9 @@ enum class Opcode : uint8_t {
 
 /// Arithmetic on slots. Overflow and division by zero are errors.
 enum class SlotOp : uint8_t { kAdd, kSub, kMul, kFloorDiv, kFloorMod, kMin, kMax, kEq, kLt, kSelect };
+
+/// What a kernel does with a tensor. It is unknown if the kernel passes addresses on, and in programs of release 0.1.0.
+enum class Use : uint8_t { kUnknown, kRead, kWrite };
 
 struct Instruction {
   Opcode opcode;

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "runtime/cpu_quota.h"
+#include "support/thread.h"
 
 namespace relaxc {
 namespace {
@@ -72,15 +73,14 @@ void ThreadPool::run(int64_t count, Task task) {
   epoch_.notify_all();
   work(0);
   ++epoch_;  // A worker that has not woken by now is not waited for.
-  while (!spin_until([&] { return joined_ == 0; })) {
-  }
+  while (!spin_until([&] { return joined_ == 0; })) task(0, 0);
   is_busy_.store(false, std::memory_order_release);
 }
 
 void ThreadPool::start_workers() {
   has_workers_ = true;
   try {
-    for (size_t worker = 1; worker < shares_.size(); ++worker) std::thread([this, worker] { serve(worker); }).detach();
+    for (size_t worker = 1; worker < shares_.size(); ++worker) start_thread([this, worker] { serve(worker); }).detach();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the threads that exist take over the rest.
   }
 }

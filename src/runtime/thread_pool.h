@@ -18,7 +18,8 @@ class ThreadPool {
   static ThreadPool& of_size(int threads);
 
   /// Covers 0 to `count` with calls of `task`, which must not throw. Each thread starts on a contiguous share of its
-  /// own, then helps with the others'. While the pool is busy, further callers run their loops alone.
+  /// own, then helps with the others'. While the pool is busy, further callers run their loops alone. A caller that
+  /// has long to wait for the others calls `task` with an empty range now and then.
   void run(int64_t count, Task task);
 
  private:

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "support/cancellation.h"
 #include "support/codes.h"
 
 namespace relaxc {
@@ -38,13 +39,22 @@ Bytes Bytes::allocate(size_t size) {
 
 Bytes Bytes::copy_of(std::string_view content) {
   Bytes copy = allocate(content.size());
-  std::copy(content.begin(), content.end(), reinterpret_cast<char*>(copy.data()));
+  copy_stoppably(copy.data(), content.data(), content.size());
   return copy;
 }
 
 Bytes Bytes::slice(size_t offset, size_t size) const {
   RELAXC_ASSERT(offset <= size_ && size <= size_ - offset);
-  return {owner_, data_ + offset, size};
+  Bytes part = *this;
+  part.data_ += offset;
+  part.size_ = size;
+  return part;
+}
+
+Bytes Bytes::as_read_only() const {
+  Bytes marked = *this;
+  marked.is_read_only_ = true;
+  return marked;
 }
 
 }  // namespace relaxc

@@ -29,10 +29,15 @@ class Bytes {
   bool is_sole_owner() const { return owner_.use_count() == 1; }
   bool shares_owner_with(const Bytes& other) const { return owner_ == other.owner_; }
 
+  /// The same memory, marked as not to be written. Copies and slices keep the mark, and whoever writes must heed it.
+  Bytes as_read_only() const;
+  bool is_read_only() const { return is_read_only_; }
+
  private:
   std::shared_ptr<const void> owner_;
   std::byte* data_ = nullptr;
   size_t size_ = 0;
+  bool is_read_only_ = false;
 };
 
 constexpr size_t align_up(size_t size, size_t alignment) { return (size + alignment - 1) / alignment * alignment; }

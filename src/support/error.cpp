@@ -83,10 +83,14 @@ Error&& Error::locate(const Span& span) {
 }
 
 const char* Error::what() const noexcept {
-  std::string text;
-  for (const Diagnostic& diagnostic : diagnostics_) text += (text.empty() ? "" : "\n") + render(diagnostic);
-  if (text != rendered_) rendered_ = std::move(text);  // Earlier results stay valid while nothing changes.
-  return rendered_.c_str();
+  try {
+    std::string text;
+    for (const Diagnostic& diagnostic : diagnostics_) text += (text.empty() ? "" : "\n") + render(diagnostic);
+    if (text != rendered_) rendered_ = std::move(text);  // Earlier results stay valid while nothing changes.
+    return rendered_.c_str();
+  } catch (const std::bad_alloc&) {
+    return diagnostics_.empty() ? "" : diagnostics_.front().message.c_str();
+  }
 }
 
 void fail_assertion(std::string_view what, const char* file, int line) {

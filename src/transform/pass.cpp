@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/well_formed.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -26,6 +27,7 @@ bool accepts_ill_formed(const Pass& pass) { return pass.name == "Normalize" || p
 
 Module run_passes(Module module, std::span<const Pass> passes, std::span<PassInstrument* const> instruments) {
   for (const Pass& pass : passes) {
+    stop_if_asked();
     if (!std::ranges::all_of(instruments, [&](PassInstrument* each) { return each->should_run(pass, module); }))
       continue;
     for (PassInstrument* instrument : instruments) instrument->before(pass, module);

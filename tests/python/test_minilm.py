@@ -56,7 +56,7 @@ def test_it_matches_after_the_transformer_optimiser_of_onnx_runtime(path, refere
 
 
 def test_the_first_and_last_stage_print_and_parse_back(path):
-    first = _core.load(path.encode())
+    first = _core.load(path.encode(), [])
     last = run_passes(first, _core.pipeline())
     assert not relaxc.ir.structural_equal(first, last)
     for module in [first, last]:

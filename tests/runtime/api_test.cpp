@@ -61,6 +61,13 @@ TEST_F(RuntimeTest, PassesAndReturnsEachKindOfValue) {
   EXPECT_EQ(fields[6].kind, RELAXC_NONE);
 }
 
+TEST_F(RuntimeTest, AResultStatesItsStrides) {
+  Array<float> x{{5, 4}, std::vector<float>(20)};
+  const Result result = call("main", {x.value()});
+  ASSERT_TRUE(result.status == 0 && result.as.tensor->strides);
+  EXPECT_EQ(std::vector(result.as.tensor->strides, result.as.tensor->strides + 2), std::vector<int64_t>({3, 1}));
+}
+
 TEST_F(RuntimeTest, AClosureCanBePassedBack) {
   const Result closure = call("scaler", {integer(3)});
   Array<float> x{{2}, {1, 2}};

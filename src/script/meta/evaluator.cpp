@@ -6,6 +6,7 @@
 #include "script/meta/convert.h"
 #include "script/meta/operators.h"
 #include "script/syntax/literal.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
 
 namespace relaxc::script {
@@ -85,6 +86,7 @@ std::string Evaluator::next_name(std::string_view fallback) {
 }
 
 void Evaluator::spend(int64_t steps) {
+  stop_if_asked();
   const int64_t most = kFreeSteps + (source_ ? kStepsPerByte * std::ssize(source_->text()) : 0);
   steps_ += std::min(steps, most + 1);
   if (steps_ > most) throw Error(codes::kLimit, span(), "the script takes more than {} steps to evaluate", most);

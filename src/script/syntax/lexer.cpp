@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "script/syntax/literal.h"
+#include "support/cancellation.h"
 
 namespace relaxc::script {
 namespace {
@@ -91,6 +92,7 @@ void Lexer::start_line() {
 }
 
 Token Lexer::next() {
+  stop_if_asked();
   if (at_line_start_ && pending_ == 0) start_line();
   skip_blanks();
   start_ = at_;

@@ -1,12 +1,16 @@
 """How models are stored, and what can be wrong with them."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
 from onnx_models import Fed, Graph, check, fed
+from support import raises, run_python
 
 import relaxc
+from relaxc.relax.frontend.onnx import from_onnx
 
 WEIGHT = np.arange(600, dtype="float32").reshape(3, 200)
 INPUT = np.ones((2, 3), "float32")
@@ -30,10 +34,81 @@ def external(tmp_path):
     return tmp_path / "model.onnx"
 
 
-def test_external_data_may_be_a_symbolic_link(external, tmp_path_factory):
-    blob = external.with_name("weights").rename(tmp_path_factory.mktemp("blobs") / "blob")
-    external.with_name("weights").symlink_to(blob)
+@pytest.fixture
+def elsewhere(external, tmp_path):
+    """The folder to which a link now leads the weights. Its name starts with that of the model's folder."""
+    folder = tmp_path.with_name(tmp_path.name + "-blobs")
+    folder.mkdir()
+    external.with_name("weights").symlink_to(external.with_name("weights").rename(folder / "blob"))
+    return folder
+
+
+def test_a_link_may_lead_external_data_within_the_folder(external):
+    (external.parent / "inner").mkdir()
+    external.with_name("weights").rename(external.parent / "inner" / "blob")
+    external.with_name("weights").symlink_to("inner/blob")
     np.testing.assert_array_equal(relaxc.compile(external)(INPUT).numpy(), INPUT @ WEIGHT)
+
+
+def test_a_link_may_not_lead_external_data_out_of_the_folder(external, elsewhere):
+    for read in [relaxc.compile, relaxc.evaluate, relaxc.InferenceSession, from_onnx]:
+        with raises("invalid-model", "a link leads from .*weights' to .*blob'.*allow_links_into"):
+            read(external)
+
+
+def test_nor_may_a_link_to_a_folder(external, elsewhere):
+    model = onnx.load(external, load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = "data/blob"
+    external.write_bytes(model.SerializeToString())
+    external.with_name("data").symlink_to(elsewhere)
+    assert "a link leads from" in refusal(external)
+
+
+def test_a_link_may_lead_into_a_folder_that_the_caller_names(external, elsewhere):
+    session = relaxc.InferenceSession(external, relaxc.SessionOptions(allow_links_into=[elsewhere]))
+    for result in [
+        session.run(None, {"x0": INPUT})[0],
+        relaxc.compile(external, allow_links_into=elsewhere)(INPUT),
+        relaxc.evaluate(external, allow_links_into=str(elsewhere))(INPUT),
+        relaxc.evaluate(from_onnx(external, allow_links_into=[external.parent, elsewhere]))(INPUT),
+    ]:
+        np.testing.assert_array_equal(result, INPUT @ WEIGHT)
+    assert run_python("-m", "relaxc", "check", external).returncode == 1
+    assert run_python("-m", "relaxc", "check", "--allow-links-into", elsewhere, external).returncode == 0
+    with raises("invalid-argument", "a path is a string or a path object, not int"):
+        relaxc.compile(external, allow_links_into=3)
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.parametrize("fate", ["zeroed", "emptied", "removed"])
+def test_what_was_read_does_not_depend_on_its_files(tmp_path, is_external, fate):
+    model, path = product(), tmp_path / "model.onnx"
+    model.graph.input.append(helper.make_tensor_value_info("unused", TensorProto.FLOAT, [1]))
+    model.graph.initializer.append(helper.make_tensor("unused", TensorProto.FLOAT, [1], [0]))
+    onnx.save(model, path, save_as_external_data=is_external, location="weights")
+    session, module = relaxc.InferenceSession(path), from_onnx(path)
+    for file in tmp_path.iterdir():
+        file.write_bytes(bytes(file.stat().st_size if fate == "zeroed" else 0))
+        if fate == "removed":
+            file.unlink()
+    [recompiled] = session.run(None, {"x0": INPUT, "unused": np.float32([1])})
+    np.testing.assert_array_equal(recompiled, INPUT @ WEIGHT)
+    np.testing.assert_array_equal(relaxc.evaluate(module)(INPUT), INPUT @ WEIGHT)
+
+
+def test_a_model_may_be_a_file_in_memory():
+    with open(os.memfd_create("model"), "wb", buffering=0) as file:
+        file.write(product().SerializeToString())
+        np.testing.assert_array_equal(relaxc.evaluate(f"/proc/self/fd/{file.fileno()}")(INPUT), INPUT @ WEIGHT)
+
+
+@pytest.mark.parametrize("versions", [(11, 13), (13, 11)])
+def test_a_domain_that_is_imported_twice_has_its_highest_version(versions):
+    graph = Graph(versions[0])
+    model = graph.model(graph.Softmax(Fed(2, 3, 4)))
+    model.opset_import.append(helper.make_opsetid("ai.onnx", versions[1]))
+    # Before version 13, the last two axes would be one.
+    np.testing.assert_allclose(relaxc.evaluate(model.SerializeToString())(np.zeros((2, 3, 4), "float32")), 1 / 4)
 
 
 def test_external_data_must_be_there_and_whole(external):

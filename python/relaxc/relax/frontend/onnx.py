@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ... import _core
+from ..._compile import Folders, _encode_folders, _encode_path
 from ...error import _invalid_argument, _make
 from ...ir import IRModule
 from ...tir import Var
@@ -20,6 +21,8 @@ def from_onnx(
     opset: int | None = None,
     keep_params_in_input: bool = False,
     sanitize_input_names: bool = True,
+    *,
+    allow_links_into: Folders = (),
 ) -> IRModule:
     """A module whose `main` computes the model, with named dimensions as symbols and weights as constants.
 
@@ -28,12 +31,13 @@ def from_onnx(
         shape_dict: Shapes by input name. A number in the place of a named dimension fixes that dimension.
         dtype_dict, opset, sanitize_input_names: Not needed: the model's own dtypes, opset and names are used.
         keep_params_in_input: Must be false.
+        allow_links_into: A folder, or several, to which symbolic links may lead the model's external data.
     """
     if keep_params_in_input:
         raise _make("error[unsupported]: weights are always imported as constants", "unsupported")
     module: IRModule
     if isinstance(model, str | os.PathLike):
-        module = _core.load(os.fsencode(model))
+        module = _core.load(_encode_path(model), _encode_folders(allow_links_into))
     elif isinstance(model, bytes) or hasattr(model, "SerializeToString"):
         module = _core.import_onnx(model if isinstance(model, bytes) else model.SerializeToString())
     else:
