@@ -162,7 +162,7 @@ void add_analyses(Namespace& api) {
     return list_of(mapped(recursive_groups(to_module(a[0])), [](const auto& group) { return list_from(group); }));
   });
   api.define("remove_unused", "function", [](Evaluator&, const Bound& a) {
-    return remove_dead_bindings(to_node<FunctionNode>(a[0], "a Relax function"));
+    return remove_dead_bindings(to_node<FunctionNode>(a[0], "a Relax function"), [](const Binding&) { return false; });
   });
   api.define("has_reshape_pattern", "func", [](Evaluator&, const Bound& a) {
     return has_reshape_pattern(*to_node<PrimFuncNode>(a[0], "a PrimFunc"));

@@ -63,6 +63,8 @@ inline Var to_var(const Meta& value) { return to_node<VarNode>(value, "a Relax v
 PrimVar to_symbol(Evaluator& e, const Meta& value);
 /// None is the empty span.
 Span to_span(const Meta& value);
+/// None for the empty span.
+inline Meta from_span(const Span& span) { return span ? box(span) : Meta(); }
 /// A module, or a function as a module of its own.
 Module to_module(const Meta& value);
 Meta from_attr(const AttrValue& value);

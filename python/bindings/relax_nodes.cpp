@@ -19,7 +19,6 @@ constexpr std::string_view kDerivations[] = {"", "tvm.relax.struct_info.infer_by
 struct AnyDevice {};
 
 Meta rank_of(int rank) { return int64_t{rank}; }
-Meta span_of(const Span& span) { return span ? box(span) : Meta(); }
 
 template <class Range>
 Meta list_or_none(const std::optional<Range>& items) {
@@ -57,8 +56,11 @@ Fields expr_fields(const Expr& expr) {
   if (const auto* n = expr->as<StringNode>()) return {{"value", n->value}};
   if (const auto* n = expr->as<DTypeNode>()) return {{"value", to_string(n->value)}};
   if (const auto* n = expr->as<ExternFuncNode>()) return {{"global_symbol", n->symbol}, {"attrs", from_attr(n->attrs)}};
-  if (const auto* n = expr->as<OpNode>())
-    return {{"name", strf("relax.{}", n->def->name)}, {"description", std::string(n->def->doc)}};
+  if (const auto* n = expr->as<OpNode>()) {
+    return {{"name", strf("relax.{}", n->def->name)},
+            {"description", std::string(n->def->doc)},
+            {"_is_pure", n->def->effect != Effect::kImpure}};
+  }
   if (const auto* n = expr->as<TupleNode>()) return {{"fields", list_from(n->fields)}};
   if (const auto* n = expr->as<TupleItemNode>()) return {{"tuple_value", n->tuple}, {"index", n->index}};
   if (const auto* n = expr->as<IfNode>())
@@ -164,10 +166,10 @@ Fields relax_fields_of(const Meta& value) {
   if (const auto* type = value.as<Type>()) return type_fields(*type);
   if (const auto* expr = value.as<Expr>()) {
     return concatenated(expr_fields(*expr),
-                        {{"struct_info_", or_none((*expr)->type)}, {"span", span_of((*expr)->span)}});
+                        {{"struct_info_", or_none((*expr)->type)}, {"span", from_span((*expr)->span)}});
   }
   if (const auto* b = boxed<Binding>(value))
-    return {{"var", b->var}, {"value", b->value}, {"struct_info", or_none(b->cast)}, {"span", span_of(b->span)}};
+    return {{"var", b->var}, {"value", b->value}, {"struct_info", or_none(b->cast)}, {"span", from_span(b->span)}};
   if (const auto* block = boxed<BindingBlock>(value)) return {{"bindings", boxes(block->bindings)}};
   if (const auto* s = boxed<Span>(value)) {
     return {{"_source_name", s->source->name()},

@@ -5,6 +5,7 @@
 
 #include "api.h"
 #include "arith/build.h"
+#include "ir/stmt_span.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -239,6 +240,23 @@ Meta make_function(Evaluator& e, const Bound& a) {
                         to_span(a[5]));
 }
 
+/// Whether one node stands for the whole of `body`.
+bool is_one_node(const Body& body) { return !body.empty() && class_of_body(body) != "tir.SeqStmt"; }
+
+/// `value` with that span, if it is one node and a copy can stand for it.
+Meta located(Evaluator& /*e*/, const Bound& a) {
+  const Span span = to_span(a[1]);
+  const auto place = [&](auto& node) { node.span = span; };
+  if (const auto* expr = a[0].as<PrimExpr>(); expr && !expr->is_var()) return PrimExpr(edit(**expr, place));
+  if (const auto* buffer = a[0].as<Buffer>()) return edit(**buffer, place);
+  if (const auto* block = boxed<BlockOnly>(a[0])) return box(BlockOnly{with_span(block->stmt, span)});
+  const auto* given = boxed<Body>(a[0]);
+  if (!given || !is_one_node(*given)) return a[0];
+  Body body = *given;
+  body[0] = with_span(body[0], span);
+  return box(std::move(body));
+}
+
 }  // namespace
 
 std::string tir_class_of(const Meta& value) {
@@ -256,15 +274,20 @@ std::string tir_class_of(const Meta& value) {
 
 Fields tir_fields_of(const Meta& value) {
   if (const auto* expr = value.as<PrimExpr>())
-    return concatenated(expr_fields(*expr), {{"dtype", to_string((*expr)->dtype)}});
-  if (const auto* body = boxed<Body>(value)) return body_fields(*body);
+    return concatenated(expr_fields(*expr), {{"dtype", to_string((*expr)->dtype)}, {"span", from_span((*expr)->span)}});
+  if (const auto* body = boxed<Body>(value))
+    return concatenated(body_fields(*body), {{"span", is_one_node(*body) ? from_span((*body)[0]->span) : Meta()}});
   if (const auto* expr = value.as<Expr>(); expr && (*expr)->is<PrimFuncNode>())
     return function_fields((*expr)->to<PrimFuncNode>());
-  if (const auto* range = boxed<IndexRange>(value)) return {{"min", range->min}, {"extent", range->extent}};
+  if (const auto* range = boxed<IndexRange>(value))
+    return {{"min", range->min}, {"extent", range->extent}, {"span", Meta()}};
   if (const auto* region = boxed<Region>(value)) return {{"buffer", region->buffer}, {"region", boxes(region->ranges)}};
   if (const auto* part = boxed<SubBuffer>(value)) return {{"buffer", part->buffer}, {"source", box(part->source)}};
   if (const auto* axis = boxed<BlockAxis>(value))
-    return {{"dom", box(axis->domain)}, {"var", axis->var}, {"iter_type", kAxisTypes[static_cast<size_t>(axis->kind)]}};
+    return {{"dom", box(axis->domain)},
+            {"var", axis->var},
+            {"iter_type", kAxisTypes[static_cast<size_t>(axis->kind)]},
+            {"span", Meta()}};
   if (const auto* attribute = boxed<AttrValue>(value); attribute && attribute->as<Ref<IndexMap>>()) {
     const IndexMap& map = **attribute->as<Ref<IndexMap>>();
     return {{"initial_indices", list_from(map.inputs)}, {"final_indices", list_from(map.outputs)}};
@@ -279,7 +302,8 @@ Fields tir_fields_of(const Meta& value) {
             {"elem_offset", b.elem_offset ? b.elem_offset : prim_const(kInt32, 0)},
             {"_scope", b.scope},
             {"data_alignment", int64_t{b.align}},
-            {"offset_factor", int64_t{b.offset_factor}}};
+            {"offset_factor", int64_t{b.offset_factor}},
+            {"span", from_span(b.span)}};
   }
   const auto* only = boxed<BlockOnly>(value);
   if (!only) return {};
@@ -292,7 +316,8 @@ Fields tir_fields_of(const Meta& value) {
           {"init", b.init ? box(*b.init) : Meta()},
           {"alloc_buffers", list_from(b.allocations)},
           {"match_buffers", boxes(b.sub_buffers)},
-          {"annotations", from_attr(b.attrs)}};
+          {"annotations", from_attr(b.attrs)},
+          {"span", from_span(b.span)}};
 }
 
 void add_tir_constructors(Namespace& api) {
@@ -302,6 +327,7 @@ void add_tir_constructors(Namespace& api) {
     return a[1].is_none() ? to_prim(e, a[0])
                           : broadcast(prim_const(to_scalar(a[0], to_dtype(a[1]).element())), to_dtype(a[1]).lanes);
   });
+  api.define("located", "value, span", located);
   api.define("PrimString", "value", [](Evaluator&, const Bound& a) { return prim_string(to_text(a[0])); });
   api.define("Let", "var, value, body",
              [](Evaluator& e, const Bound& a) { return let(to_symbol(e, a[0]), to_prim(e, a[1]), to_prim(e, a[2])); });

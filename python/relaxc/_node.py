@@ -71,11 +71,17 @@ class Node(_core.Node):
         cls._namespace = namespace or cls._namespace
         _core.classes.setdefault(f"{cls._namespace}.{cls.__name__}", cls)
 
+    def __init__(self, value: _core.Node, span: Any = None) -> None:
+        super().__init__(value if span is None else native.located(value, span))
+        # Some values, such as a range or a sequence, have no place of their own for it.
+        if span is not None:
+            self.__dict__["span"] = span
+
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
             if "_has_fields" not in self.__dict__:
-                self.__dict__.update(self._fields(), _has_fields=True)
+                self.__dict__.update(self._fields() | self.__dict__, _has_fields=True)
             name = self._aliases.get(name, name)
             return self.__dict__[name] if name in self.__dict__ else _member(self, name)
 

@@ -28,6 +28,10 @@ class _LookupError(Error, IndexError, KeyError):
     __str__ = Error.__str__
 
 
+class _IllFormedError(Error, AssertionError):
+    """Also what the `WellFormedInstrument` of TVM raises."""
+
+
 TVMError = Error
 
 

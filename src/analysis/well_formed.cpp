@@ -213,7 +213,8 @@ class Checker {
     if (nesting_ >= kMaxNesting) {
       return report(Error(codes::kLimit, *span_, "expressions are nested more than {} levels deep", kMaxNesting));
     }
-    if (check_types_ && !expr->type && !expr->is<OpNode>() && !expr->is<VarNode>()) {
+    // With types checked, a variable that has none is reported once, where it is defined.
+    if (!expr->type && !expr->is<OpNode>() && !(check_types_ && expr->is<VarNode>())) {
       report(Error(codes::kMissingType, span_of(expr), "{} has no type", describe_safely(expr)));
     }
     ++nesting_;

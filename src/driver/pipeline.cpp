@@ -29,7 +29,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "ConvertToDataflow",  // Fusion works within dataflow blocks.
           "CanonicalizeBindings",
           "FoldConstant",  // Patterns look for constants.
-          "EliminateCommonSubexpr",
+          "ShareComputations",
           "SimplifyDataMovement",  // Exporters leave copies and reshapes that would hide patterns.
           "CanonicalizeBindings",
           "RecognizeNorms",  // Before legalising hides the operators.
@@ -40,18 +40,18 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "SimplifyDataMovement",  // Attention and layouts leave transposes that cancel.
           "CanonicalizeBindings",
           "FoldConstant",  // And weights to rearrange.
-          "EliminateCommonSubexpr",
-          "DeadCodeElimination",
+          "ShareComputations",
+          "RemoveDeadComputations",
           "WidenHalfArithmetic",  // After folding, so that weights stay narrow.
           "LegalizeOps",
           "RewriteDataflowReshape",  // Before fusion can turn a view into index arithmetic.
           "AnnotateTIROpPattern",
           "FuseForLocality",
           "FuseTIR",
-          "DeadCodeElimination",
+          "RemoveDeadComputations",
           "ScheduleKernels",
           "FoldConstant",  // After scheduling, so that weights are packed now.
-          "DeadCodeElimination",
+          "RemoveDeadComputations",
           "PlanMemory",  // Last, when the tensors that remain are known.
       },
       options);
@@ -85,10 +85,12 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"RecognizeAttention", recognize_attention},
       {"RecognizeGelu", recognize_gelu},
       {"RecognizeNorms", recognize_norms},
+      {"RemoveDeadComputations", remove_dead_computations},
       {"RemovePurityChecking", remove_purity_checking},
       {"ResolveGlobals", resolve_globals},
       {"RewriteDataflowReshape", rewrite_dataflow_reshapes},
       {"ScheduleKernels", [target = options.target](const Module& module) { return schedule_kernels(module, target); }},
+      {"ShareComputations", share_computations},
       {"SimplifyDataMovement", simplify_data_movement},
       {"ToNonDataflow", to_non_dataflow},
       {"WidenHalfArithmetic", widen_half_arithmetic},

@@ -7,7 +7,30 @@
 namespace relaxc {
 namespace {
 
-/// Whether the body writes only memory of its own, and calls nothing opaque.
+/// Whether `expr` calls something that does more than compute or read.
+bool has_effect(const PrimExpr& expr) {
+  static constexpr std::string_view kHarmless[] = {"address_of",
+                                                   "anylist_getitem",
+                                                   "call_llvm_pure_intrin",
+                                                   "call_pure_extern",
+                                                   "get_active_lane_mask",
+                                                   "handle_add_byte_offset",
+                                                   "isnullptr",
+                                                   "likely",
+                                                   "undef",
+                                                   "q_multiply_shift",
+                                                   "tvm_access_ptr",
+                                                   "tvm_struct_get",
+                                                   "tvm_tuple",
+                                                   "type_annotation",
+                                                   "vectorcombine",
+                                                   "vectorhigh",
+                                                   "vectorlow",
+                                                   "vscale"};
+  return is_opaque_call(expr) && !contains(kHarmless, expr->text);
+}
+
+/// Whether the body writes only memory of its own, and calls nothing that has an effect.
 bool is_pure(const Body& body) {
   PrimVarSet owned;
   bool pure = true;
@@ -23,7 +46,7 @@ bool is_pure(const Body& body) {
     }
     if (const auto* write = stmt->as<StoreStmt>()) pure &= owned.contains(write->buffer->data);
     pure &= !stmt->is<AssertStmt>();
-    for_each_expr(stmt, [&](const PrimExpr& expr) { pure &= !any_node(expr, is_opaque_call); });
+    for_each_expr(stmt, [&](const PrimExpr& expr) { pure &= !any_node(expr, has_effect); });
   });
   return pure;
 }

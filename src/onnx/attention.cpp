@@ -2,6 +2,7 @@
 
 #include "onnx/attention.h"
 
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -33,19 +34,35 @@ Term shared(const Term& x, const Term& like) {
       .reshape(replaced(x.shape(), 1, heads));
 }
 
+/// `mask` with an element for each of that many `keys`, or one for all. The keys that it lacks are hidden, but before
+/// opset 24 an extent of 1 broadcasts.
+Term for_each_key(NodeContext& c, const Term& mask, const PrimExpr& keys) {
+  GraphBuilder& graph = c.graph();
+  const int last = mask.rank() - 1;
+  if (last < 0) return mask;
+  const PrimExpr given = mask.extent(last);
+  const PrimExpr broadcasts = c.opset() < 24 ? graph.analyzer().simplify(eq(given, 1)) : prim_bool(false);
+  if (broadcasts.is_int(1) || graph.analyzer().can_prove_equal(given, keys)) return mask;
+  const PrimExpr missing = graph.named({keys - given})[0];
+  Term margin = mask.like(kHidden);
+  if (!broadcasts.is_int(0)) {
+    const Term firsts = mask.take(Term::scalar(graph, 0).broadcast_to({missing}), last);
+    margin = firsts.where(Term::scalar(graph, given).with("equal", 1.0), margin);
+  }
+  return mask.concat(margin.broadcast_to(replaced(mask.shape(), last, missing)), last);
+}
+
 Bias bias_of(NodeContext& c, const Term& scores) {
   GraphBuilder& graph = c.graph();
   Bias bias(scores);
   if (c.has_input(3)) {
     const Term given = c.term(3);
     const Term mask = given.dtype().is_bool() ? scores.like(0).where(given, kHidden) : given.astype(scores.dtype());
-    const PrimExprs none(mask.rank(), 0);
-    const PrimExpr missing = scores.extent(3) - mask.extent(-1);
-    bias.add(mask.pad(none, replaced(none, mask.rank() - 1, missing), mask.like(kHidden)));
+    bias.add(for_each_key(c, mask, scores.extent(3)));
   }
   Term offset = Term::scalar(graph, c.has_input(4) ? c.term(4).extent(2) : PrimExpr(0));
   if (c.has_input(6)) {
-    const Term valid = c.term(6).along(0, 4);
+    const Term valid = checked_between(c.term(6), 0, scores.extent(3), "nonpad_kv_seqlen").along(0, 4);
     bias.hide_unless(bias.keys().with("less", valid));
     offset = valid - Term::scalar(graph, scores.extent(2));
   }
@@ -102,7 +119,8 @@ Exprs flex_attention(NodeContext& c) {
 Exprs rotary_embedding(NodeContext& c) {
   const Term x = by_heads(c, 0, "num_heads");
   const auto given = c.get<int64_t>("rotary_embedding_dim", 0);
-  const auto table = [&](size_t i) { return c.has_input(3) ? c.term(i).take(c.input(3), 0) : c.term(i); };
+  const Expr rows = c.has_input(3) ? Expr(checked_positions(c.term(3), c.term(1), x)) : Expr();
+  const auto table = [&](size_t i) { return rows ? c.term(i).take(rows, 0) : c.term(i); };
   return {
       as_given(c, rotated(x, table(1), table(2), given == 0 ? x.extent(3) : PrimExpr(given), c.flag("interleaved")))};
 }
@@ -112,9 +130,12 @@ Exprs tensor_scatter(NodeContext& c) {
   const Term update = c.term(1);
   const int axis = axis_of(c.get<int64_t>("axis", -2), cache.rank());
   Term index = Term::iota(c.graph(), update.extent(axis)).along(axis, cache.rank());
-  if (c.has_input(2)) index = index + c.term(2).along(0, cache.rank());
-  if (c.choice("mode", {"linear", "circular"}) == "circular")
-    index = index.with("floor_mod", Term::scalar(c.graph(), cache.extent(axis)));
+  const bool wraps = c.choice("mode", {"linear", "circular"}) == "circular";
+  if (c.has_input(2)) {
+    const PrimExpr latest = wraps ? PrimExpr(INT64_MAX / 2) : cache.extent(axis) - update.extent(axis);
+    index = index + checked_between(c.term(2), 0, latest, "write_indices").along(0, cache.rank());
+  }
+  if (wraps) index = index.with("floor_mod", Term::scalar(c.graph(), cache.extent(axis)));
   return {cache.call("scatter_elements", {index.broadcast_to(update.shape()), update}, {{"axis", axis}})};
 }
 
@@ -134,7 +155,7 @@ Term scaled_products(const Term& query, const Term& key, std::optional<double> s
   return query.matmul(shared(key, query).permute({0, 1, 3, 2})) * factor;
 }
 
-Term soft_capped(const Term& scores, double cap) { return cap == 0 ? scores : (scores / cap).op("tanh") * cap; }
+Term soft_capped(const Term& scores, double cap) { return cap <= 0 ? scores : (scores / cap).op("tanh") * cap; }
 
 Term mixed_values(const Term& weights, const Term& value) { return weights.matmul(shared(value, weights)); }
 
@@ -150,6 +171,11 @@ void Bias::add(const Term& part) {
 
 Term Bias::cleared(const Term& rows) const {
   return sum_ ? rows.where(sum_->reduce("max", {-1}).with("not_equal", kHidden), 0.0) : rows;
+}
+
+Term checked_positions(const Term& positions, const Term& table, const Term& x) {
+  const Term rows(x.graph(), x.graph().cast(positions, {positions.extent(0), x.extent(2)}));
+  return checked_between(rows, 0, table.extent(0) - 1, "position_ids");
 }
 
 Term rotated(const Term& x, const Term& cosines, const Term& sines, const PrimExpr& width, bool is_interleaved) {

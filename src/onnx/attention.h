@@ -18,7 +18,7 @@ Term merge_heads(const Term& x);
 
 /// The products of queries and keys, times `scale` or else over the root of the width. Keys may have fewer heads.
 Term scaled_products(const Term& query, const Term& key, std::optional<double> scale);
-/// `scores` kept between `-cap` and `cap`, unless that is 0.
+/// `scores` kept between `-cap` and `cap`, if that is positive.
 Term soft_capped(const Term& scores, double cap);
 Term mixed_values(const Term& weights, const Term& value);
 
@@ -42,6 +42,8 @@ class Bias {
   std::optional<Term> sum_;
 };
 
+/// `positions`, checked to be rows of `table`, and to be [batch or 1, sequence] for `x`, which is by heads.
+Term checked_positions(const Term& positions, const Term& table, const Term& x);
 /// Turns pairs of the first `width` elements of each head by the angles whose cosines and sines are given as
 /// [batch or 1, sequence, at least width / 2].
 Term rotated(const Term& x, const Term& cosines, const Term& sines, const PrimExpr& width, bool is_interleaved);

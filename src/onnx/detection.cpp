@@ -1,5 +1,6 @@
 // ONNX operators on boxes and regions of an image.
 
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 #include "ops/expansion.h"
@@ -103,8 +104,7 @@ Expr pooled_regions(NodeContext& c, const Term& regions, const Term& images, con
   const Term x = c.term(0).widened();
   if (x.rank() != 4) throw Error(codes::kRankMismatch, {}, "the data must have rank 4, but is {}", c.input(0)->type);
   for (const int axis : {2, 3}) graph.require_equal(x.extent(axis), maximum(x.extent(axis), 1));
-  // Looking each index up checks it.
-  const Term checked_images = Term::iota(graph, x.extent(0)).take(images, 0);
+  const Term checked_images = checked_between(images, 0, x.extent(0) - 1, "batch_indices");
   const Exprs inputs = {x, regions.astype(x.dtype()) * c.get("spatial_scale", 1.0), checked_images};
   const PrimExprs shape = {regions.extent(0), x.extent(1), bins[0], bins[1]};
   const Expr y =

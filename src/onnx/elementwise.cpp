@@ -33,16 +33,44 @@ Expr with(NodeContext& c, std::string_view name, const Expr& x, double number) {
   return c.op(name, {x, scalar_like(x, number)});
 }
 
+/// `first`, plus the other inputs.
+Term total(NodeContext& c, const Term& first) {
+  Term sum = first;
+  for (size_t i = 1; i < c.input_count(); ++i) sum = sum + c.term(i).widened();
+  return sum;
+}
+
+Exprs sum(NodeContext& c) {
+  if (c.input_count() <= 2) return {combine_all(c, "add")};
+  return {total(c, c.term(0).widened()).astype(c.term(0).dtype())};
+}
+
 Exprs mean(NodeContext& c) {
-  return {with(c, "divide", combine_all(c, "add"), static_cast<double>(c.inputs().size()))};
+  return {(total(c, c.term(0).widened()) / static_cast<double>(c.input_count())).astype(c.term(0).dtype())};
+}
+
+/// Whether `x` is a small constant that `dtype` holds exactly.
+bool is_exact_in(const Term& x, DType dtype) {
+  const std::optional<PrimExprs> elements = x.graph().elements_of(x);
+  return elements && std::ranges::all_of(*elements, [&](const PrimExpr& element) {
+           return element->kind == PrimKind::kConst &&
+                  element->value.cast(dtype).as_double() == element->value.as_double();
+         });
+}
+
+/// A dtype that rounds neither the base nor the exponent.
+DType power_dtype(DType base, const Term& exponent) {
+  const DType other = exponent.dtype();
+  if (!base.is_float() && other.is_float()) return kFloat64;
+  if (base == other || is_exact_in(exponent, base)) return base;
+  if (!base.is_float()) return kInt64;
+  return base.bits <= 32 && other.bits <= (other.is_float() ? 32 : 16) ? kFloat32 : kFloat64;
 }
 
 Exprs power(NodeContext& c) {
-  GraphBuilder& graph = c.graph();
-  const DType dtype = dtype_of(c.input(0));
-  const DType working = dtype.is_integer() && dtype_of(c.input(1)).is_float() ? kFloat64 : dtype;
-  return {graph.astype(c.elementwise("power", {graph.astype(c.input(0), working), graph.astype(c.input(1), working)}),
-                       dtype)};
+  const Term base = c.term(0);
+  const DType working = power_dtype(base.dtype(), c.term(1));
+  return {base.astype(working).with("power", c.term(1).astype(working)).astype(base.dtype())};
 }
 
 Exprs mod(NodeContext& c) { return {c.elementwise(c.flag("fmod") ? "mod" : "floor_mod", {c.input(0), c.input(1)})}; }
@@ -80,28 +108,17 @@ Exprs clip_by_inputs(NodeContext& c) {
   return {x};
 }
 
-Exprs gelu(NodeContext& c) {
-  const auto form = c.get<std::string>("approximate", "none");
-  if (form != "none" && form != "tanh") throw Error(codes::kInvalidModel, {}, "'{}' is no approximation of Gelu", form);
-  return {c.op(form == "tanh" ? "nn.gelu_tanh" : "nn.gelu", {c.input(0)})};
+Term gelu(NodeContext& c, const Term& x) {
+  return x.op(c.choice("approximate", {"none", "tanh"}) == "tanh" ? "nn.gelu_tanh" : "nn.gelu");
 }
 
-Expr hard_sigmoid(NodeContext& c, double alpha, double beta) {
-  return c.op("clip",
-              {with(c, "add", with(c, "multiply", c.input(0), alpha), beta), make_prim_value(0), make_prim_value(1)});
+Term hard_sigmoid(const Term& x, double alpha, double beta) {
+  return (x * alpha + beta).call("clip", {make_prim_value(0), make_prim_value(1)});
 }
 
 Exprs prelu(NodeContext& c) {
   const Expr& x = c.input(0);
   return {c.elementwise("where", {with(c, "less", x, 0), c.elementwise("multiply", {x, c.input(1)}), x})};
-}
-
-Exprs softsign(NodeContext& c) { return {c.op("divide", {c.input(0), with(c, "add", c.op("abs", {c.input(0)}), 1)})}; }
-
-/// An activation that is a formula, which is worked out in at least float32.
-Translator formula(std::string_view op_type, int64_t since, Term (*of)(NodeContext&, const Term&)) {
-  return {op_type, since,
-          [of](NodeContext& c) -> Exprs { return {of(c, c.term(0).widened()).astype(c.term(0).dtype())}; }};
 }
 
 /// The rounding error of `1 + x` cancels in the quotient.
@@ -131,17 +148,12 @@ Term celu(NodeContext& c, const Term& x) {
 }
 
 Term shrink(NodeContext& c, const Term& x) {
-  const Term real = x.dtype().is_float() ? x : x.astype(kFloat64);
   const double bias = c.get("bias", 0.0);
   const double limit = c.get("lambd", 0.5);
-  return (real + bias).where(real.with("less", -limit), (real - bias).where(real.with("greater", limit), 0.0));
+  return (x + bias).where(x.with("less", -limit), (x - bias).where(x.with("greater", limit), 0.0));
 }
 
 Term swish(NodeContext& c, const Term& x) { return x * (x * c.get("alpha", 1.0)).op("sigmoid"); }
-
-Term gelu_gate(NodeContext& c, const Term& x) {
-  return x.op(c.choice("approximate", {"none", "tanh"}) == "tanh" ? "nn.gelu_tanh" : "nn.gelu") * c.term(1).widened();
-}
 
 Exprs dropout(NodeContext& c) {
   // These are about training.
@@ -207,7 +219,7 @@ std::span<const Translator> elementwise_translators() {
       binary("Xor", 7, "logical_xor"),
       variadic("Max", "maximum"),
       variadic("Min", "minimum"),
-      variadic("Sum", "add"),
+      {"Sum", 6, sum},
       {"Mean", 6, mean},
       {"Pow", 7, power},
       {"Mod", 10, mod},
@@ -220,14 +232,15 @@ std::span<const Translator> elementwise_translators() {
       {"Clip", 6, clip_by_attributes},
       {"Clip", 11, clip_by_inputs},
       {"Reciprocal", 6, [](C& c) -> Exprs { return {c.op("divide", {scalar_like(c.input(0), 1), c.input(0)})}; }},
-      {"Gelu", 20, gelu},
-      {"HardSigmoid", 6, [](C& c) -> Exprs { return {hard_sigmoid(c, c.get("alpha", 0.2), c.get("beta", 0.5))}; }},
-      {"HardSwish", 14, [](C& c) -> Exprs { return {c.op("multiply", {c.input(0), hard_sigmoid(c, 1.0 / 6, 0.5)})}; }},
-      {"LeakyRelu", 6,
-       [](C& c) -> Exprs { return {c.op("nn.leakyrelu", {c.input(0)}, {{"alpha", c.get("alpha", 0.01)}})}; }},
+      {"Gelu", 20, [](C& c) -> Exprs { return {gelu(c, c.term(0))}; }},
       {"PRelu", 7, prelu},
-      {"Softsign", 1, softsign},
       {"Dropout", 7, dropout},
+      formula("HardSigmoid", 6,
+              [](C& c, const Term& x) { return hard_sigmoid(x, c.get("alpha", 0.2), c.get("beta", 0.5)); }),
+      formula("HardSwish", 14, [](C&, const Term& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }),
+      formula("LeakyRelu", 6,
+              [](C& c, const Term& x) { return x.op("nn.leakyrelu", {{"alpha", c.get("alpha", 0.01)}}); }),
+      formula("Softsign", 1, [](C&, const Term& x) { return x / (x.op("abs") + 1.0); }),
       formula("Log1p", 29, log_of_one_plus),
       formula("Expm1", 29, exp_minus_one),
       formula("Elu", 6, [](C& c, const Term& x) { return elu(c, x, c.get("alpha", 1.0)); }),
@@ -236,9 +249,9 @@ std::span<const Translator> elementwise_translators() {
       formula("Shrink", 9, shrink),
       formula("Swish", 24, swish),
       formula("SwiGLU", 28, [](C& c, const Term& x) { return swish(c, x) * c.term(1).widened(); }),
-      formula("GeGLU", 29, gelu_gate),
+      formula("GeGLU", 29, [](C& c, const Term& x) { return gelu(c, x) * c.term(1).widened(); }),
       formula("Mish", 18, [](C&, const Term& x) { return x * x.op("nn.softplus").op("tanh"); }),
-      formula("ThresholdedRelu", 10,
+      formula("ThresholdedRelu", 1,
               [](C& c, const Term& x) { return x.where(x.with("greater", c.get("alpha", 1.0)), 0.0); }),
   };
   return translators;

@@ -201,7 +201,11 @@ PrimExprs GraphBuilder::integers_of(const Expr& tensor) {
 PrimExprs GraphBuilder::extents_in(const Expr& tensor) {
   const std::optional<int64_t> count = product(shape_of(tensor)).as_int();
   const bool can_be_read = dtype_of(tensor) == kInt64 && count > 0 && count <= kMaxRank;
-  if (elements_of(tensor) || !can_be_read) return named(integers_of(tensor));
+  if (elements_of(tensor) || !can_be_read) {
+    PrimExprs extents = named(integers_of(tensor));
+    if (std::ranges::all_of(extents, [](const PrimExpr& e) { return e.as_int().value_or(0) >= 0; })) return extents;
+    throw Error(codes::kInvalidModel, {}, "{} cannot be extents", tuple_text(extents));
+  }
   PrimExprs symbols = bind_extents(builder_, reshape(tensor, {*count}));
   analyzer_.assume_extents(symbols);
   return symbols;

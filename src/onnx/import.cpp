@@ -286,7 +286,7 @@ class Importer {
 
   Exprs inline_call(const LocalFunction& function, const Node& node, Exprs args, GraphBuilder& builder) {
     for (const Attribute& given : node.attributes) {
-      if (contains(function.attribute_names, given.name)) continue;
+      if (given.is_internal() || contains(function.attribute_names, given.name)) continue;
       if (std::ranges::count(function.defaults, given.name, &Attribute::name) > 0) continue;
       throw Error(codes::kUnsupportedAttribute, {}, "the function has no attribute `{}`", given.name);
     }

@@ -1,5 +1,6 @@
 // ONNX operators that count positions, or choose and place elements by them.
 
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -9,18 +10,20 @@ namespace {
 Exprs range(NodeContext& c) {
   GraphBuilder& graph = c.graph();
   const DType dtype = c.term(0).dtype();
-  const DType stash = dtype_of(c.get<int64_t>("stash_type", 1));
+  // It asks for no more precision than there is.
+  c.ignore("stash_type");
   const Exprs inputs = {c.term(0).reshape({}), c.term(1).reshape({}), c.term(2).reshape({})};
   if (dtype.is_integer() &&
       std::ranges::all_of(inputs, [&](const Expr& x) { return graph.elements_of(x).has_value(); })) {
     const Exprs bounds = mapped(inputs, [&](const Expr& x) { return make_prim_value(graph.integers_of(x)[0]); });
     return {c.op("arange", bounds, {{"dtype", dtype}})};
   }
-  const DType working = dtype.is_integer() ? kInt64 : (dtype.bits < 32 ? stash : dtype);
-  const Term start = Term(graph, inputs[0]).astype(working);
-  const Term step = Term(graph, inputs[2]).astype(working);
-  const Term count = (start - graph.astype(inputs[1], working)).with("floor_divide", step).op("negative");
-  return {(Term::iota(graph, count.with("maximum", 0.0).as_extent(), working) * step + start).astype(dtype)};
+  const auto wide = [&](size_t i) { return Term(graph, inputs[i]).astype(dtype.is_integer() ? kInt64 : kFloat64); };
+  const Term step = checked_nonzero(wide(2), "delta");
+  // Floats are counted in float64, where a step that falls short of the limit is not rounded up to it.
+  const Term count = dtype.is_integer() ? (wide(0) - wide(1)).with("floor_divide", step).op("negative")
+                                        : ((wide(1) - wide(0)) / step).op("ceil");
+  return {(Term::iota(graph, count.with("maximum", 0.0).as_extent(), step.dtype()) * step + wide(0)).astype(dtype)};
 }
 
 /// Pads one axis by looking up each element. What a negative width removes is gone before anything is copied.
@@ -135,8 +138,10 @@ Translator scatter(std::string_view op_type, int64_t since, std::string_view nam
           if (name == "scatter_elements") attrs.set("axis", c.get<int64_t>("axis", 0));
           return data.call(name, {c.input(1), updates}, attrs);
         };
-        if (reduction != "mean") return {scattered(c.term(0), c.term(2), reduction == "none" ? "update" : reduction)};
         const DType dtype = c.term(0).dtype();
+        if (reduction == "add" || reduction == "mul")
+          return {scattered(c.term(0).widened(), c.term(2).widened(), reduction).astype(dtype)};
+        if (reduction != "mean") return {scattered(c.term(0), c.term(2), reduction == "none" ? "update" : reduction)};
         const DType wide = dtype.is_float() ? kFloat64 : (dtype == kUInt64 ? dtype : kInt64);
         const auto ones = [&](size_t i) { return Term::scalar(c.graph(), 1, wide).broadcast_to(c.term(i).shape()); };
         const Term sum = scattered(c.term(0).astype(wide), c.term(2).astype(wide), "add");
@@ -193,13 +198,20 @@ Exprs tf_idf_vectorizer(NodeContext& c) {
   }
   const Term counts = concatenation(graph, parts, 1);
   const Term targets = Term(graph, constant_vector(kInt64, places)).broadcast_to(counts.shape());
-  Term y = counts.like(0)
-               .broadcast_to({tokens.extent(0), std::ranges::max(places) + 1})
-               .call("scatter_elements", {targets, counts}, {{"axis", 1}, {"reduction", "add"}});
+  const auto placed = [&](const Term& values) {
+    return counts.like(0)
+        .broadcast_to({tokens.extent(0), std::ranges::max(places) + 1})
+        .call("scatter_elements", {targets, values}, {{"axis", 1}, {"reduction", "add"}});
+  };
   const std::string mode = c.choice("mode", {"TF", "IDF", "TFIDF"});
-  if (mode == "IDF") y = y.with("minimum", 1.0);
+  // The weights are in the order of the pool, not of the result.
   const auto weights = c.get<std::vector<double>>("weights", {});
-  if (mode != "TF" && !weights.empty()) y = y * constant_vector(kFloat32, weights);
+  if (!weights.empty() && weights.size() != places.size())
+    throw Error(codes::kInvalidModel, {}, "`weights` must be as long as `ngram_indexes`");
+  const Term hits = mode == "IDF" ? counts.with("minimum", 1.0) : counts;
+  Term y = placed(mode == "TF" || weights.empty() ? hits : hits * constant_vector(kFloat32, weights));
+  // N-grams that share a place count as one.
+  if (mode == "IDF") y = y / placed(hits).with("maximum", 1.0);
   return {c.term(0).rank() == 1 ? y.flat() : y};
 }
 
@@ -251,9 +263,10 @@ Exprs eye_like(NodeContext& c) {
 }
 
 Exprs reverse_sequence(NodeContext& c) {
-  return {
-      c.term(0).call("reverse_sequence", {c.input(1)},
-                     {{"seq_axis", c.get<int64_t>("time_axis", 0)}, {"batch_axis", c.get<int64_t>("batch_axis", 1)}})};
+  const auto time = c.get<int64_t>("time_axis", 0);
+  const Term lengths = checked_between(c.term(1), 0, c.term(0).extent(time), "sequence_lens");
+  return {c.term(0).call("reverse_sequence", {lengths},
+                         {{"seq_axis", time}, {"batch_axis", c.get<int64_t>("batch_axis", 1)}})};
 }
 
 int64_t block_size(NodeContext& c) {

@@ -1,5 +1,6 @@
 // ONNX operators that combine many elements: reductions and products.
 
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 #include "ops/expansion.h"
@@ -31,17 +32,34 @@ Term reduced(NodeContext& c, int64_t axes_moved, FunctionRef<Term(const Term&, c
   return keeps_axes ? result : result.reshape(graph.without(x.shape(), axes));
 }
 
-Term as_real(const Term& x) { return x.dtype().is_float() ? x : x.astype(kFloat64); }
+/// The reduction `name`, with the operators `before` and `after` it if they are named.
+struct Reduction {
+  Term run(const Term& x, const Ints& axes, bool keeps_axes) const {
+    const Term y = (before.empty() ? x : x.op(before)).reduce(name, axes, keeps_axes);
+    return after.empty() ? y : y.op(after);
+  }
 
-/// A reduction by `name`, with the operators `before` and `after` it if they are named.
+  /// Nothing is rounded and nothing wraps on the way. An integer result that does not fit saturates.
+  Term operator()(const Term& x, const Ints& axes, bool keeps_axes) const {
+    const DType dtype = x.dtype();
+    const bool is_long = dtype.is_integer() && dtype.bits == 64;
+    if (before.empty() && after.empty() && !(is_long && name == "mean")) return run(x, axes, keeps_axes);
+    const Term real = run(x.as_real(), axes, keeps_axes);
+    if (!is_long || !after.empty()) return real.astype(dtype);
+    // Integers keep the digits that float64 drops, unless they wrap, which puts them far from it.
+    const Term exact = run(x, axes, keeps_axes);
+    return real.astype(dtype).where((exact.astype(kFloat64) - real).op("abs").with("greater", 0x1p32), exact);
+  }
+
+  std::string_view name;
+  std::string_view before;
+  std::string_view after;
+};
+
 Translator reduction(std::string_view op_type, int64_t axes_moved, std::string_view name, std::string_view before = {},
                      std::string_view after = {}) {
-  return {op_type, 1, [=](NodeContext& c) -> Exprs {
-            const Term y = reduced(c, axes_moved, [&](const Term& x, const Ints& axes, bool keeps_axes) {
-              return (before.empty() ? x : x.widened().op(before)).reduce(name, axes, keeps_axes);
-            });
-            return {(after.empty() ? y : as_real(y).op(after)).astype(c.term(0).dtype())};
-          }};
+  return {op_type, 1,
+          [=](NodeContext& c) -> Exprs { return {reduced(c, axes_moved, Reduction{name, before, after})}; }};
 }
 
 Translator position(std::string_view op_type, std::string_view name) {
@@ -55,51 +73,22 @@ Translator position(std::string_view op_type, std::string_view name) {
           }};
 }
 
-Term softmax_along(const Term& x, std::string_view name, int axis) {
-  if (name != "nn.softmax" || x.dtype() != kFloat16) return x.op(name, {{"axis", axis}});
-  // ONNX defines it by steps that each round to float16, and its tests tell the difference. A sum may not overflow.
-  const Term wide = x.widened();
-  const Term powers = (wide - wide.reduce("max", {axis})).op("exp").astype(kFloat16).widened();
-  const Term sum = powers.reduce("sum", {axis});
-  const Term rounded = sum.astype(kFloat16).widened();
-  return (powers / rounded.where(rounded.op("isfinite"), sum)).astype(kFloat16);
-}
-
 /// Before opset 13, all the axes from `axis` on count as one.
 Translator softmax(std::string_view op_type, std::string_view name) {
   return {op_type, 1, [name](NodeContext& c) -> Exprs {
             const Term x = c.term(0);
             const PrimExprs shape = x.shape();
             const int axis = axis_of(c.get<int64_t>("axis", c.opset() < 13 ? 1 : -1), x.rank());
-            if (c.opset() >= 13) return {softmax_along(x, name, axis)};
+            if (c.opset() >= 13) return {x.op(name, {{"axis", axis}})};
             const Term rows = x.reshape(concatenated(subrange(shape, 0, axis), {product(subrange(shape, axis))}));
-            return {softmax_along(rows, name, axis).reshape(shape)};
+            return {rows.op(name, {{"axis", axis}}).reshape(shape)};
           }};
-}
-
-Exprs gemm(NodeContext& c) {
-  const auto matrix = [&](size_t i, std::string_view transposes) {
-    const int rank = rank_of(c.input(i));
-    if (rank != 2 && (i > 0 || c.opset() < 29)) {
-      throw Error(codes::kRankMismatch, {}, "input {} must be a matrix, but is {}", i, c.input(i)->type);
-    }
-    if (!c.flag(transposes) || rank < 2) return c.input(i);
-    Ints order = axes_from(0, rank);
-    std::swap(order[rank - 2], order[rank - 1]);
-    return c.op("permute_dims", {c.input(i)}, {{"axes", order}});
-  };
-  const auto scaled = [&](const Expr& x, double factor) {
-    return factor == 1 ? x : c.op("multiply", {x, scalar_like(x, factor)});
-  };
-  const Expr product = scaled(c.op("matmul", {matrix(0, "transA"), matrix(1, "transB")}), c.get("alpha", 1.0));
-  const double beta = c.get("beta", 1.0);
-  return {c.has_input(2) && beta != 0 ? c.elementwise("add", {product, scaled(c.input(2), beta)}) : product};
 }
 
 Exprs grouped_matmul(NodeContext& c) {
   const Term weights = c.flag("transB") ? c.term(1).moved(2, 1) : c.term(1);
-  const Term y = c.term(0).unsqueeze(1).unsqueeze(1).matmul(weights.take(c.input(2), 0)).at(2, 0);
-  return {c.has_input(3) ? y + c.term(3).take(c.input(2), 0) : y};
+  const Term y = c.term(0).unsqueeze(1).unsqueeze(1).wide_matmul(rows_at(weights, c.term(2), "group_indices")).at(2, 0);
+  return {(c.has_input(3) ? y + c.term(3).take(c.input(2), 0).widened() : y).astype(c.term(0).dtype())};
 }
 
 /// Gaussian elimination of the matrix `at` of `x`, by the largest pivots.
@@ -168,7 +157,7 @@ Exprs log_cum_sum_exp(NodeContext& c) {
 }
 
 Term log_sum_exp(const Term& data, const Ints& axes, bool keeps_axes) {
-  const Term x = as_real(data).widened();
+  const Term x = data.as_real();
   // The peak is taken out so that nothing overflows, unless it is infinite itself.
   const Term peak = x.reduce("max", axes);
   const Term shift = peak.where(peak.op("isfinite"), 0.0);
@@ -183,6 +172,27 @@ Exprs einsum(NodeContext& c) {
 }
 
 }  // namespace
+
+Term unrounded_gemm(NodeContext& c) {
+  const double alpha = c.get("alpha", 1.0);
+  const double beta = c.get("beta", 1.0);
+  const bool has_bias = c.has_input(2) && beta != 0;
+  const DType dtype = c.term(0).dtype();
+  const auto holds = [&](double factor) { return dtype.is_float() || Scalar::of(dtype, factor).as_double() == factor; };
+  const auto operand = [&](size_t i) {
+    return holds(alpha) && (!has_bias || holds(beta)) ? c.term(i) : c.term(i).as_real();
+  };
+  const auto matrix = [&](size_t i, std::string_view transposes) {
+    const int rank = c.term(i).rank();
+    if (rank != 2 && (i > 0 || c.opset() < 29)) {
+      throw Error(codes::kRankMismatch, {}, "input {} must be a matrix, but is {}", i, c.input(i)->type);
+    }
+    return c.flag(transposes) && rank >= 2 ? operand(i).moved(-1, -2) : operand(i);
+  };
+  const auto scaled = [](const Term& x, double factor) { return factor == 1 ? x : x * factor; };
+  const Term product = scaled(matrix(0, "transA").wide_matmul(matrix(1, "transB")), alpha);
+  return has_bias ? product + scaled(operand(2).widened(), beta) : product;
+}
 
 std::span<const Translator> math_translators() {
   static const Translator translators[] = {
@@ -205,7 +215,7 @@ std::span<const Translator> math_translators() {
       softmax("Softmax", "nn.softmax"),
       softmax("LogSoftmax", "nn.log_softmax"),
       {"MatMul", 1, [](NodeContext& c) -> Exprs { return {c.op("matmul", {c.input(0), c.input(1)})}; }},
-      {"Gemm", 7, gemm},
+      {"Gemm", 7, [](NodeContext& c) -> Exprs { return {unrounded_gemm(c).astype(c.term(0).dtype())}; }},
       {"GroupedMatMul", 29, grouped_matmul},
       {"Det", 11, determinant},
       {"LogCumSumExp", 29, log_cum_sum_exp},

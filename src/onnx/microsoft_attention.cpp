@@ -1,6 +1,7 @@
 // ONNX Runtime's own operators of attention, as its kernels for the CPU define them.
 
 #include "onnx/attention.h"
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -19,15 +20,14 @@ std::optional<double> given_scale(NodeContext& c) {
 
 /// `mask` has a flag for each key, or for each query and key. As a vector, it has where the keys of each sequence end,
 /// and then perhaps where they start.
-Term seen_keys(const Term& mask, const Term& keys, const PrimExpr& batch) {
+Term seen_keys(const Term& mask, const Term& keys, const PrimExpr& batch, std::string_view name) {
   if (mask.rank() == 2) return mask.with("greater", 0.0).unsqueeze(1).unsqueeze(1);
   if (mask.rank() == 3) return mask.with("greater", 0.0).unsqueeze(1);
   if (mask.rank() != 1) throw Error(codes::kUnsupported, {}, "a mask of rank {} is not supported", mask.rank());
   GraphBuilder& graph = mask.graph();
   const PrimExpr size = mask.extent(0);
-  const auto bounds = [&](const PrimExpr& first) {
-    return mask.slice(0, first, first + batch).astype(kInt64).along(0, 4);
-  };
+  const Term positions = checked_between(mask, 0, keys.extent(0), name);
+  const auto bounds = [&](const PrimExpr& first) { return positions.slice(0, first, first + batch).along(0, 4); };
   const Term is_before_end = keys.with("less", bounds(0));
   if (graph.analyzer().can_prove_equal(size, batch)) return is_before_end;
   graph.require_equal(size, select(size > batch, batch * 2, batch));
@@ -41,7 +41,8 @@ Term masked_scores(NodeContext& c, const Term& query, const Term& key, size_t ma
   const Term scores = scaled_products(query.widened(), key, given_scale(c));
   Bias bias(scores);
   const double filter = c.get("mask_filter_value", -10000.0);
-  if (c.has_input(mask)) bias.hide_unless(seen_keys(c.term(mask), bias.keys(), scores.extent(0)), filter);
+  const std::string_view name = mask == 3 ? "mask_index" : "key_padding_mask";
+  if (c.has_input(mask)) bias.hide_unless(seen_keys(c.term(mask), bias.keys(), scores.extent(0), name), filter);
   if (c.has_input(5)) bias.add(c.term(5));
   if (c.flag("unidirectional")) {
     // A lone query sees every key.
@@ -66,16 +67,17 @@ Exprs attention(NodeContext& c) {
   std::vector<Term> parts;
   PrimExpr begin = 0;
   for (const PrimExpr& width : widths) {
-    const Term product = ranked(c, 0, 3).matmul(weights.slice(1, begin, begin + width));
-    parts.push_back(split_heads(c.has_input(2) ? product + c.term(2).slice(0, begin, begin + width) : product, heads));
+    const Term product = ranked(c, 0, 3).wide_matmul(weights.slice(1, begin, begin + width));
+    const Term sum = c.has_input(2) ? product + c.term(2).widened().slice(0, begin, begin + width) : product;
+    parts.push_back(split_heads(sum, heads));
     begin = begin + width;
   }
   const bool has_past = c.has_input(4);
-  const Term key = has_past ? ranked(c, 4, 5).at(0, 0).concat(parts[1], 2) : parts[1];
-  const Term value = has_past ? c.term(4).at(0, 1).concat(parts[2], 2) : parts[2];
+  const Term key = has_past ? ranked(c, 4, 5).at(0, 0).widened().concat(parts[1], 2) : parts[1];
+  const Term value = has_past ? c.term(4).at(0, 1).widened().concat(parts[2], 2) : parts[2];
   const Term y = attended(c, masked_scores(c, parts[0], key, 3, key.extent(2) - parts[1].extent(2)), value);
   if (!c.wants_output(1)) return {y};
-  return {y, key.unsqueeze(0).concat(value.unsqueeze(0), 0)};
+  return {y, key.unsqueeze(0).concat(value.unsqueeze(0), 0).astype(y.dtype())};
 }
 
 Exprs multi_head_attention(NodeContext& c) {
@@ -90,13 +92,62 @@ Exprs multi_head_attention(NodeContext& c) {
                                         : split_heads(ranked(c, i, 3), heads);
     if (!c.has_input(3)) return x;
     const PrimExpr end = begin + x.extent(3) * heads;
-    return x + c.term(3).slice(0, std::exchange(begin, end), end).reshape({heads, 1, x.extent(3)});
+    return x.widened() + c.term(3).widened().slice(0, std::exchange(begin, end), end).reshape({heads, 1, x.extent(3)});
   };
   const Term query = operand(0);
-  const Term key = c.has_input(6) ? c.term(6).concat(operand(1), 2) : operand(1);
-  const Term value = c.has_input(7) ? c.term(7).concat(operand(2), 2) : operand(2);
+  const auto cached = [&](size_t i, size_t past) {
+    const Term fresh = operand(i);
+    return c.has_input(past) ? c.term(past).astype(fresh.dtype()).concat(fresh, 2) : fresh;
+  };
+  const Term key = cached(1, 6);
+  const Term value = cached(2, 7);
   const Term scores = masked_scores(c, query, key, 4, c.has_input(6) ? c.term(6).extent(2) : PrimExpr(0));
-  return {attended(c, scores, value), key, value, scores.astype(query.dtype())};
+  const DType dtype = c.term(0).dtype();
+  return {attended(c, scores, value), key.astype(dtype), value.astype(dtype), scores.astype(dtype)};
+}
+
+/// Where the tokens of a GroupQueryAttention lie. A first prompt starts every sequence at 0, and is padded at the end.
+/// With no fresh keys, the cache is another layer's, and holds those of the queries already.
+struct Placement {
+  Placement(NodeContext& c, const Term& query, const PrimExpr& fresh)
+      : total(c.term(6).as_extent()),
+        is_prompt(Term::scalar(c.graph(), query.extent(2)).with("equal", Term::scalar(c.graph(), total))),
+        ends(checked_ends(c, query, fresh)),
+        positions(start(query.extent(2)) + Term::iota(c.graph(), query.extent(2)).along(2, 4)) {}
+
+  /// The position of the first of the last `count` tokens of each sequence.
+  Term start(const PrimExpr& count) const {
+    const Term length = Term::scalar(ends.graph(), count);
+    return ends.like(0).where(is_prompt.with("logical_and", length.with("greater", 0.0)), ends - length);
+  }
+
+  Term checked_ends(NodeContext& c, const Term& query, const PrimExpr& fresh) const {
+    const PrimExpr queries = query.extent(2);
+    const PrimExpr held = (c.has_input(3) ? ranked(c, 3, 4).extent(2) : PrimExpr(0)) + fresh;
+    const PrimExpr least = select(eq(queries, total), 0, maximum(queries - 1, 0));
+    return checked_between(c.term(5), least, minimum(total, held) - 1, "seqlens_k")
+               .reshape({query.extent(0), 1, 1, 1}) +
+           1.0;
+  }
+
+  PrimExpr total;
+  Term is_prompt;
+  /// As [batch, 1, 1, 1], and for each query as [batch, 1, query, 1].
+  Term ends;
+  Term positions;
+};
+
+/// The rows of the tables of angles for the queries. A first prompt counts on from the first of `position_ids`.
+Term rotary_rows(NodeContext& c, const Placement& placement, const Term& query) {
+  const PrimExpr length = query.extent(2);
+  Term rows = placement.positions.reshape({query.extent(0), length});
+  if (c.has_input(9)) {
+    const Term given = ranked(c, 9, 2).astype(kInt64);
+    const Term steps = Term::iota(c.graph(), length);
+    const Term first = given.flat().take(Term::scalar(c.graph(), 0), 0);
+    rows = (first + steps).where(placement.is_prompt, given.take(steps.like(0).where(placement.is_prompt, steps), 1));
+  }
+  return checked_positions(rows, c.term(7), query);
 }
 
 /// The cache of a GroupQueryAttention. Each sequence fills its own number of rows of it, and the rest are zeros.
@@ -129,29 +180,30 @@ Exprs group_query_attention(NodeContext& c) {
     if (c.has_input(1)) return split_heads(ranked(c, i, 3), count);
     return split_heads(ranked(c, 0, 3), heads + 2 * key_heads).slice(1, first, first + count);
   };
-  Term query = operand(0, 0, heads);
+  Term query = operand(0, 0, heads).widened();
   Term key = operand(1, heads, key_heads);
 
-  const PrimExpr total = c.term(6).as_extent();
-  const Term length = Term::scalar(graph, query.extent(2));
-  const Term ends = c.term(5).astype(kInt64).reshape({query.extent(0), 1, 1, 1}) + 1.0;
-  // A first prompt starts every sequence at 0, and is padded at the end.
-  const Term filled = (ends - length).where(length.with("not_equal", Term::scalar(graph, total)), 0.0);
-  const Term positions = filled + Term::iota(graph, query.extent(2)).along(2, 4);
+  const PrimExpr fresh = key.extent(2);
+  graph.require_equal(fresh, select(eq(fresh, 0), 0, query.extent(2)));
+  const Placement placement(c, query, fresh);
+  const PrimExpr& total = placement.total;
   const bool is_interleaved = c.flag("rotary_interleaved");
   for (const size_t i : {7, 8, 9}) c.ignore_input(i);
   if (c.flag("do_rotary")) {
-    const Term rows = c.has_input(9) ? c.term(9) : positions.reshape({query.extent(0), query.extent(2)});
-    for (Term* x : {&query, &key})
+    const Term all = rotary_rows(c, placement, query);
+    for (Term* x : {&query, &key}) {
+      const Term rows = all.slice(1, 0, x->extent(2));
       *x = rotated(*x, c.term(7).take(rows, 0), c.term(8).take(rows, 0), c.term(7).extent(1) * 2, is_interleaved);
+    }
   }
+  const Term filled = placement.start(fresh);
   key = updated_cache(c, 3, key, filled, total);
   const Term value = updated_cache(c, 4, operand(2, heads + key_heads, key_heads), filled, total);
 
   const Term scores =
-      soft_capped(scaled_products(query.widened(), key.slice(2, 0, total), given_scale(c)), c.get("softcap", 0.0));
+      soft_capped(scaled_products(query, key.slice(2, 0, total), given_scale(c)), c.get("softcap", 0.0));
   Bias bias(scores);
-  const Term behind = positions.with("minimum", ends - 1.0) - bias.keys();
+  const Term behind = placement.positions.with("minimum", placement.ends - 1.0) - bias.keys();
   bias.hide_unless(behind.with("greater_equal", 0.0));
   if (const auto window = c.get<int64_t>("local_window_size", -1); window >= 0)
     bias.hide_unless(behind.with("less", static_cast<double>(window)));
@@ -159,7 +211,7 @@ Exprs group_query_attention(NodeContext& c) {
   const bool has_sink = c.get<int64_t>("smooth_softmax", 0) == 1 || c.has_input(11);
   const Term sink = c.has_input(11) ? c.term(11).widened().along(1, 4) : scores.like(0);
   const Term weights = has_sink ? softmax_with_sink(bias.applied(), sink) : bias.applied().op("nn.softmax");
-  return {merge_heads(mixed_values(weights, value.slice(2, 0, total))).astype(query.dtype()), key, value};
+  return {merge_heads(mixed_values(weights, value.slice(2, 0, total))).astype(c.term(0).dtype()), key, value};
 }
 
 Exprs rotary_embedding(NodeContext& c) {
@@ -173,7 +225,9 @@ Exprs rotary_embedding(NodeContext& c) {
                      ? given
                      : split_heads(ranked(c, 0, 3), heads > 0 ? PrimExpr(heads) : floordiv(given.extent(2), width));
   // One number is the position of the first token.
-  const Term rows = c.term(1).rank() == 2 ? c.term(1) : c.term(1).reshape({1, 1}) + Term::iota(c.graph(), x.extent(2));
+  const Term ids = c.term(1);
+  const Term rows =
+      checked_positions(ids.rank() == 2 ? ids : ids.reshape({1, 1}) + Term::iota(c.graph(), x.extent(2)), c.term(2), x);
   const Term y = rotated(x, c.term(2).take(rows, 0), c.term(3).take(rows, 0), width, c.flag("interleaved"));
   return {given.rank() == 4 ? y : merge_heads(y)};
 }

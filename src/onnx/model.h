@@ -53,6 +53,9 @@ struct Attribute {
   std::vector<std::string> texts;
   /// In a function, the attribute of its caller that this one stands for.
   std::string reference;
+
+  /// ONNX leaves names that start with two underscores to tools, and they never change a result.
+  bool is_internal() const { return name.starts_with("__"); }
 };
 
 struct Node {

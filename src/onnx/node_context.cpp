@@ -84,7 +84,7 @@ const Graph& NodeContext::subgraph(std::string_view name) {
 
 void NodeContext::require_all_read() const {
   for (const Attribute& given : node_.attributes) {
-    if (contains(read_, given.name)) continue;
+    if (given.is_internal() || contains(read_, given.name)) continue;
     throw Error(codes::kUnsupportedAttribute, {}, "the attribute `{}` is not supported in opset {}", given.name,
                 opset_);
   }
@@ -102,6 +102,7 @@ std::optional<PrimExprs> NodeContext::moved_integers(std::string_view name, size
 
 std::string NodeContext::choice(std::string_view name, const std::vector<std::string>& choices) {
   std::string value = get(name, choices[0]);
+  if (value.empty()) return choices[0];
   if (contains(choices, value)) return value;
   throw Error(codes::kUnsupportedAttribute, {}, "the attribute `{}` is '{}', but only these are supported: {}", name,
               value, join(choices));

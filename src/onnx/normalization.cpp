@@ -1,5 +1,6 @@
 // ONNX operators that scale a tensor by its own statistics, and losses.
 
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -15,13 +16,21 @@ Term standardized(const Term& x, const Ints& axes, double epsilon) {
 /// Input `i`, with the dtype of `x` and lined up with its channels.
 Term per_channel(NodeContext& c, size_t i, const Term& x) { return c.term(i).astype(x.dtype()).along(1, x.rank()); }
 
+/// `x` in a dtype that is at least float32, and that holds `parameter`.
+Term beside(const Term& x, const Term& parameter) {
+  return parameter.dtype() == kFloat64 ? x.astype(kFloat64) : x.widened();
+}
+
 /// The data, at the precision that the node asks its statistics to have, or a higher one.
 Term stashed(NodeContext& c) {
   return dtype_of(c.get<int64_t>("stash_type", 1)) == kFloat64 ? c.term(0).astype(kFloat64) : c.term(0).widened();
 }
 
 Exprs batch_normalization(NodeContext& c) {
-  const Term x = c.term(0).widened();
+  const Term given = c.term(0);
+  const bool is_double = std::ranges::any_of(c.inputs(), [](const Expr& input) { return dtype_of(input) == kFloat64; });
+  // A vector is a batch of one channel.
+  const Term x = (given.rank() == 1 ? given.unsqueeze(1) : given).astype(is_double ? kFloat64 : kFloat32);
   const double momentum = c.get("momentum", 0.9);
   const bool is_training = c.opset() >= 14 && c.flag("training_mode");
   // Without `spatial`, the parameters have an axis for each of the data's, and line up in the same way.
@@ -30,7 +39,7 @@ Exprs batch_normalization(NodeContext& c) {
   const Term mean = is_training ? x.reduce("mean", others) : per_channel(c, 3, x);
   const Term variance = is_training ? x.reduce("variance", others) : per_channel(c, 4, x);
   const Term factor = per_channel(c, 1, x) / (variance + c.get("epsilon", 1e-5)).op("sqrt");
-  const Term y = ((x - mean) * factor + per_channel(c, 2, x)).astype(c.term(0).dtype());
+  const Term y = ((x - mean) * factor + per_channel(c, 2, x)).astype(given.dtype()).reshape(given.shape());
   if (!is_training) return {y};
   const auto moved = [&](const Term& old, const Term& seen) {
     return (old.astype(x.dtype()) * momentum + seen.reshape(old.shape()) * (1 - momentum)).astype(old.dtype());
@@ -58,7 +67,8 @@ Exprs group_normalization(NodeContext& c) {
 
 Exprs rms_normalization(NodeContext& c) {
   const Term x = stashed(c);
-  return {rms_normalized(x, axis_of(c.get<int64_t>("axis", -1), x.rank()), c.term(1), c.get("epsilon", 1e-5))};
+  const int first = axis_of(c.get<int64_t>("axis", -1), x.rank());
+  return {rms_normalized(x, first, c.term(1), c.get("epsilon", 1e-5)).astype(c.term(1).dtype())};
 }
 
 Exprs layer_normalization(NodeContext& c) {
@@ -66,11 +76,14 @@ Exprs layer_normalization(NodeContext& c) {
   const int first = axis_of(c.get<int64_t>("axis", -1), x.rank());
   const double epsilon = c.get("epsilon", 1e-5);
   const DType statistics = dtype_of(c.get<int64_t>("stash_type", 1));
-  const Term y = layer_normalized(x, first, c.term(1), c.has_input(2) ? c.input(2) : Expr(), epsilon);
+  const Expr shift = c.has_input(2) ? c.input(2) : Expr();
+  const Term wide = stashed(c);
+  const Term y =
+      layer_normalized(statistics == kFloat64 ? wide : x, first, c.term(1), shift, epsilon).astype(x.dtype());
   if (c.output_count() == 1) return {y};
   const Ints axes = axes_from(first, x.rank());
-  const Term wide = x.astype(statistics);
-  return {y, wide.reduce("mean", axes), (wide.reduce("variance", axes) + epsilon).op("rsqrt")};
+  return {y, wide.reduce("mean", axes).astype(statistics),
+          (wide.reduce("variance", axes) + epsilon).op("rsqrt").astype(statistics)};
 }
 
 Exprs mean_variance_normalization(NodeContext& c) {
@@ -111,6 +124,7 @@ Term likelihood_loss(NodeContext& c, const Term& logarithms) {
     counts = targets.with("not_equal", Term::scalar(c.graph(), *ignored));
     targets = targets.where(counts, 0.0);
   }
+  targets = checked_between(targets, 0, logarithms.extent(1) - 1, "target");
   const Ints classes = {1};
   const Term chosen =
       logarithms.call("gather_elements", {targets.op("expand_dims", {{"axis", classes}})}, {{"axis", 1}})
@@ -132,17 +146,21 @@ Exprs softmax_cross_entropy_loss(NodeContext& c) {
 Term layer_normalized(const Term& x, int first, const Term& scale, const Expr& shift, double epsilon) {
   const PrimExprs row = subrange(x.shape(), first);
   const Attrs attrs = {{"axes", axes_from(first, x.rank())}, {"epsilon", epsilon}};
-  const auto filled = [&](double value) { return x.like(value).broadcast_to(row); };
-  const Term offset = shift ? Term(x.graph(), shift) : filled(0);
-  if (same_trees(scale.shape(), row) && same_trees(offset.shape(), row))
-    return x.call("nn.layer_norm", {scale, offset}, attrs);
-  return x.call("nn.layer_norm", {filled(1), filled(0)}, attrs) * scale + offset;
+  const Term offset = shift ? Term(x.graph(), shift) : scale.like(0).broadcast_to(row);
+  const bool is_one_operator = same_trees(scale.shape(), row) && same_trees(offset.shape(), row);
+  if (is_one_operator && scale.dtype() == x.dtype()) return x.call("nn.layer_norm", {scale, offset}, attrs);
+  const Term wide = beside(x, scale);
+  const Term factor = scale.astype(wide.dtype());
+  const Term term = offset.astype(wide.dtype());
+  if (is_one_operator) return wide.call("nn.layer_norm", {factor, term}, attrs);
+  const auto filled = [&](double value) { return wide.like(value).broadcast_to(row); };
+  return wide.call("nn.layer_norm", {filled(1), filled(0)}, attrs) * factor + term;
 }
 
 Term rms_normalized(const Term& x, int first, const Term& scale, double epsilon) {
-  const Term wide = x.widened();
+  const Term wide = beside(x, scale);
   const Term root = (wide.op("square").reduce("mean", axes_from(first, x.rank())) + epsilon).op("sqrt");
-  return (wide / root).astype(scale.dtype()) * scale;
+  return wide / root * scale.astype(wide.dtype());
 }
 
 std::span<const Translator> normalization_translators() {

@@ -32,10 +32,11 @@ Exprs quantize_linear(NodeContext& c) {
   c.ignore("saturate");
   const Term x = c.term(0);
   const Term scale = parameter(c, 1, x);
-  const DType precision = dtype_attribute(c, "precision", scale.dtype().is_float() ? scale.dtype() : kFloat32);
+  // Only a precision that is asked for is below float32.
+  const DType precision = dtype_attribute(c, "precision", scale.dtype() == kFloat64 ? kFloat64 : kFloat32);
   const DType dtype = dtype_attribute(c, "output_dtype", kUInt8);
-  return {quantized(x.astype(precision) / scale.astype(precision),
-                    c.has_input(2) ? parameter(c, 2, x) : Term::scalar(c.graph(), 0, dtype))};
+  const Term steps = (x.astype(precision).widened() / scale.astype(precision).widened()).astype(precision);
+  return {quantized(steps, c.has_input(2) ? parameter(c, 2, x) : Term::scalar(c.graph(), 0, dtype))};
 }
 
 Exprs dequantize_linear(NodeContext& c) {

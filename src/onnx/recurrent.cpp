@@ -1,5 +1,6 @@
 // ONNX operators that carry a state from one token to the next.
 
+#include "onnx/checks.h"
 #include "onnx/repeat.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
@@ -77,12 +78,17 @@ Terms run_direction(const Cell& cell, const CellKind& kind, const Term& x, const
   GraphBuilder& graph = c.graph();
   const auto as_terms = [&](const Exprs& all) { return mapped(all, [&](const Expr& e) { return Term(graph, e); }); };
   const PrimExpr length = x.extent(0);
+  std::optional<Term> lengths;
+  if (c.has_input(4)) {
+    const Term given(graph, graph.cast(c.input(4), {x.extent(1)}));
+    lengths = checked_between(given, 0, length, "sequence_lens").along(0, 2);
+  }
   Terms results = as_terms(repeat(graph, length, initial, [&](const PrimExpr& i, const Exprs& old) {
     const PrimExpr time = is_reversed ? length - 1 - i : i;
     Terms next = kind.step(cell, x.at(0, time), as_terms(old));
     Term output = next[0];
-    if (c.has_input(4)) {
-      const Term is_live = Term::scalar(graph, time).with("less", c.term(4).astype(kInt64).along(0, 2));
+    if (lengths) {
+      const Term is_live = Term::scalar(graph, time).with("less", *lengths);
       output = output.where(is_live, 0.0);
       for (size_t k = 0; k < old.size(); ++k) next[k] = next[k].where(is_live, old[k]);
     }
@@ -90,8 +96,7 @@ Terms run_direction(const Cell& cell, const CellKind& kind, const Term& x, const
   }));
   if (is_reversed) results.back() = results.back().op("flip", {{"axis", 0}});
   // An empty sequence leaves zeros, not its initial state.
-  for (int k = 0; k < kind.states && c.has_input(4); ++k)
-    results[k] = results[k].where(c.term(4).with("greater", 0.0).along(0, 2), 0.0);
+  for (int k = 0; k < kind.states && lengths; ++k) results[k] = results[k].where(lengths->with("greater", 0.0), 0.0);
   return results;
 }
 

@@ -225,6 +225,8 @@ Exprs split(NodeContext& c) {
     sizes = PrimExprs(count, ceildiv(extent, count));
     if (announced) sizes->back() = extent - sizes->front() * (count - 1);
   }
+  if (std::ranges::any_of(*sizes, [](const PrimExpr& size) { return size.as_int().value_or(0) < 0; }))
+    throw Error(codes::kInvalidModel, {}, "the parts cannot have the sizes {}", tuple_text(*sizes));
   PrimExprs bounds = {0};
   for (const PrimExpr& size : graph.named(*sizes)) bounds.push_back(graph.analyzer().simplify(bounds.back() + size));
   graph.require_equal(bounds.back(), extent);

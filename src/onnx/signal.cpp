@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -28,7 +29,7 @@ Exprs hamming_window(NodeContext& c) {
 }
 
 /// The first `bins` terms of the Fourier transform of that `length` along the third axis of `x`, which is
-/// [before, after, samples, 1 or 2 parts] and at most that long. It is a product with a matrix of angles.
+/// float64 [before, after, samples, 1 or 2 parts] and at most that long. It is a product with a matrix of angles.
 Term transformed(const Term& x, const PrimExpr& length, const PrimExpr& bins, bool is_inverse) {
   GraphBuilder& graph = x.graph();
   const std::optional<int64_t> parts = x.extent(3).as_int();
@@ -38,7 +39,7 @@ Term transformed(const Term& x, const PrimExpr& length, const PrimExpr& bins, bo
   const Term steps = (Term::iota(graph, x.extent(2)).along(0, 2) * Term::iota(graph, bins)).with("floor_mod", period);
   const Term angles = Term::iota(graph, length, kFloat64) * (is_inverse ? kTurn : -kTurn) / period.astype(kFloat64);
   const auto times = [&](int part, std::string_view wave) {
-    return x.at(3, part).astype(kFloat64).matmul(angles.op(wave).take(steps, 0)).unsqueeze(3);
+    return x.at(3, part).matmul(angles.op(wave).take(steps, 0)).unsqueeze(3);
   };
   if (parts == 1) return times(0, "cos").concat(times(0, "sin"), 3);
   return (times(0, "cos") - times(1, "sin")).concat(times(0, "sin") + times(1, "cos"), 3);
@@ -56,10 +57,11 @@ Exprs dft(NodeContext& c) {
   const bool is_one_sided = c.flag("onesided");
   const bool is_half_given = is_inverse && is_one_sided;
   const PrimExpr natural = is_half_given ? maximum(parts[1] - 1, 0) * 2 : parts[1];
-  const PrimExpr length = c.has_input(1) ? c.term(1).as_extent() : graph.named({natural})[0];
+  const PrimExpr length =
+      c.has_input(1) ? checked_positive(c.term(1), "dft_length").as_extent() : graph.named({natural})[0];
   const PrimExpr half = floordiv(length, 2) + 1;
 
-  Term x = given.reshape(concatenated(parts, {given.extent(-1)})).permute({0, 2, 1, 3});
+  Term x = given.astype(kFloat64).reshape(concatenated(parts, {given.extent(-1)})).permute({0, 2, 1, 3});
   x = x.slice(2, 0, minimum(parts[1], is_half_given ? half : length));
   if (is_half_given) {
     // A term stands for its mirror image too, unless it is that image.
@@ -80,9 +82,10 @@ Exprs stft(NodeContext& c) {
   if (step.is_int(0)) throw Error(codes::kInvalidModel, {}, "`frame_step` must be positive");
   const PrimExpr window = c.has_input(2) ? c.term(2).extent(0) : signal.extent(1);
   const PrimExpr length = c.has_input(3) ? c.term(3).as_extent() : window;
+  graph.require_equal(length, minimum(maximum(length, 1), signal.extent(1)));
   const Term starts = Term::iota(graph, floordiv(signal.extent(1) - length, step) + 1) * Term::scalar(graph, step);
-  Term frames = signal.take(starts.along(0, 2) + Term::iota(graph, length), 1);
-  if (c.has_input(2)) frames = frames * c.term(2).reshape({length, 1});
+  Term frames = signal.take(starts.along(0, 2) + Term::iota(graph, length), 1).astype(kFloat64);
+  if (c.has_input(2)) frames = frames * c.term(2).astype(kFloat64).reshape({length, 1});
   const PrimExpr bins = c.flag("onesided", true) ? floordiv(length, 2) + 1 : length;
   return {transformed(frames, length, bins, false).astype(signal.dtype())};
 }

@@ -64,6 +64,10 @@ Term Term::moved(int axis, int to) const {
 
 Term Term::flat() const { return reshape({product(shape())}); }
 
+Term Term::wide_matmul(const Expr& other) const {
+  return dtype().is_float() && dtype().bits < 32 ? call("matmul", {other}, {{"out_dtype", kFloat32}}) : matmul(other);
+}
+
 Term Term::at(int axis, const PrimExpr& index) const {
   const int position = axis_of(axis, rank());
   const PrimExprs rest = without_axes(shape(), {position});

@@ -10,7 +10,7 @@ namespace relaxc::onnx {
 /// A tensor in a graph that is being built, for writing a translation as a formula. Its arithmetic broadcasts.
 class Term {
  public:
-  /// A tensor, or a number, which takes the dtype of the tensor beside it.
+  /// A tensor, or a number, which is rounded to the dtype of the tensor beside it: widen that first.
   using Operand = std::variant<Expr, double>;
 
   Term(GraphBuilder& graph, Expr tensor) : graph_(&graph), tensor_(std::move(tensor)) {}
@@ -46,6 +46,8 @@ class Term {
   Term astype(DType dtype) const { return {*graph_, graph_->astype(tensor_, dtype)}; }
   /// As float32, if it is a narrower float.
   Term widened() const { return dtype().is_float() && dtype().bits < 32 ? astype(kFloat32) : *this; }
+  /// As `widened`, and as float64 if it is not a float.
+  Term as_real() const { return dtype().is_float() ? widened() : astype(kFloat64); }
   Term reshape(const PrimExprs& shape) const { return {*graph_, graph_->reshape(tensor_, shape)}; }
   Term broadcast_to(const PrimExprs& shape) const;
   Term permute(const Ints& axes) const { return op("permute_dims", {{"axes", axes}}); }
@@ -60,6 +62,8 @@ class Term {
     return call("take", {indices}, {{"axis", axis}, {"mode", mode}});
   }
   Term matmul(const Expr& other) const { return call("matmul", {other}); }
+  /// As `matmul`, but a product of narrower floats is left in float32.
+  Term wide_matmul(const Expr& other) const;
   /// The slice at `index`, without `axis`.
   Term at(int axis, const PrimExpr& index) const;
   /// Both bounds must lie on the axis.

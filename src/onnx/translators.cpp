@@ -10,15 +10,21 @@ auto key_of(const Translator* entry) { return std::tuple(entry->domain, entry->o
 
 }  // namespace
 
+Translator formula(std::string_view op_type, int64_t since, Term (*of)(NodeContext&, const Term&),
+                   std::string_view domain) {
+  return {op_type, since,
+          [of](NodeContext& c) -> Exprs { return {of(c, c.term(0).as_real()).astype(c.term(0).dtype())}; }, domain};
+}
+
 std::span<const Translator* const> all_translators() {
   static const std::vector<const Translator*> entries = [] {
     std::vector<const Translator*> sorted;
     for (const std::span<const Translator> family :
          {attention_translators(), control_translators(), detection_translators(), elementwise_translators(),
-          indexing_translators(), math_translators(), microsoft_translators(), microsoft_attention_translators(),
-          normalization_translators(), packing_translators(), quantization_translators(), recurrent_translators(),
-          sampling_translators(), sequence_translators(), shape_translators(), signal_translators(),
-          window_translators()}) {
+          experimental_translators(), indexing_translators(), math_translators(), microsoft_translators(),
+          microsoft_attention_translators(), normalization_translators(), packing_translators(),
+          quantization_translators(), recurrent_translators(), sampling_translators(), sequence_translators(),
+          shape_translators(), signal_translators(), window_translators()}) {
       for (const Translator& entry : family) sorted.push_back(&entry);
     }
     std::ranges::sort(sorted, {}, key_of);

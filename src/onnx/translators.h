@@ -25,6 +25,11 @@ inline Translator with_control_flow(std::string_view op_type, int64_t since, Exp
   return {op_type, since, translate, {}, true};
 }
 
+/// An operator of one output that is worked out from its first input in at least float32, or in float64 if that holds
+/// integers. The result is rounded once, to the dtype of that input.
+Translator formula(std::string_view op_type, int64_t since, Term (*of)(NodeContext&, const Term&),
+                   std::string_view domain = {});
+
 /// Every entry, by domain, operator and version.
 std::span<const Translator* const> all_translators();
 /// The entry for an operator at that version of its domain, or null.
@@ -35,6 +40,7 @@ std::span<const Translator> attention_translators();
 std::span<const Translator> control_translators();
 std::span<const Translator> detection_translators();
 std::span<const Translator> elementwise_translators();
+std::span<const Translator> experimental_translators();
 std::span<const Translator> indexing_translators();
 std::span<const Translator> math_translators();
 std::span<const Translator> microsoft_translators();
@@ -55,7 +61,9 @@ std::span<const Translator> window_translators();
 Term convolve(NodeContext& c, const Term& x, const Term& weight);
 /// The attribute `name`: `count` integers, each at least `least`, which is also the default.
 Ints list_of(NodeContext& c, std::string_view name, int count, int64_t least);
-/// Over the axes from `first` on. `shift` may be null.
+/// The result of the node as a Gemm, before it is rounded to the dtype of its inputs.
+Term unrounded_gemm(NodeContext& c);
+/// Over the axes from `first` on. `shift` may be null. The result may be wider than `x`, for the caller to round.
 Term layer_normalized(const Term& x, int first, const Term& scale, const Expr& shift, double epsilon);
 Term rms_normalized(const Term& x, int first, const Term& scale, double epsilon);
 /// The activation that the recurrent and the fused operators call `name`. It takes its parameters, as far as there

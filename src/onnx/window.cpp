@@ -1,5 +1,6 @@
 // ONNX operators that slide a window over the spatial axes: convolutions and pools.
 
+#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -16,7 +17,7 @@ int spatial_rank(const Term& x) {
 
 /// The attributes that all these operators share.
 struct Window {
-  Window(NodeContext& c, const Term& x, PrimExprs extents)
+  Window(NodeContext& c, const Term& x, PrimExprs extents, bool forgives_pads = false)
       : rank(spatial_rank(x)),
         sizes(std::move(extents)),
         strides(list_of(c, "strides", rank, 1)),
@@ -25,6 +26,7 @@ struct Window {
         auto_pad(c.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
     if (std::ssize(sizes) != rank)
       throw Error(codes::kRankMismatch, {}, "the kernel has {} spatial axes, but the data has {}", sizes.size(), rank);
+    if (auto_pad != "NOTSET" && forgives_pads) pads.assign(pads.size(), 0);
     if (auto_pad != "NOTSET" && pads != Ints(pads.size(), 0))
       throw Error(codes::kInvalidModel, {}, "`pads` cannot be given with `auto_pad`");
   }
@@ -109,7 +111,12 @@ Window window_of_weight(NodeContext& c, const Term& x, const Term& weight) {
   return window;
 }
 
-Term biased(NodeContext& c, const Term& y) { return c.has_input(2) ? y + c.term(2).along(1, y.rank()) : y; }
+/// Input `i` of a convolution, wide enough that the sum is not rounded before a bias is added to it.
+Term operand(NodeContext& c, size_t i) { return c.has_input(2) ? c.term(i).widened() : c.term(i); }
+
+Term biased(NodeContext& c, const Term& y) {
+  return c.has_input(2) ? (y + operand(c, 2).along(1, y.rank())).astype(c.term(0).dtype()) : y;
+}
 
 /// `extent` elements along `axis`, from `cut` on, with zeros where `x` has none.
 Term fitted(const Term& x, int axis, const PrimExpr& cut, const PrimExpr& extent) {
@@ -120,15 +127,16 @@ Term fitted(const Term& x, int axis, const PrimExpr& cut, const PrimExpr& extent
 }
 
 Exprs conv_transpose(NodeContext& c) {
-  const Term x = c.term(0);
+  const Term x = operand(c, 0);
   const Window window = window_of_weight(c, x, c.term(1));
   std::optional<Ints> wanted = c.find<Ints>("output_shape");
+  if (wanted && wanted->empty()) wanted.reset();
   if (wanted) wanted = list_of(c, "output_shape", window.rank, 0);
   Attrs attrs = window.attrs();
   attrs.set("groups", c.get<int64_t>("group", 1));
   attrs.set("output_padding", list_of(c, "output_padding", window.rank, 0));
   if (wanted) attrs.set("padding", Ints{0});
-  Term y = x.call(strf("nn.conv{}d_transpose", window.rank), {c.input(1)}, attrs);
+  Term y = x.call(strf("nn.conv{}d_transpose", window.rank), {operand(c, 1)}, attrs);
   for (int axis = 0; axis < window.rank && (wanted || window.is_same()); ++axis) {
     const PrimExpr extent = wanted ? PrimExpr((*wanted)[axis]) : x.extent(kLeading + axis) * window.strides[axis];
     y = fitted(y, kLeading + axis, window.share_before(maximum(y.extent(kLeading + axis) - extent, 0)), extent);
@@ -139,7 +147,9 @@ Exprs conv_transpose(NodeContext& c) {
 struct Pool : Window {
   Pool(NodeContext& c, const Term& x) : Pool(c, x, c.get<Ints>("kernel_shape")) {}
   Pool(NodeContext& c, const Term& x, const Ints& kernel)
-      : Window(c, x, {kernel.begin(), kernel.end()}), kernel(kernel), rounds_up(c.flag("ceil_mode") && !is_same()) {}
+      : Window(c, x, {kernel.begin(), kernel.end()}, true),
+        kernel(kernel),
+        rounds_up(c.flag("ceil_mode") && !is_same()) {}
 
   /// `kind` is "max" or "avg".
   Term run(std::string_view kind, const Term& x, bool counts_padding = false) const {
@@ -211,14 +221,14 @@ Exprs max_unpool(NodeContext& c) {
     extent = (extent - 1) * strides[axis] + kernel[axis] - pads[axis] - pads[rank + axis];
   }
   shape = c.has_input(2) ? c.graph().extents_in(c.input(2)) : c.graph().named(shape);
-  return {
-      x.like(0).broadcast_to({product(shape)}).call("scatter_elements", {c.term(1).flat(), x.flat()}).reshape(shape)};
+  const Term places = checked_between(c.term(1).flat(), 0, product(shape) - 1, "I");
+  return {x.like(0).broadcast_to({product(shape)}).call("scatter_elements", {places, x.flat()}).reshape(shape)};
 }
 
 /// Adds each column into its window of a padded image, and then cuts the padding off.
 Exprs columns_to_image(NodeContext& c) {
   GraphBuilder& graph = c.graph();
-  const Term columns = c.term(0);
+  const Term columns = c.term(0).widened();
   const PrimExprs image = graph.extents_in(c.input(1));
   const PrimExprs block = graph.extents_in(c.input(2));
   const int rank = static_cast<int>(image.size());
@@ -244,7 +254,7 @@ Exprs columns_to_image(NodeContext& c) {
                      {{"axis", 2}, {"reduction", "add"}})
                .reshape(concatenated(leading, padded));
   for (int axis = 0; axis < rank; ++axis) y = y.slice(kLeading + axis, pads[axis], image[axis] + pads[axis]);
-  return {y};
+  return {y.astype(c.term(0).dtype())};
 }
 
 /// Samples every tap of every window between the elements around it, and multiplies those columns by the weights.
@@ -294,8 +304,7 @@ Exprs deform_conv(NodeContext& c) {
   return {y.astype(c.term(0).dtype())};
 }
 
-Exprs average_pool(NodeContext& c) {
-  const Term x = c.term(0);
+Term average_pool(NodeContext& c, const Term& x) {
   Pool pool(c, x);
   const bool counts_padding = c.flag("count_include_pad");
   for (int axis = 0; axis < pool.rank && counts_padding && pool.rounds_up; ++axis) {
@@ -307,9 +316,9 @@ Exprs average_pool(NodeContext& c) {
   }
   const std::optional<Term> padded = pool.settle_padding(x, x.like(0));
   const Term mean = pool.run("avg", padded.value_or(x), counts_padding);
-  if (!padded || counts_padding) return {mean};
+  if (!padded || counts_padding) return mean;
   const Term ones = x.like(1).broadcast_to(concatenated({1, 1}, subrange(x.shape(), kLeading)));
-  return {mean / pool.run("avg", pool.settle_padding(ones, x.like(0)).value_or(ones))};
+  return mean / pool.run("avg", pool.settle_padding(ones, x.like(0)).value_or(ones));
 }
 
 Exprs lp_pool(NodeContext& c) {
@@ -355,8 +364,9 @@ Exprs causal_conv_with_state(NodeContext& c) {
 }  // namespace
 
 Ints list_of(NodeContext& c, std::string_view name, int count, int64_t least) {
-  Ints values = c.get(name, Ints(count, least));
-  if (std::ssize(values) == count && std::ranges::min(values) >= least) return values;
+  Ints values = c.get(name, Ints());
+  if (values.empty()) values.assign(count, least);
+  if (std::ssize(values) == count && (values.empty() || std::ranges::min(values) >= least)) return values;
   throw Error(codes::kInvalidModel, {}, "`{}` must be {} integers of at least {}, but is {}", name, count, least,
               tuple_text(values));
 }
@@ -378,14 +388,14 @@ Term convolve(NodeContext& c, const Term& x, const Term& weight) {
 std::span<const Translator> window_translators() {
   using C = NodeContext;
   static const Translator translators[] = {
-      {"Conv", 1, [](C& c) -> Exprs { return {biased(c, convolve(c, c.term(0), c.term(1)))}; }},
+      {"Conv", 1, [](C& c) -> Exprs { return {biased(c, convolve(c, operand(c, 0), operand(c, 1)))}; }},
       {"ConvTranspose", 1, conv_transpose},
       {"CausalConvWithState", 27, causal_conv_with_state},
       {"DeformConv", 19, deform_conv},
       {"Col2Im", 18, columns_to_image},
       {"MaxPool", 1, max_pool},
       {"MaxUnpool", 9, max_unpool},
-      {"AveragePool", 7, average_pool},
+      formula("AveragePool", 7, average_pool),
       {"LpPool", 2, lp_pool},
       {"GlobalAveragePool", 1, [](C& c) -> Exprs { return {over_space(c.term(0), "mean")}; }},
       {"GlobalMaxPool", 1, [](C& c) -> Exprs { return {over_space(c.term(0), "max")}; }},

@@ -263,7 +263,11 @@ TapTable tabulate_taps(LoopContext& c, int grid_row, const PrimExpr& extent, DTy
 void grid_sample_loops(LoopContext& c) {
   const LaidOutArray x(c, 0, sampled_layout(c.types()));
   const int dimensions = sampled_dimensions(c.types());
-  const DType dtype = mixing_dtype(x.array.dtype());
+  const DType data = x.array.dtype();
+  const bool is_long = (data.is_integer() && data.bits >= 32) || c.input(1).dtype() == kFloat64;
+  const DType dtype = is_long ? kFloat64 : mixing_dtype(data);
+  // A lone tap is copied, as an integer may have more digits than any float.
+  const bool copies = c.attr(kSampling) == "nearest" && data.is_integer();
   // The grid lists the coordinate of the last axis first.
   const std::vector<TapTable> tables = mapped(all_axes(dimensions), [&](int axis) {
     return tabulate_taps(c, dimensions - 1 - axis, x.extents[kLeadingAxes + axis], dtype);
@@ -283,7 +287,7 @@ void grid_sample_loops(LoopContext& c) {
       weight = weight * tables[axis].weights[tap];
       margin = minimum(margin, minimum(index, last - index));
     }
-    return select(margin >= 0, cast(dtype, x[source]) * weight, 0);
+    return select(margin >= 0, copies ? x[source] : cast(dtype, x[source]) * weight, 0);
   }));
 }
 

@@ -29,22 +29,47 @@ Expr complete_view(TypeContext& c) {
   return with_args(c, std::move(args));
 }
 
+/// Refuses, with as much as the types tell, a view that cannot lie within `data`.
+void require_fit(TypeContext& c, const TensorType& data, const TensorType& view, const PrimExpr& offset) {
+  const bool knows_sizes = !data.dtype.is_void() && !view.dtype.is_void();
+  if (data.shape && view.shape && knows_sizes) {
+    const PrimExpr held = product(*data.shape) * data.dtype.size();
+    const PrimExpr viewed = product(*view.shape) * view.dtype.size();
+    return c.require(logical_and(offset >= 0, offset + viewed <= held),
+                     "a view of {} bytes at offset {} does not fit in {} bytes", {viewed, offset, held},
+                     codes::kIndexOutOfRange);
+  }
+  const bool keeps_shape = is_left_out(c, 1);
+  const bool keeps_size = is_left_out(c, 2) || (knows_sizes && view.dtype.size() == data.dtype.size());
+  c.require(offset >= 0, "a view cannot start at the offset {}", {offset}, codes::kIndexOutOfRange);
+  if (keeps_shape && knows_sizes && view.dtype.size() > data.dtype.size()) {
+    throw c.error(codes::kIndexOutOfRange, "a view of {} as {} needs a shape with fewer elements", data.dtype,
+                  view.dtype);
+  }
+  if (keeps_shape && keeps_size) {
+    c.require(eq(offset, 0), "a view of all the elements does not fit at the offset {}", {offset},
+              codes::kIndexOutOfRange);
+  } else if (data.shape && view.shape && keeps_size) {
+    const PrimExpr held = product(*data.shape);
+    const PrimExpr viewed = product(*view.shape);
+    c.require(viewed + minimum(offset, 1) <= held, "a view of {} elements at offset {} does not fit in {} elements",
+              {viewed, offset, held}, codes::kIndexOutOfRange);
+  }
+}
+
 Type infer_view(TypeContext& c) {
   const TensorType& data = c.tensor(0);
   DType dtype = data.dtype;
   if (!is_left_out(c, 2)) {
     if (!c.arg(2)->type->is<ObjectType>()) throw c.wrong_argument(2, codes::kTypeMismatch, "a dtype");
-    dtype = c.arg(2)->is<DTypeNode>() ? or_else(dtype_argument(c, 2), dtype) : kVoid;
+    dtype = dtype_argument(c, 2);
+    if (dtype.is_void() && c.arg(2)->is<DTypeNode>())
+      throw c.error(codes::kInvalidArgument, "a view cannot have the dtype void")
+          .help("leave it out to keep the dtype");
   }
-  const PrimExpr offset = is_left_out(c, 3) ? PrimExpr(0) : c.integer(3);
+  if (!is_left_out(c, 1)) c.shape(1);
   const Ref<TensorType> view = is_left_out(c, 1) ? c.result_like(data, dtype) : c.result_shaped_by(1, dtype);
-  if (data.shape && view->shape && !data.dtype.is_void() && !dtype.is_void()) {
-    const PrimExpr held = product(*data.shape) * data.dtype.size();
-    const PrimExpr viewed = product(*view->shape) * dtype.size();
-    c.require(logical_and(offset >= 0, offset + viewed <= held),
-              "a view of {} bytes at offset {} does not fit in {} bytes", {viewed, offset, held},
-              codes::kIndexOutOfRange);
-  }
+  require_fit(c, data, *view, is_left_out(c, 3) ? PrimExpr(0) : c.integer(3));
   return view;
 }
 

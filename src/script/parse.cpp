@@ -1,5 +1,7 @@
 #include "script/parse.h"
 
+#include "analysis/codes.h"
+#include "analysis/uses.h"
 #include "analysis/well_formed.h"
 #include "script/codes.h"
 #include "script/library/library.h"
@@ -47,6 +49,19 @@ Dialect choose_dialect(const SyntaxTree& tree, Dialect asked) {
   return has_new && !has_old ? Dialect::kCurrent : Dialect::kClassic;
 }
 
+/// A function outside a class may have any `global_symbol`. That becomes its name, unless either name is in use.
+void name_by_symbols(Module& module) {
+  for (const std::string& name : module.names()) {
+    const Expr function = module.find(name);
+    const auto* symbol = attrs_of(function)[attr::kGlobalSymbol].as<std::string>();
+    if (!function->is<FunctionNode>() || !symbol || module.find(*symbol)) continue;
+    const auto refers_to_it = [&](const auto& entry) { return contains(referenced_globals(entry.second), name); };
+    if (std::ranges::any_of(module.functions, refers_to_it)) continue;
+    module.functions.erase(name);
+    module.functions[*symbol] = function;
+  }
+}
+
 /// Reads the top level of a file: imports, constants and definitions. The rest is Python, and is skipped.
 class FileReader {
  public:
@@ -60,7 +75,9 @@ class FileReader {
     std::vector<Diagnostic> diagnostics = report_.take();
     for (const std::shared_ptr<OpenModule>& open : modules_) {
       if (!open->checks) continue;
+      if (open->is_bare) name_by_symbols(open->module);
       for (Diagnostic& found : check_well_formed(open->module)) {
+        if (open->is_bare && found.code == codes::kGlobalSymbolMismatch) continue;
         const auto covers = [&](const auto& lines) {
           return found.span.line >= lines.first && found.span.line <= lines.second;
         };
@@ -198,6 +215,7 @@ class FileReader {
       default:
         if (bare_ && bare_->members.contains(node.text)) close_bare_module();
         if (!bare_) bare_ = modules_.emplace_back(std::make_shared<OpenModule>());
+        bare_->is_bare = true;
         bare_->checks &= checks_ && definition->options.checks;
         return read_bare_function(evaluator_, report_, *definition, *bare_);
     }

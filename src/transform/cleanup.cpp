@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/effects.h"
+#include "analysis/hidden_effects.h"
 #include "analysis/uses.h"
 #include "ir/mutator.h"
 #include "ir/traverse.h"
@@ -13,6 +14,8 @@ namespace {
 
 class DeadBindingRemover {
  public:
+  explicit DeadBindingRemover(FunctionRef<bool(const Binding&)> is_kept) : is_kept_(is_kept) {}
+
   Function prune(const FunctionNode& function) {
     return edit(function, [&](FunctionNode& f) { f.body = prune(function.sequence(), function.params); });
   }
@@ -43,7 +46,7 @@ class DeadBindingRemover {
     for_each_use(sequence.result, {on_var, on_symbol});
     for (BindingBlock& block : reversed(blocks)) {
       for (Binding& binding : reversed(block.bindings)) {
-        if (live.contains(binding.var) || effect_of(binding.value) == Effect::kImpure) {
+        if (live.contains(binding.var) || effect_of(binding.value) == Effect::kImpure || is_kept_(binding)) {
           for_each_use(binding, {on_var, on_symbol});
         } else {
           binding.var = nullptr;
@@ -74,6 +77,7 @@ class DeadBindingRemover {
     return result;
   }
 
+  FunctionRef<bool(const Binding&)> is_kept_;
   std::unordered_map<PrimVar, Var> definers_;
 };
 
@@ -120,7 +124,13 @@ class ScopeSettler : public Mutator {
 
 }  // namespace
 
-Function remove_dead_bindings(const Function& function) { return DeadBindingRemover().prune(*function); }
+Function remove_dead_bindings(const Function& function, FunctionRef<bool(const Binding&)> is_kept) {
+  return DeadBindingRemover(is_kept).prune(*function);
+}
+
+Function remove_dead_bindings(const Function& function) {
+  return remove_dead_bindings(function, [](const Binding& binding) { return may_hide_effect(binding); });
+}
 
 Function settle_dataflow_scopes(const Function& function) {
   Builder builder;

@@ -4,12 +4,16 @@
 #include <vector>
 
 #include "ir/module.h"
+#include "support/function_ref.h"
 
 // Steps that several passes end with.
 
 namespace relaxc {
 
-/// Drops the pure bindings that nothing uses. A cast stays if it defines a symbol that is used.
+/// Drops the pure bindings that nothing uses, but for those that `is_kept`. A cast stays if it defines a symbol that is
+/// used.
+Function remove_dead_bindings(const Function& function, FunctionRef<bool(const Binding&)> is_kept);
+/// Keeps each binding that `may_hide_effect`.
 Function remove_dead_bindings(const Function& function);
 
 /// Makes each variable of a dataflow block an output exactly if it is used outside, and every other variable ordinary.

@@ -1,5 +1,6 @@
 #include "analysis/aliases.h"
 #include "analysis/effects.h"
+#include "analysis/hidden_effects.h"
 #include "ir/mutator.h"
 #include "transform/passes.h"
 
@@ -8,12 +9,13 @@ namespace {
 
 class Eliminator : public Mutator {
  public:
-  Eliminator(Builder& builder, const Function& function) : Mutator(builder), aliases_(function, builder.module()) {}
+  Eliminator(Builder& builder, const Function& function, FunctionRef<bool(const Binding&)> is_kept)
+      : Mutator(builder), aliases_(function, builder.module()), is_kept_(is_kept) {}
 
  private:
   void visit(const Binding& binding) override {
     const bool is_computation = binding.value->is<CallNode>() || binding.value->is<TupleItemNode>();
-    if (binding.cast || !is_computation || effect_of(binding.value) != Effect::kPure ||
+    if (binding.cast || !is_computation || effect_of(binding.value) != Effect::kPure || is_kept_(binding) ||
         aliases_.touches_written(binding)) {
       return Mutator::visit(binding);
     }
@@ -29,14 +31,22 @@ class Eliminator : public Mutator {
   }
 
   Aliases aliases_;
+  FunctionRef<bool(const Binding&)> is_kept_;
   /// The variable that holds each value; it may have gone out of scope.
   std::unordered_map<Expr, Var, StructuralHash, StructuralEqual> first_;
 };
 
+Module eliminate(const Module& module, FunctionRef<bool(const Binding&)> is_kept) {
+  return map_functions(module,
+                       [&](Builder& builder, const Function& f) { return Eliminator(builder, f, is_kept).mutate(f); });
+}
+
 }  // namespace
 
 Module eliminate_common_subexprs(const Module& module) {
-  return map_functions(module, [](Builder& builder, const Function& f) { return Eliminator(builder, f).mutate(f); });
+  return eliminate(module, [](const Binding&) { return false; });
 }
+
+Module share_computations(const Module& module) { return eliminate(module, HiddenEffects(module)); }
 
 }  // namespace relaxc

@@ -16,6 +16,8 @@ struct Halves {
   BindingBlock early{true, {}};
   Vars handed_over;
   std::vector<BindingBlock> late;
+  /// The results of `stop_lift_params`, each with the variable of `handed_over` that it stands for.
+  std::vector<std::pair<Var, Var>> stops;
 };
 
 Halves divide(const Module& module, const Function& function, const Vars& weights) {
@@ -30,6 +32,15 @@ Halves divide(const Module& module, const Function& function, const Vars& weight
   for (const BindingBlock& block : function->sequence().blocks) {
     halves.late.push_back({block.is_dataflow, {}});
     for (const Binding& binding : block.bindings) {
+      if (const auto* call = binding.value->as<CallNode>(); call && call->is_op("builtin.stop_lift_params")) {
+        const auto* source = call->args[0]->as<VarNode>();
+        if (source && is_early.contains(source)) {
+          halves.stops.emplace_back(binding.var, source);
+        } else {
+          halves.late.back().bindings.emplace_back(binding).value = call->args[0];
+        }
+        continue;
+      }
       bool moves = !binding.value->is<IfNode>() && !binding.value->is<FunctionNode>() &&
                    effect_of(binding.value) == Effect::kPure && !aliases.touches_written(binding);
       for_each_use(binding, {[&](const Var& var) { moves &= is_early.contains(var); },
@@ -38,7 +49,8 @@ Halves divide(const Module& module, const Function& function, const Vars& weight
       if (moves) is_early.insert(early.emplace_back(binding.var));
     }
   }
-  const auto used = count_uses(make_seq(halves.late, function->sequence().result));
+  auto used = count_uses(make_seq(halves.late, function->sequence().result));
+  for (const auto& [stop, source] : halves.stops) ++used[source];
   std::ranges::copy_if(early, std::back_inserter(halves.handed_over),
                        [&](const Var& var) { return used.contains(var); });
   return halves;
@@ -49,6 +61,8 @@ Function lift(Builder& builder, const std::string& name, const Function& functio
   Mutator rebinder(builder);
   Vars handed_over = mapped(halves.handed_over, [](const Var& var) { return make_var(var->name, var->type); });
   for (size_t i = 0; i < handed_over.size(); ++i) rebinder.replace(halves.handed_over[i], handed_over[i]);
+  for (const auto& [stop, source] : halves.stops)
+    rebinder.replace(stop, handed_over[index_of(halves.handed_over, source)]);
   Exprs results(halves.handed_over.begin(), halves.handed_over.end());
 
   // Symbols that only the original weights defined are handed over as a shape.
@@ -61,8 +75,14 @@ Function lift(Builder& builder, const std::string& name, const Function& functio
     results.push_back(make_shape(symbols));
     handed_over.push_back(make_var("dims", results.back()->type));
   }
+  BindingBlock block = halves.early;
+  Expr output = make_tuple(results);
+  if (!results.empty()) {
+    const Var bound = make_var("output", output->type);
+    block.bindings.push_back({bound, std::exchange(output, bound)});
+  }
   const Function early =
-      make_function(params.weights, make_seq({halves.early}, make_tuple(results)), {}, true,
+      make_function(params.weights, make_seq({block}, output), {}, true,
                     {{std::string(attr::kGlobalSymbol), name}, {std::string(attr::kNumInput), 0}}, function->span);
   const Function bundled = with_bundled_weights(builder, *early, {{}, params.weights}, "params");
   if (const PrimExprs symbols = undefined_symbols(bundled); !symbols.empty()) {

@@ -22,7 +22,11 @@ Module resolve_globals(const Module& module);
 Module canonicalize_bindings(const Module& module);
 /// Drops pure bindings that nothing uses, and private functions that no public one reaches.
 Module eliminate_dead_code(const Module& module);
+/// The same, but a call of a packed function, of a callback or in place stays, even if it is declared pure.
+Module remove_dead_computations(const Module& module);
 Module eliminate_common_subexprs(const Module& module);
+/// The same, but for the calls that `remove_dead_computations` keeps.
+Module share_computations(const Module& module);
 
 /// Turns a PrimFunc into something that runs it quickly, on its inputs and outputs.
 using KernelCompiler = std::function<Callable(const PrimFunc&)>;

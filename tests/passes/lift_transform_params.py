@@ -30,5 +30,6 @@ def main(x: R.Tensor(("n", 4), "float32"), w: R.Tensor(("k", 4), "float32"), b: 
 #|             b: R.Tensor((k,), "float32") = params[1]
 #|             lv: R.Tensor((k, 4), "float32") = R.multiply(w, R.const(2.0, "float32"))
 #|             transposed: R.Tensor((4, k), "float32") = R.permute_dims(lv)
-#|             R.output(b, transposed)
-#|         return (b, transposed)
+#|             output = (b, transposed)
+#|             R.output(output)
+#|         return output

@@ -41,10 +41,10 @@ class WellFormed : public testing::Test {
 
 TEST_F(WellFormed, AcceptsTheProgramThatTheOtherTestsBreak) { expect(computing(exp(x)), {}); }
 
-TEST_F(WellFormed, NeedsTypesUnlessToldNotToCheckThem) {
+TEST_F(WellFormed, NeedsTypesEvenIfToldNotToCheckThem) {
   expect(computing(call_op("exp", {x})), {codes::kMissingType});
-  expect(computing(call_op("exp", {x})), {}, false);
-  expect(make_function({x}, sequence({}, x), {}), {codes::kMissingResultType}, false);
+  expect(computing(call_op("exp", {x})), {codes::kMissingType}, false);
+  expect(make_function({x}, sequence({}, x), {}), {codes::kMissingType, codes::kMissingResultType}, false);
 }
 
 TEST_F(WellFormed, GlobalsAreFunctionsOfTheModule) {

@@ -38,6 +38,7 @@ class PrimExpr(_Arithmetic, namespace="tir"):
     """A scalar or vector expression. `a == b` builds a comparison, whose truth in Python is whether they are alike."""
 
     dtype: str
+    span: Span | None
 
     __and__, __rand__ = operator("&"), operator("&", True)
     __or__, __ror__ = operator("|"), operator("|", True)
@@ -124,12 +125,20 @@ class Op(RelaxExpr, namespace="ir"):
 
     name: str
     description: str
+    _is_pure: bool
 
     @staticmethod
     def get(op_name: str) -> "Op":
         """The operator of that name, such as `"relax.add"`."""
         op: Op = predefined.tvm.ir.Op.get(op_name)
         return op
+
+    def get_attr(self, attr_name: str) -> Any:
+        """`"FPurity"` is whether a call is free of effects. Any other attribute is None."""
+        return self._is_pure if attr_name == "FPurity" else None
+
+    def has_attr(self, attr_name: str) -> bool:
+        return self.get_attr(attr_name) is not None
 
     def __repr__(self) -> str:
         return f"Op({self.name})"
@@ -158,11 +167,13 @@ class Range(Node, namespace="ir"):
 
     min: PrimExpr
     extent: PrimExpr
+    span: Span | None
 
     def __init__(self, begin: PrimExpr | int, end: PrimExpr | int | None = None, span: Span | None = None) -> None:
-        super().__init__(predefined.I.Range(begin, end))
+        super().__init__(predefined.I.Range(begin, end), span)
 
     @staticmethod
     def from_min_extent(min_value: PrimExpr | int, extent: PrimExpr | int, span: Span | None = None) -> "Range":
         result: Range = native.Range(min_value, extent)
+        result.span = span
         return result

@@ -1,11 +1,13 @@
 """Questions about Relax programs and struct info. Each takes any IR, well-formed or not."""
 
+import sys
 from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 from .. import tir
 from .._node import native
+from ..error import _invalid_argument
 from ..ir import GlobalVar, IRModule, PrimExpr, PrimType, Span, Type, structural_equal
 from . import ty
 from .expr import Binding, BindingBlock, Call, Expr, Function, ShapeExpr, Var, VarBinding
@@ -37,9 +39,24 @@ def well_formed_diagnostics(obj: IRModule | Expr, check_struct_info: bool = True
     return [Diagnostic(*fault) for fault in native.diagnostics(obj, bool(check_struct_info))]
 
 
-def well_formed(obj: IRModule | Expr, check_struct_info: bool = True, *, check_ty: bool = True) -> bool:
-    """Whether `well_formed_diagnostics` finds nothing."""
-    return not well_formed_diagnostics(obj, check_struct_info and check_ty)
+def well_formed(
+    obj: IRModule | Expr | None = None,
+    check_struct_info: bool = True,
+    *,
+    check_ty: bool = True,
+    mod: IRModule | Expr | None = None,
+) -> bool:
+    """Whether `well_formed_diagnostics` finds nothing. Each fault is written to stderr as a warning.
+
+    `mod` is an earlier name of `obj`, and `check_ty` a later one of `check_struct_info`.
+    """
+    checked = mod if obj is None else obj
+    if checked is None or (obj is not None and mod is not None):
+        raise _invalid_argument("`well_formed` takes one module or expression")
+    faults = well_formed_diagnostics(checked, check_struct_info and check_ty)
+    for fault in faults:
+        print(fault.text.replace(f"error[{fault.code}]", f"warning[{fault.code}]", 1).rstrip(), file=sys.stderr)
+    return not faults
 
 
 check_well_formed = well_formed

@@ -1,15 +1,19 @@
 """Modules that mix Python with compiled code."""
 
+import importlib.util
+import numbers
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _core, arith, runtime, tir
 from .._node import native
-from ..error import _invalid_argument, _make
+from ..error import Error, _invalid_argument, _make
 from ..ir import GlobalVar, IRModule
 from ..target import Target
+from .analysis import all_global_vars
 from .expr import ExternFunc, Function, ShapeExpr
 from .struct_info import TensorStructInfo
 
@@ -19,7 +23,19 @@ _threads = threading.local()
 def _is_torch(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_is_torch, value))
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def _has_tensor(value: Any) -> bool:
+    return any(map(_has_tensor, value)) if isinstance(value, list | tuple) else hasattr(value, "__dlpack__")
+
+
+def _wants_torch(args: Any) -> bool:
+    """Results are of the kind of the arguments. With no tensor to go by, they are PyTorch's if it is installed."""
+    if _has_tensor(args):
+        return _is_torch(args)
+    return sys.modules.get("torch") is not None or importlib.util.find_spec("torch") is not None
 
 
 def _incoming(value: Any) -> Any:
@@ -34,7 +50,7 @@ def _outgoing(value: Any, as_torch: bool) -> Any:
         return tuple(_outgoing(field, as_torch) for field in value)
     if not isinstance(value, runtime.Tensor):
         return value
-    return sys.modules["torch"].from_dlpack(value) if as_torch else value.__array__()
+    return importlib.import_module("torch").from_dlpack(value) if as_torch else value.__array__()
 
 
 def _dispatcher(name: str) -> Callable[..., Any]:
@@ -54,10 +70,46 @@ def _dispatcher(name: str) -> Callable[..., Any]:
     return dispatch
 
 
+def _part_for(module: IRModule, names: Sequence[str]) -> IRModule:
+    """`module` with only those functions, and the ones that they reach."""
+    reached = list(names)
+    for name in reached:
+        used = all_global_vars(module[name]) if isinstance(module[name], Function) else []
+        reached += [var.name_hint for var in used if var in module and var.name_hint not in reached]
+    return IRModule({name: module[name] for name in reached}, module.attrs, module.global_infos)
+
+
+def _compile_what_can_be(
+    module: IRModule, names: list[str], target: Target
+) -> tuple[_core.Executable | None, dict[str, Error]]:
+    """An executable of those of `names` that compile, and the fault of each of the others."""
+    from .._compile import compile
+
+    try:
+        return compile(module, target), {}
+    except Error:
+        faults = {}
+    for name in names:
+        try:
+            compile(_part_for(module, [name]), target)
+        except Error as error:
+            faults[name] = error
+    sound = [name for name in names if name not in faults]
+    return compile(_part_for(module, sound), target) if sound else None, faults
+
+
+def _failing(fault: Error) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        raise type(fault)(str(fault), fault.code)
+
+    return call
+
+
 class BasePyModule:
     """Compiles a module, and makes its functions methods that take PyTorch or NumPy tensors and return the same kind.
 
-    Use it as the base of an `@I.ir_module` class with `@I.pyfunc` methods, or call it on a module.
+    Use it as the base of an `@I.ir_module` class with `@I.pyfunc` methods, or call it on a module. A function
+    that does not compile is a warning, and an error when it is called.
     """
 
     _dispatched: set[str] = set()  # noqa: RUF012
@@ -65,8 +117,6 @@ class BasePyModule:
     def __init__(
         self, ir_mod: IRModule, device: runtime.Device | None = None, target: str | Target | None = None
     ) -> None:
-        from .._compile import compile
-
         self.ir_mod = ir_mod
         self.device = runtime.device(device or "cpu")
         self.target = Target(target or "llvm")
@@ -78,18 +128,22 @@ class BasePyModule:
         exposed = ir_mod.clone()
         names = self.tir_func_names + self.relax_func_names
         exposed.update({name: functions[name].with_attr("global_symbol", name) for name in names})
-        self._executable = compile(exposed, self.target)
-        self.relax_vm = self._executable if self.relax_func_names else None
-        self.compiled_tir_funcs = {name: self._executable[name] for name in self.tir_func_names}
-        for name in names:
-            setattr(self, name, self._method(self._executable[name]))
+        executable, faults = _compile_what_can_be(exposed, names, self.target)
+        compiled = {name: executable[name] for name in names if name not in faults} if executable is not None else {}
+        self.relax_vm = executable if compiled.keys() & self.relax_func_names else None
+        self.compiled_tir_funcs = {name: compiled[name] for name in self.tir_func_names if name in compiled}
+        for name, entry in compiled.items():
+            setattr(self, name, self._method(entry))
+        for name, fault in faults.items():
+            warnings.warn(f"`{name}` could not be compiled: {fault}", RuntimeWarning, stacklevel=2)
+            setattr(self, name, _failing(fault))
         for name, function in functions.items():
             if isinstance(function, ExternFunc) and function.attrs.get("is_pyfunc") and hasattr(self, name):
                 self.add_python_function(name, getattr(type(self), name))
 
     def _method(self, function: _core.Function) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
-            as_torch = _is_torch(args)
+            as_torch = _wants_torch(args)
             outer, _threads.caller = getattr(_threads, "caller", (None, False)), (self, as_torch)
             try:
                 return _outgoing(function(*_incoming(args)), as_torch)
@@ -155,7 +209,8 @@ class BasePyModule:
                 if not isinstance(getattr(sinfo, "shape", None), ShapeExpr):
                     raise _invalid_argument(f"an output must be a tensor with a shape, but is {sinfo}")
                 shape = self._infer_concrete_shape_from_args(sinfo.shape, inputs)
-            outputs.append(_outgoing(runtime.empty(shape, sinfo.dtype), _is_torch(inputs)))
+            outputs.append(_outgoing(runtime.empty(shape, sinfo.dtype), _wants_torch(inputs)))
+            outputs[-1][...] = 0
         function(*inputs, *outputs)
         return outputs[0] if len(outputs) == 1 else outputs
 
@@ -167,6 +222,24 @@ class BasePyModule:
         if extents is None:
             raise _invalid_argument(f"the shape of the output {sinfo} cannot be worked out from the arguments")
         return extents
+
+    def _convert_pytorch_to_tvm(self, tensors: Any) -> Any:
+        """A tensor, or a list of them, as relaxc's. Memory is shared where it is contiguous. Numbers become float32."""
+        if isinstance(tensors, list | tuple):
+            return [self._convert_pytorch_to_tvm(each) for each in tensors]
+        if isinstance(tensors, runtime.Tensor):
+            return tensors
+        if hasattr(tensors, "__dlpack__"):
+            return runtime.from_dlpack(_incoming(tensors))
+        if not isinstance(tensors, numbers.Real):
+            raise _invalid_argument(f"a {type(tensors).__name__} cannot be made a tensor")
+        return runtime.tensor(importlib.import_module("numpy").array(tensors, "float32"))
+
+    def _convert_tvm_to_pytorch(self, tvm_tensors: Any) -> Any:
+        """A tensor, or a list of them, as PyTorch's, which share its memory."""
+        if isinstance(tvm_tensors, list | tuple):
+            return [self._convert_tvm_to_pytorch(each) for each in tvm_tensors]
+        return importlib.import_module("torch").as_tensor(_outgoing(tvm_tensors, as_torch=True))
 
     def list_functions(self) -> dict[str, list[str]]:
         externs = [var.name_hint for var, f in self.ir_mod.functions_items() if isinstance(f, ExternFunc)]

@@ -71,7 +71,7 @@ class IntImm(PrimExpr):
     value: int
 
     def __init__(self, dtype: str, value: int, span: Span | None = None) -> None:
-        super().__init__(native.PrimConst(value, dtype))
+        super().__init__(native.PrimConst(value, dtype), span)
 
     def __bool__(self) -> bool:
         return self.value != 0
@@ -89,7 +89,7 @@ class FloatImm(PrimExpr):
     value: float
 
     def __init__(self, dtype: str, value: float, span: Span | None = None) -> None:
-        super().__init__(native.PrimConst(value, dtype))
+        super().__init__(native.PrimConst(value, dtype), span)
 
     def __float__(self) -> float:
         return self.value
@@ -99,14 +99,14 @@ class StringImm(PrimExpr):
     value: str
 
     def __init__(self, value: str, span: Span | None = None) -> None:
-        super().__init__(native.PrimString(value))
+        super().__init__(native.PrimString(value), span)
 
 
 class Cast(PrimExpr):
     value: PrimExpr
 
     def __init__(self, dtype: str, value: Operand, span: Span | None = None) -> None:
-        super().__init__(_T.Cast(dtype, value))
+        super().__init__(_T.Cast(dtype, value), span)
 
 
 class _Binary(PrimExpr):
@@ -116,7 +116,7 @@ class _Binary(PrimExpr):
     b: PrimExpr
 
     def __init__(self, a: Operand, b: Operand, span: Span | None = None) -> None:
-        super().__init__(getattr(_T, type(self).__name__)(a, b))
+        super().__init__(getattr(_T, type(self).__name__)(a, b), span)
 
 
 class Add(_Binary):
@@ -193,7 +193,7 @@ class Not(PrimExpr):
     a: PrimExpr
 
     def __init__(self, a: Operand, span: Span | None = None) -> None:
-        super().__init__(_T.Not(a))
+        super().__init__(_T.Not(a), span)
 
 
 class Select(PrimExpr):
@@ -204,7 +204,7 @@ class Select(PrimExpr):
     false_value: PrimExpr
 
     def __init__(self, condition: Operand, true_value: Operand, false_value: Operand, span: Span | None = None) -> None:
-        super().__init__(_T.Select(condition, true_value, false_value))
+        super().__init__(_T.Select(condition, true_value, false_value), span)
 
 
 class Ramp(PrimExpr):
@@ -213,7 +213,7 @@ class Ramp(PrimExpr):
     lanes: int
 
     def __init__(self, base: Operand, stride: Operand, lanes: int, span: Span | None = None) -> None:
-        super().__init__(_T.Ramp(base, stride, lanes))
+        super().__init__(_T.Ramp(base, stride, lanes), span)
 
 
 class Broadcast(PrimExpr):
@@ -221,7 +221,7 @@ class Broadcast(PrimExpr):
     lanes: int
 
     def __init__(self, value: Operand, lanes: int, span: Span | None = None) -> None:
-        super().__init__(_T.Broadcast(value, lanes))
+        super().__init__(_T.Broadcast(value, lanes), span)
 
 
 class Let(PrimExpr):
@@ -230,7 +230,7 @@ class Let(PrimExpr):
     body: PrimExpr
 
     def __init__(self, var: Var, value: Operand, body: Operand, span: Span | None = None) -> None:
-        super().__init__(native.Let(var, value, body))
+        super().__init__(native.Let(var, value, body), span)
 
 
 class Call(PrimExpr):
@@ -242,7 +242,7 @@ class Call(PrimExpr):
     def __init__(self, dtype: str, op: str, args: Sequence[Any], span: Span | None = None) -> None:
         name = str(op).removeprefix("tir.")
         takes_dtype = name in ("call_extern", "call_pure_extern", "reinterpret")
-        super().__init__(getattr(_T, name)(*[dtype] * takes_dtype, *args))
+        super().__init__(getattr(_T, name)(*[dtype] * takes_dtype, *args), span)
 
 
 class Buffer(Node, namespace="tir"):
@@ -256,6 +256,7 @@ class Buffer(Node, namespace="tir"):
     elem_offset: PrimExpr
     data_alignment: int
     offset_factor: int
+    span: Span | None
     _scope: str
 
     def scope(self) -> str:
@@ -276,7 +277,7 @@ class BufferLoad(PrimExpr):
     def __init__(
         self, buffer: Buffer, indices: Sequence[Operand], predicate: PrimExpr | None = None, span: Span | None = None
     ) -> None:
-        super().__init__(native.BufferLoad(buffer, indices, predicate))
+        super().__init__(native.BufferLoad(buffer, indices, predicate), span)
 
 
 class IndexMap(Node, namespace="tir"):
@@ -305,7 +306,7 @@ class IndexMap(Node, namespace="tir"):
 def const(value: Any, dtype: str | None = None, span: Span | None = None) -> PrimExpr:
     """A constant: by default int32, float32 or bool."""
     result: PrimExpr = native.PrimConst(value, dtype)
-    return result
+    return result if span is None else native.located(result, span)
 
 
 def decl_buffer(
@@ -324,7 +325,7 @@ def decl_buffer(
         data=data, strides=strides, elem_offset=elem_offset, scope=scope or "global", offset_factor=offset_factor
     )
     buffer: Buffer = native.renamed(_T.Buffer(shape, dtype or "float32", align=max(data_alignment, 0), **layout), name)
-    return buffer
+    return buffer if span is None else native.located(buffer, span)
 
 
 def all(*args: Operand) -> Any:

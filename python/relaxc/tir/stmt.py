@@ -42,12 +42,14 @@ __all__ = [
 class Stmt(Node, namespace="tir"):
     """A statement, or a sequence of them."""
 
+    span: Span | None
+
 
 class SeqStmt(Stmt):
     seq: list[Stmt]
 
     def __init__(self, seq: Sequence[Stmt], span: Span | None = None) -> None:
-        super().__init__(native.SeqStmt(seq))
+        super().__init__(native.SeqStmt(seq), span)
         self.__dict__["seq"] = list(seq)
 
     def __getitem__(self, index: int) -> Stmt:
@@ -61,7 +63,7 @@ class Evaluate(Stmt):
     value: PrimExpr
 
     def __init__(self, value: Operand, span: Span | None = None) -> None:
-        super().__init__(native.Evaluate(value))
+        super().__init__(native.Evaluate(value), span)
 
 
 class BufferStore(Stmt):
@@ -78,7 +80,7 @@ class BufferStore(Stmt):
         predicate: PrimExpr | None = None,
         span: Span | None = None,
     ) -> None:
-        super().__init__(native.BufferStore(buffer, value, indices, predicate))
+        super().__init__(native.BufferStore(buffer, value, indices, predicate), span)
 
 
 class LetStmt(Stmt):
@@ -87,7 +89,7 @@ class LetStmt(Stmt):
     body: Stmt
 
     def __init__(self, var: Var, value: Operand, body: Stmt, span: Span | None = None) -> None:
-        super().__init__(native.LetStmt(var, value, body))
+        super().__init__(native.LetStmt(var, value, body), span)
 
 
 class AssertStmt(Stmt):
@@ -96,7 +98,7 @@ class AssertStmt(Stmt):
     body: Stmt
 
     def __init__(self, condition: Operand, message: StringImm | str, body: Stmt, span: Span | None = None) -> None:
-        super().__init__(native.AssertStmt(condition, message, body))
+        super().__init__(native.AssertStmt(condition, message, body), span)
 
 
 class DeclBuffer(Stmt):
@@ -106,7 +108,7 @@ class DeclBuffer(Stmt):
     body: Stmt
 
     def __init__(self, buffer: Buffer, body: Stmt, span: Span | None = None) -> None:
-        super().__init__(native.DeclBuffer(buffer, body))
+        super().__init__(native.DeclBuffer(buffer, body), span)
 
 
 class Allocate(Stmt):
@@ -127,7 +129,7 @@ class Allocate(Stmt):
     ) -> None:
         if not structural_equal(condition, True):
             raise _invalid_argument("an allocation's condition must be True; put it inside an `IfThenElse`")
-        super().__init__(native.Allocate(decl_buffer(extents, dtype, buffer_var.name, buffer_var), body))
+        super().__init__(native.Allocate(decl_buffer(extents, dtype, buffer_var.name, buffer_var), body), span)
 
 
 class IfThenElse(Stmt):
@@ -138,7 +140,7 @@ class IfThenElse(Stmt):
     def __init__(
         self, condition: Operand, then_case: Stmt, else_case: Stmt | None = None, span: Span | None = None
     ) -> None:
-        super().__init__(native.IfThenElse(condition, then_case, else_case))
+        super().__init__(native.IfThenElse(condition, then_case, else_case), span)
 
 
 class ForKind(IntEnum):
@@ -171,7 +173,7 @@ class For(Stmt):
     ) -> None:
         if thread_binding is not None:
             raise _invalid_argument("a loop over GPU threads can be written only in a script")
-        super().__init__(native.For(loop_var, min, extent, kind, body, annotations))
+        super().__init__(native.For(loop_var, min, extent, kind, body, annotations), span)
 
 
 class While(Stmt):
@@ -179,7 +181,7 @@ class While(Stmt):
     body: Stmt
 
     def __init__(self, condition: Operand, body: Stmt, span: Span | None = None) -> None:
-        super().__init__(native.While(condition, body))
+        super().__init__(native.While(condition, body), span)
 
 
 class AttrStmt(Stmt):
@@ -189,7 +191,7 @@ class AttrStmt(Stmt):
     body: Stmt
 
     def __init__(self, node: Any, attr_key: str, value: Any, body: Stmt, span: Span | None = None) -> None:
-        super().__init__(native.AttrStmt(node, attr_key, value, body))
+        super().__init__(native.AttrStmt(node, attr_key, value, body), span)
 
 
 class Jump(Stmt):
@@ -223,6 +225,7 @@ class IterVar(Node, namespace="tir"):
     dom: Range
     var: Var
     iter_type: int
+    span: Span | None
 
     def __init__(
         self,
@@ -234,7 +237,7 @@ class IterVar(Node, namespace="tir"):
     ) -> None:
         domain = dom if isinstance(dom, Range) else Range(*dom)  # type: ignore[arg-type]
         super().__init__(
-            native.IterVar(domain, Var(var, domain.extent.dtype) if isinstance(var, str) else var, iter_type)
+            native.IterVar(domain, Var(var, domain.extent.dtype) if isinstance(var, str) else var, iter_type), span
         )
 
 
@@ -250,6 +253,7 @@ class Block(Node, namespace="tir"):
     alloc_buffers: list[Buffer]
     match_buffers: list[MatchBufferRegion]
     annotations: Attrs
+    span: Span | None
 
     def __init__(
         self,
@@ -265,7 +269,8 @@ class Block(Node, namespace="tir"):
         span: Span | None = None,
     ) -> None:
         super().__init__(
-            native.Block(iter_vars, reads, writes, name_hint, body, init, alloc_buffers, match_buffers, annotations)
+            native.Block(iter_vars, reads, writes, name_hint, body, init, alloc_buffers, match_buffers, annotations),
+            span,
         )
 
 
@@ -277,7 +282,7 @@ class BlockRealize(Stmt):
     def __init__(
         self, iter_values: Sequence[Operand], predicate: Operand, block: Block, span: Span | None = None
     ) -> None:
-        super().__init__(native.BlockRealize(iter_values, predicate, block))
+        super().__init__(native.BlockRealize(iter_values, predicate, block), span)
 
 
 SBlock = Block

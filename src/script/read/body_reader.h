@@ -34,6 +34,8 @@ struct Definition {
   Decorator options;
   /// In the module.
   std::string name;
+  /// The statements of the class that it is in, if any.
+  Nodes siblings = {};
 };
 
 /// Missing if no decorator of the `def` or `class` is one of TVMScript's.

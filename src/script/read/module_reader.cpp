@@ -68,7 +68,8 @@ class ModuleReader {
     std::vector<std::unique_ptr<BodyReader>> readers;
     for (const Node* def : node.last().children) {
       if (def->kind != Syntax::kDef) continue;
-      if (report_.attempt(evaluator_, *def, [&] { readers.push_back(declare_member(*def)); })) continue;
+      if (report_.attempt(evaluator_, *def, [&] { readers.push_back(declare_member(*def, node.last().children)); }))
+        continue;
       open_.members.try_emplace(std::string(def->text), make_item<Unusable>());
     }
     // A PrimFunc's purity and the types of its handles come from its body, and its callers need them.
@@ -146,13 +147,14 @@ class ModuleReader {
   }
 
   /// Null if there is no body left to read.
-  std::unique_ptr<BodyReader> declare_member(const Node& def) {
-    const std::optional<Definition> definition = read_decorators(evaluator_, def);
+  std::unique_ptr<BodyReader> declare_member(const Node& def, Nodes siblings) {
+    std::optional<Definition> definition = read_decorators(evaluator_, def);
     if (!definition) {
       if (is_python_module_) return nullptr;
       throw Error(codes::kInvalidSignature, {}, "`{}` needs the decorator `@R.function` or `@T.prim_func`", def.text);
     }
     check_is_new(def, definition->name);
+    definition->siblings = siblings;
     const Kind kind = definition->options.kind;
     if (kind == Kind::kFunction || kind == Kind::kPrimFunc) return declare(*definition);
     if (kind == Kind::kPythonFunction) {

@@ -11,6 +11,8 @@ struct OpenModule {
   std::map<std::string, Value, std::less<>> members;
   /// Whether no decorator has turned the checker off.
   bool checks = true;
+  /// Whether it only gathers functions that stand outside any class.
+  bool is_bare = false;
   /// The lines of the functions that had errors, which the checker would only repeat.
   std::vector<std::pair<uint32_t, uint32_t>> faulty_lines;
 };

@@ -20,6 +20,27 @@ bool mentions(const Type& type, const PrimVar& symbol) {
   return found;
 }
 
+bool holds_function(const Type& type) {
+  const auto* tuple = type ? type->as<TupleType>() : nullptr;
+  return tuple ? std::ranges::any_of(tuple->fields, holds_function) : type && type->is<FuncType>();
+}
+
+/// Whether the body names the function itself, or a function of its class that leads back to it.
+bool leads_to_itself(const Definition& definition) {
+  std::map<std::string_view, const Node*> unseen = {{definition.node->text, definition.node}};
+  for (const Node* sibling : definition.siblings) {
+    if (sibling->kind == Syntax::kDef) unseen.emplace(sibling->text, sibling);
+  }
+  std::vector<const Node*> pending = {definition.node};
+  for (size_t next = 0; next < pending.size(); ++next) {
+    for_each_node(pending[next]->last(), [&](const Node& node) {
+      if (node.kind != Syntax::kName && node.kind != Syntax::kAttribute) return;
+      if (const auto named = unseen.extract(node.text)) pending.push_back(named.mapped());
+    });
+  }
+  return !unseen.contains(definition.node->text);
+}
+
 }  // namespace
 
 RelaxReader::RelaxReader(Evaluator& evaluator, Report& report, Definition definition, bool checks, RelaxReader* outer)
@@ -112,8 +133,10 @@ Expr RelaxReader::read_body() {
   const Expr result = result_ ? result_ : make_var("result", object_type());
   const Expr body = builder_.end_sequence(result, return_ ? evaluator_.span_of(*return_) : span);
   attrs_.erase("IsPure");
-  return make_function(params_, body, settle_result_type(result_annotation_, body->type), definition_.options.is_pure,
-                       attrs(is_public), span);
+  // A result whose type holds the function's own would nest once more each time that it is printed and read.
+  const bool may_hold_itself = result_annotation_ && holds_function(body->type) && leads_to_itself(definition_);
+  const Type result_type = may_hold_itself ? result_annotation_ : settle_result_type(result_annotation_, body->type);
+  return make_function(params_, body, result_type, definition_.options.is_pure, attrs(is_public), span);
 }
 
 void RelaxReader::read_local_function(const Node& statement) {

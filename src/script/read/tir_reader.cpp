@@ -2,6 +2,7 @@
 
 #include "arith/build.h"
 #include "ir/regions.h"
+#include "ir/stmt_span.h"
 #include "ir/stmt_traverse.h"
 #include "script/codes.h"
 #include "script/library/library.h"
@@ -22,16 +23,6 @@ Stmt jump(JumpStmt::Target target, PrimExpr value = {}) {
   stmt.target = target;
   stmt.value = std::move(value);
   return make(std::move(stmt));
-}
-
-template <class... Kinds>
-Stmt with_span(const Stmt& stmt, const Span& span) {
-  Stmt result;
-  const auto copy = [&]<class Kind>(const Kind* node) {
-    if (node) result = edit(*node, [&](Kind& each) { each.span = span; });
-  };
-  (copy(stmt->as<Kinds>()), ...);
-  return result ? result : stmt;
 }
 
 }  // namespace
@@ -101,8 +92,7 @@ Body TirReader::rooted(Body body) {
 }
 
 void TirReader::emit(const Stmt& stmt) {
-  out_->push_back(with_span<StoreStmt, LetStmt, BufferStmt, EvaluateStmt, AssertStmt, JumpStmt>(
-      stmt, evaluator_.span_of(*statement_)));
+  out_->push_back(stmt->span ? stmt : with_span(stmt, evaluator_.span_of(*statement_)));
 }
 
 TirReader::OpenBlock& TirReader::block(std::string_view name) {

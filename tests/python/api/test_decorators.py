@@ -3,6 +3,7 @@
 import linecache
 import pickle
 import sys
+import textwrap
 
 import numpy as np
 import pytest
@@ -227,3 +228,27 @@ def test_a_branch_may_be_there_only_for_its_effects(capfd):
     for flag in [False, True]:
         relaxc.compile(Module)(np.array(flag))
     assert capfd.readouterr().out.split() == ["no", "yes"]
+
+
+def test_a_function_outside_a_module_may_have_any_global_symbol():
+    text = (
+        '@R.function\ndef f(x: R.Tensor((2,), "float32")):\n    R.func_attr({"global_symbol": "main"})\n    return x\n'
+    )
+    function = relaxc.script.from_source(text)
+    assert function.attrs["global_symbol"] == "main"
+    assert relaxc.compile(function)["main"](np.float32([1, 2])).numpy().tolist() == [1, 2]
+    assert_structural_equal(function, relaxc.script.from_source(function.script()))
+    with pytest.raises(relaxc.Error, match="global-symbol-mismatch"):
+        relaxc.script.from_source("@I.ir_module\nclass Module:\n" + textwrap.indent(text, "    "))
+
+
+@pytest.mark.parametrize("annotation", ["", " -> R.Object"])
+@pytest.mark.parametrize("result", ["Module.me", "(Module.me, Module.me)", "Module.other"])
+def test_a_function_that_returns_itself_reads_back_equal(annotation, result):
+    lines = ["@I.ir_module", "class Module:"]
+    for name, value in [("me", result), ("other", "Module.me")]:
+        lines += ["    @R.function", f"    def {name}(){annotation}:", f"        return {value}"]
+    module = relaxc.script.from_source("\n".join(lines))
+    again = relaxc.script.from_source(module.script())
+    assert again.script() == module.script()
+    relaxc.ir.assert_structural_equal(module, again)

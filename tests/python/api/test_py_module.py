@@ -1,5 +1,7 @@
 """`BasePyModule`, on NumPy's tensors and, if it is installed, PyTorch's."""
 
+import sys
+
 import numpy as np
 import pytest
 from support import ROOT, random, run_python
@@ -114,3 +116,82 @@ def test_a_registered_function_can_assign_to_its_output():
 
     result = Plain().call_dps_packed("test.assign_double", [np.float32([1, 2])], R.Tensor((2,), "float32"))
     assert result.tolist() == [2, 4]
+
+
+def test_conversions_share_memory_and_pass_on_what_is_converted():
+    torch = pytest.importorskip("torch")
+    module, source = Plain(), torch.arange(3.0, requires_grad=True)
+    ours = module._convert_pytorch_to_tvm(source)
+    assert isinstance(ours, relaxc.runtime.Tensor)
+    [same, number] = module._convert_pytorch_to_tvm((ours, 2))
+    assert same is ours
+    assert (number.dtype, number.numpy().tolist()) == ("float32", 2)
+    [back, kept] = module._convert_tvm_to_pytorch([ours, source])
+    assert kept is source
+    assert back.data_ptr() == source.data_ptr()
+    assert module._convert_tvm_to_pytorch(ours).tolist() == [0, 1, 2]
+    with pytest.raises(TypeError, match="a str cannot be made a tensor"):
+        module._convert_pytorch_to_tvm("three")
+
+
+@I.ir_module
+class Sources(rx.BasePyModule):
+    @T.prim_func
+    def count(out: T.Buffer((3,), "float32")):
+        for i in range(2):
+            out[i + 1] = out[i] + T.float32(1)
+
+    @R.function
+    def ones():
+        return R.ones((2,), "float32")
+
+
+def results_of_sources():
+    module = Sources()
+    results = module.call_tir(module.count, [], R.Tensor((3,), "float32")), module.ones()
+    assert [result.tolist() for result in results] == [[0, 1, 2], [1, 1]]
+    return {type(result) for result in results}
+
+
+def test_with_no_tensor_to_go_by_results_are_pytorchs():
+    torch = pytest.importorskip("torch")
+    assert results_of_sources() == {torch.Tensor}
+
+
+def test_without_pytorch_they_are_numpys(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert results_of_sources() == {np.ndarray}
+
+
+@I.ir_module
+class PartlySound(rx.BasePyModule):
+    @T.prim_func
+    def foreign(out: T.Buffer((1,), "float32")):
+        out[0] = T.call_extern("float32", "nowhere")
+
+    @R.function
+    def through_foreign():
+        return R.call_tir(PartlySound.foreign, (), R.Tensor((1,), "float32"))
+
+    @R.function(private=True)
+    def double(x: R.Tensor((2,), "float32")):
+        return x + x
+
+    @R.function
+    def quadruple(x: R.Tensor((2,), "float32")):
+        return PartlySound.double(PartlySound.double(x))
+
+    @I.pyfunc
+    def forward(self, x):
+        return self.quadruple(x) + 1
+
+
+def test_a_function_that_does_not_compile_is_a_warning_until_it_is_called():
+    with pytest.warns(RuntimeWarning, match="could not be compiled") as caught:
+        module = PartlySound()
+    assert [str(warning.message).split("`")[1] for warning in caught] == ["foreign", "through_foreign"]
+    assert module.forward(np.float32([1, 2])).tolist() == [5, 9]
+    assert module.compiled_tir_funcs == {}
+    for call in (module.through_foreign, lambda: module.call_tir("foreign", [], R.Tensor((1,), "float32"))):
+        with pytest.raises(relaxc.Error, match="nowhere"):
+            call()

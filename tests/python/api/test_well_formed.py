@@ -5,6 +5,7 @@ import pytest
 import relaxc
 from relaxc import relax as rx
 from relaxc import tir
+from relaxc.relax.ir.instrument import WellFormedInstrument
 from relaxc.script import relax as R
 
 RULES = {}
@@ -23,13 +24,17 @@ def typed(call):
     return rx.BlockBuilder().normalize(call)
 
 
+def vague(expr):
+    """`expr` with a type that says nothing, which even an ill-formed one can have."""
+    rx.expr._update_struct_info(expr, R.Object())
+    return expr
+
+
 def module(params, *blocks, result=None, name="main", **options):
     """Blocks are lists of `(var, value)`, or ready-made."""
     blocks = [rx.BindingBlock([rx.VarBinding(*b) for b in each]) if isinstance(each, list) else each for each in blocks]
     result = params[0] if result is None else result
-    body = rx.SeqExpr(blocks, result)
-    rx.expr._update_struct_info(body, R.Object())
-    return relaxc.IRModule({name: rx.Function(params, body, R.Object(), **options)})
+    return relaxc.IRModule({name: rx.Function(params, vague(rx.SeqExpr(blocks, result)), R.Object(), **options)})
 
 
 def dataflow(*pairs):
@@ -40,14 +45,27 @@ X, Y, Z, FLAG = *(rx.Var(name, tensor()) for name in "xyz"), rx.Var("flag", R.Te
 N = tir.Var("n", "int64")
 
 
-@rule("missing-type", types=True)
+@rule("missing-type")
 def every_expression_has_a_type(broken):
     return module([X], [(Y, R.exp(X) if broken else typed(R.exp(X)))])
 
 
+@rule("missing-type")
+def a_variable_that_is_used_has_a_type(broken):
+    used = rx.Var("used", None if broken else tensor())
+    return module([X], [(used, X), (Y, used)])
+
+
+@rule("missing-type", types=True)
+def a_variable_that_is_defined_has_a_type(broken):
+    return module([X], [(rx.Var("unused", None if broken else tensor()), X)])
+
+
 @rule("undefined-global")
 def globals_belong_to_the_module(broken):
-    return module([X], [(Y, rx.GlobalVar("other" if broken else "main")(X))])
+    callee = rx.GlobalVar("other" if broken else "main")
+    rx.expr._update_struct_info(callee, rx.FuncStructInfo([tensor()], R.Object()))
+    return module([X], [(Y, vague(callee(X)))])
 
 
 @rule("global-symbol-mismatch")
@@ -64,7 +82,7 @@ def parameters_are_not_shared(broken):
 
 @rule("undefined-variable")
 def variables_are_defined_before_use(broken):
-    return module([X], [(Y, R.exp(Z if broken else X)), (Z, X)])
+    return module([X], [(Y, typed(R.exp(Z if broken else X))), (Z, X)])
 
 
 @rule("redefined-variable")
@@ -85,18 +103,18 @@ def dataflow_variables_stay_in_their_block(broken):
 
 @rule("branch-scope")
 def nothing_leaves_a_branch(broken):
-    branch = rx.SeqExpr([rx.BindingBlock([rx.VarBinding(Z, X)])], Z)
-    return module([X, FLAG], [(Y, rx.If(FLAG, branch, X))], result=Z if broken else Y)
+    branch = vague(rx.SeqExpr([rx.BindingBlock([rx.VarBinding(Z, X)])], Z))
+    return module([X, FLAG], [(Y, vague(rx.If(FLAG, branch, vague(rx.SeqExpr([], X)))))], result=Z if broken else Y)
 
 
 @rule("misplaced-sequence")
 def sequences_are_bodies_and_branches(broken):
-    return module([X], [(Y, rx.SeqExpr([], X) if broken else X)])
+    return module([X], [(Y, vague(rx.SeqExpr([], X)) if broken else X)])
 
 
 @rule("not-normal-form")
 def operands_are_leaves(broken):
-    return module([X], [(Y, R.exp(X)), (Z, R.add(R.exp(X) if broken else Y, X))])
+    return module([X], [(Y, typed(R.exp(X))), (Z, vague(R.add(typed(R.exp(X)) if broken else Y, X)))])
 
 
 @rule("shared-symbol")
@@ -108,7 +126,7 @@ def symbols_are_not_shared(broken):
 
 @rule("branch-in-dataflow")
 def no_branch_in_dataflow(broken):
-    pair = (Y, rx.If(FLAG, X, X))
+    pair = (Y, vague(rx.If(FLAG, vague(rx.SeqExpr([], X)), vague(rx.SeqExpr([], X)))))
     return module([X, FLAG], dataflow(pair) if broken else [pair])
 
 
@@ -171,7 +189,7 @@ def a_kernel_call_suits_its_kernel(broken):
 
 @rule("missing-result-type")
 def functions_have_a_result_type(broken):
-    return relaxc.IRModule({"main": rx.Function([X], rx.SeqExpr([], X), None if broken else tensor())})
+    return relaxc.IRModule({"main": rx.Function([X], rx.SeqExpr([], X), None) if broken else module([X])["main"]})
 
 
 @rule("inline-prim-func")
@@ -192,3 +210,36 @@ def test_the_rule_is_broken_and_repaired(name):
 def test_a_float_extent_cannot_be_represented():
     with pytest.raises(relaxc.TVMError, match="extent must be an integer"):
         rx.ShapeExpr([tir.Var("t", "float32")])
+
+
+def test_each_fault_is_a_warning_that_names_its_culprit(capfd):
+    first, second = rx.Var("first", tensor()), rx.Var("second", tensor())
+    assert not rx.analysis.well_formed(mod=module([X], [(Y, first), (Z, second)]), check_struct_info=False)
+    out, err = capfd.readouterr()
+    assert out == ""
+    assert err.splitlines() == [
+        f"warning[undefined-variable]: `{name}` is used where it is not defined" for name in ("first", "second")
+    ]
+
+
+def test_a_sound_module_and_the_diagnostics_print_nothing(capfd):
+    assert rx.analysis.well_formed(obj=module([X]))
+    assert rx.analysis.well_formed_diagnostics(module([X], result=Y))
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("given", [{}, {"obj": X, "mod": X}])
+def test_one_thing_is_checked(given):
+    with pytest.raises(TypeError, match="one module or expression"):
+        rx.analysis.well_formed(**given)
+
+
+@pytest.mark.parametrize("kind", [AssertionError, relaxc.Error])
+def test_the_instrument_names_the_pass_that_broke_the_module(kind):
+    @relaxc.transform.module_pass(opt_level=0, name="Breaker")
+    def breaker(mod, context):
+        return module([X], result=Y)
+
+    context = relaxc.transform.PassContext(instruments=[WellFormedInstrument()])
+    with context, pytest.raises(kind, match="after the pass Breaker"):
+        breaker(module([X]))

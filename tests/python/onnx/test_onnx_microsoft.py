@@ -197,3 +197,36 @@ def test_what_is_not_implemented_is_refused(operands, attributes, message):
     results = add(graph, "Attention", operands, num_heads=2, **attributes)
     with pytest.raises(relaxc.Error, match=message):
         relaxc.compile(graph.model(results).SerializeToString())
+
+
+def two_heads(graph, queries, fresh, ends, total, *more, past="m", **attributes):
+    caches = [Fed(2, 1, past, 16), Fed(2, 1, past, 16)] if past else [None, None]
+    given = [
+        Fed(2, queries, 32),
+        Fed(2, fresh, 16),
+        Fed(2, fresh, 16),
+        *caches,
+        fed(ends, "int32"),
+        fed(total, "int32"),
+    ]
+    return add(graph, "GroupQueryAttention", [*given, *more], 3, num_heads=2, kv_num_heads=1, **attributes)
+
+
+@pytest.mark.parametrize(("queries", "ends"), [(1, [4, 2]), (5, [4, 4])], ids=["decoding", "prompt"])
+@pytest.mark.parametrize("options", [{}, {"do_rotary": 1}, {"local_window_size": 2}], ids=str)
+def test_grouped_attention_with_no_fresh_keys_reads_another_layers_cache(queries, ends, options):
+    g, tables = Graph(17), [W(9, 8), W(9, 8)] if "do_rotary" in options else []
+    g.check(two_heads(g, queries, "n", ends, 5, *tables, **options), [(0, 5)], folds=False)
+
+
+@pytest.mark.parametrize(
+    ("length", "past", "positions"),
+    [(3, 0, [[2, 7, 5], [0, 1, 8]]), (1, 4, [[7], [2]])],
+    ids=["prompt", "decoding"],
+)
+def test_grouped_attention_uses_every_position_only_after_a_first_prompt(length, past, positions):
+    g, total = Graph(17), length + past
+    tables = W(9, 8), W(9, 8), fed(positions)
+    g.check(
+        two_heads(g, length, length, [total - 1] * 2, total, *tables, past=past, do_rotary=1), [(1, 1)], folds=False
+    )

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed
+from onnx_models import SIZES, WITH_EMPTY, Fed, Graph, fed, peer
 
 import relaxc
 
@@ -136,3 +136,34 @@ def test_gemm_takes_any_rank_from_opset_29(shape):
     (x,) = graph.feed(0, 0).values()
     expected = (x if x.ndim == 1 else x.swapaxes(-1, -2)) @ weight
     np.testing.assert_allclose(relaxc.compile(model.SerializeToString())(x).numpy(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float32"])
+@pytest.mark.parametrize(("opset", "keys"), [(23, 1), (23, 3), (24, 1), (24, 2)])
+def test_the_mask_of_attention_broadcasts_along_the_keys_until_opset_24(dtype, opset, keys):
+    def attention(mask):
+        g = Graph(opset)
+        return g, g.Attention(Fed(1, 2, 2, 4), Fed(1, 2, 3, 4), Fed(1, 2, 3, 4), mask)
+
+    mask = np.array([[1, 0, 2], [3, 1, 0]], dtype)[:, :keys]
+    hidden = np.full((2, 3 - keys), False if dtype == "bool" else -np.inf, dtype)
+    full, result = attention(np.broadcast_to(mask, (2, 3)) if opset == 23 else np.hstack([mask, hidden]))
+    expected = peer(full.model(result)).run(None, full.feed(1, 1))
+    for given in (mask, Fed(2, "n", dtype=dtype, values=mask)):
+        graph, result = attention(given)
+        graph.check(result, [(keys, 1)], reference=lambda feed: expected)
+
+
+@pytest.mark.parametrize("mode", ["TF", "IDF", "TFIDF"])
+@pytest.mark.parametrize("places", [[3, 0, 4, 1, 2], [1, 2, 3, 4, 0]])
+def test_the_weights_of_tf_idf_are_in_the_order_of_the_pool(mode, places):
+    g = Graph(17)
+    pool = {"pool_int64s": [1, 2, 3, 1, 2, 2, 3], "ngram_counts": [0, 3], "ngram_indexes": places}
+    lengths = {"min_gram_length": 1, "max_gram_length": 2, "max_skip_count": 1}
+    tokens = Fed("n", 9, dtype="int32", low=1, high=5)
+    g.check(g.TfIdfVectorizer(tokens, mode=mode, weights=[2.0, 3.0, 5.0, 7.0, 11.0], **pool, **lengths))
+
+
+def test_batch_normalization_takes_a_vector_as_one_channel():
+    g = Graph(15)
+    g.check(g.BatchNormalization(Fed("n"), *np.float32([[2], [1], [0.5], [3]])))

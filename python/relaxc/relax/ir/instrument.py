@@ -1,6 +1,6 @@
 """The instrument that keeps passes honest."""
 
-from ...error import Error
+from ...error import _IllFormedError
 from ...ir import IRModule
 from ...ir.instrument import PassInstrument
 from ...ir.transform import PassInfo
@@ -26,4 +26,4 @@ class WellFormedInstrument(PassInstrument):
         faults = [] if info.name in self.skip_pass_name else well_formed_diagnostics(mod, self.check_struct_info)
         if faults:
             note = f"note: the module is ill-formed {moment} the pass {info.name}"
-            raise Error("\n".join([*map(str, faults), note]), faults[0].code)
+            raise _IllFormedError("\n".join([*map(str, faults), note]), faults[0].code)
