@@ -21,18 +21,26 @@ Interval interval_of_dtype(DType dtype) {
   return {Scalar::lowest(dtype.element()).integer, Scalar::highest(dtype.element()).integer};
 }
 
-bool share_an_atom(const Polynomial& a, const Polynomial& b) {
-  return std::ranges::any_of(b.terms(), [&](const Polynomial::Term& term) {
-    return std::ranges::any_of(term.atoms, [&](const PrimExpr& atom) { return !a.quotient_by({1, {atom}}).is_zero(); });
-  });
+/// `same_tree`, but quick to say no. A model leaves a fact or two for each layer, and most are about other atoms.
+bool are_same(const PrimExpr& a, const PrimExpr& b) {
+  return a->size == b->size && a->serial == b->serial && same_tree(a, b);
+}
+
+bool mentions_any(const Polynomial& polynomial, const PrimExprs& atoms) {
+  const auto is_among = [&](const PrimExpr& atom) {
+    return std::ranges::any_of(atoms, [&](const PrimExpr& other) { return are_same(atom, other); });
+  };
+  return std::ranges::any_of(polynomial.terms(),
+                             [&](const Polynomial::Term& term) { return std::ranges::any_of(term.atoms, is_among); });
 }
 
 /// What `fact >= 0` says about `atom`, if it has the form `k * atom + c`.
 Interval implied_by(const Polynomial& fact, const PrimExpr& atom) {
+  if (fact.is_zero() || fact.terms().size() > 2) return {};
+  const Polynomial::Term& term = fact.terms().front();
+  if (term.atoms.size() != 1 || !are_same(term.atoms[0], atom)) return {};
   const int64_t constant = fact.constant_term();
   if (fact.terms().size() != (constant == 0 ? 1 : 2)) return {};
-  const Polynomial::Term& term = fact.terms().front();
-  if (term.atoms.size() != 1 || !same_tree(term.atoms[0], atom)) return {};
   if (term.coefficient > 0) return {Interval::point(-floor_quotient(constant, term.coefficient)).min};
   return {-Interval::kInfinity, Interval::point(floor_quotient(constant, -term.coefficient)).max};
 }
@@ -134,15 +142,14 @@ bool Analyzer::search(const Polynomial& polynomial, size_t first_fact) {
   };
   const PrimExpr outermost = *std::ranges::max_element(atoms, {}, priority);
 
+  std::vector<size_t> relevant;
   for (size_t i = first_fact; i < facts_.size(); ++i) {
+    if (!mentions_any(facts_[i], atoms)) continue;
+    relevant.push_back(i);
     if (interval_of(polynomial - facts_[i]).min >= 0) return true;
   }
   if (eliminate(polynomial, outermost, first_fact)) return true;
-  for (size_t i = first_fact; i < facts_.size(); ++i) {
-    const Polynomial fact = facts_[i];
-    if (share_an_atom(polynomial, fact) && search(polynomial - fact, i + 1)) return true;
-  }
-  return false;
+  return std::ranges::any_of(relevant, [&](size_t i) { return search(polynomial - facts_[i], i + 1); });
 }
 
 bool Analyzer::eliminate(const Polynomial& polynomial, const PrimExpr& atom, size_t first_fact) {

@@ -104,6 +104,7 @@ Expr GraphBuilder::failing_like(const Expr& value, const Error& error) {
 void GraphBuilder::pack_unequal_sequences(Arm& arm, const Arm& other) {
   const auto needs_packing = [&](int i) {
     if (is_tensor(arm.results[i]) || is_tensor(other.results[i])) return false;
+    if (Sequence(*this, arm.results[i]).stack()) return true;
     const std::optional<Exprs> own = Sequence(*this, arm.results[i]).listed();
     const std::optional<Exprs> theirs = Sequence(*this, other.results[i]).listed();
     return own && (!theirs || (!own->empty() && own->size() != theirs->size()));
@@ -117,7 +118,8 @@ void GraphBuilder::pack_unequal_sequences(Arm& arm, const Arm& other) {
     return mapped(positions, [&](int i) -> Expr {
       if (!needs_packing(i)) return arm.results[i];
       const Sequence own(*this, arm.results[i]);
-      if (own.length().is_int(0)) return Sequence::empty(*this, Sequence(*this, other.results[i]).item_form());
+      if (own.listed() && own.length().is_int(0))
+        return Sequence::empty(*this, Sequence(*this, other.results[i]).item_form());
       const auto [elements, shapes] = own.pack();
       return Sequence::packed(*this, elements, shapes);
     });

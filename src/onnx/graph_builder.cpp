@@ -170,6 +170,13 @@ std::optional<PrimExprs> GraphBuilder::elements_of(const Expr& tensor) const {
   return elements;
 }
 
+bool GraphBuilder::is_filled_with(const Expr& tensor, int64_t value) const {
+  const Expr made = builder_.value_of(tensor);
+  const CallNode* spread = made ? as_op_call(made, "broadcast_to") : nullptr;
+  const std::optional<PrimExprs> elements = elements_of(spread ? spread->args[0] : tensor);
+  return elements && std::ranges::all_of(*elements, [&](const PrimExpr& element) { return element.is_int(value); });
+}
+
 PrimExprs GraphBuilder::integers_of(const Expr& tensor) {
   if (!dtype_of(tensor).is_integer()) {
     throw Error(codes::kDTypeMismatch, {}, "{} must hold integers, but is {}", describe(tensor), tensor->type);

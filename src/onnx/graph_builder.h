@@ -64,6 +64,8 @@ class GraphBuilder {
 
   /// The elements of `tensor` in row-major order, if they are followed.
   std::optional<PrimExprs> elements_of(const Expr& tensor) const;
+  /// Whether all its elements are known to be `value`, however many there are.
+  bool is_filled_with(const Expr& tensor, int64_t value) const;
   /// The elements of a small integer tensor, as int64. Those that depend on data are read at run time, and are exact
   /// unless they are larger than any extent.
   PrimExprs integers_of(const Expr& tensor);

@@ -59,6 +59,12 @@ Exprs split_to_sequence(NodeContext& c) {
   const int axis = axis_of(c.get<int64_t>("axis", 0), x.rank());
   const PrimExpr extent = x.extent(axis);
   const bool keeps_axis = c.flag("keepdims", true) || c.has_input(1);
+  if (!extent.as_int() && (!c.has_input(1) || graph.is_filled_with(c.input(1), 1))) {
+    const Term stack = x.moved(axis, 0);
+    const bool has_sizes = c.has_input(1) && c.term(1).rank() > 0;
+    const Term checked(graph, has_sizes ? graph.cast(stack, replaced(stack.shape(), 0, c.term(1).extent(0))) : stack);
+    return {Sequence::stacked(graph, keeps_axis ? checked.unsqueeze(axis + 1) : checked)};
+  }
   if (c.has_input(1) && c.term(1).rank() > 0) {
     const Term sizes = c.term(1).astype(kInt64).flat();
     graph.require_equal(sizes.op("sum").as_extent(), extent);
@@ -159,7 +165,17 @@ std::optional<Exprs> Sequence::listed() const {
   return fields.empty() || is_tensor(fields[0]) ? std::optional(fields) : std::nullopt;
 }
 
+std::optional<Term> Sequence::stack() const {
+  if (listed()) return std::nullopt;
+  const Exprs& tensors = value_->to<TupleNode>().fields[0]->to<TupleNode>().fields;
+  return tensors.size() == 1 ? std::optional(Term(*graph_, tensors[0])) : std::nullopt;
+}
+
 std::pair<Term, Term> Sequence::pack() const {
+  if (const std::optional<Term> all = stack()) {
+    const Term shape(*graph_, graph_->vector_of(subrange(all->shape(), 1)));
+    return {all->flat(), shape.broadcast_to({all->extent(0), all->rank() - 1})};
+  }
   const std::optional<Exprs> items = listed();
   if (!items) {
     const Exprs& pair = value_->to<TupleNode>().fields[0]->to<TupleNode>().fields;
@@ -178,6 +194,7 @@ std::pair<Term, Term> Sequence::pack() const {
 }
 
 Form Sequence::item_form() const {
+  if (const std::optional<Term> all = stack()) return {all->dtype(), PrimExprs(all->rank() - 1)};
   const auto [elements, shapes] = pack();
   if (const std::optional<int64_t> rank = shapes.extent(1).as_int()) return {elements.dtype(), PrimExprs(*rank)};
   throw Error(codes::kUnknownShape, {}, "the rank of the items of a sequence depends on a branch");
@@ -185,10 +202,11 @@ Form Sequence::item_form() const {
 
 PrimExpr Sequence::length() const {
   const std::optional<Exprs> items = listed();
-  return items ? PrimExpr(std::ssize(*items)) : pack().second.extent(0);
+  return items ? PrimExpr(std::ssize(*items)) : (stack() ? *stack() : pack().second).extent(0);
 }
 
 Term Sequence::at(const PrimExpr& index) const {
+  if (const std::optional<Term> all = stack()) return all->at(0, index);
   const std::optional<Exprs> items = listed();
   if (const std::optional<int64_t> known = index.as_int(); items && known) return {*graph_, items->at(*known)};
   const auto [elements, shapes] = pack();

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <span>
 #include <utility>
 
+#include "runtime/process_wide.h"
 #include "runtime/registry.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
@@ -28,14 +30,8 @@ void run_generated(Function function, Args... args) {
   if (Scratch* scratch = Scratch::of_this_thread()) scratch->pop_to(depth);
 }
 
-/// The static code that has the name which a kernel reports.
-Code code_named(std::string_view name) {
-  for (const Code code : {codes::kShapeMismatch, codes::kIndexOutOfRange, codes::kDivisionByZero, codes::kLimit,
-                          codes::kInvalidArgument}) {
-    if (code.name == name) return code;
-  }
-  return codes::kAssertionFailed;
-}
+/// A `Code` does not own its name, and the kernel that reports this one may be unloaded before the error is read.
+Code code_named(std::string_view name) { return {*ProcessWide<std::set<std::string>>()->emplace(name).first}; }
 
 void call_registered(const char* name, const uint32_t* dtypes, uint64_t* slots, int64_t count) {
   Values args;

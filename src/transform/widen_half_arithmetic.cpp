@@ -22,7 +22,7 @@ enum class Link : uint8_t {
   kArithmetic,
   /// Only moves or picks elements, so it is of use in float32 only in the middle of a chain.
   kCarrier,
-  /// Can start a chain. Its operands stay narrow, since it reads each many times.
+  /// Arithmetic that takes operands of either width, so that its weights can stay narrow.
   kProduct,
 };
 
@@ -66,7 +66,7 @@ class Widener : public Mutator {
     for_each_binding(function, [&](const Binding& binding) { bindings.push_back(binding); });
     for (const Binding& binding : reversed(bindings)) {
       const Link link = role(binding);
-      if (link == Link::kArithmetic || (link == Link::kCarrier && wanted_.contains(binding.var)))
+      if (link == Link::kCarrier ? wanted_.contains(binding.var) : link != Link::kNone)
         for_each_var_use(binding, [&](const Var& var) { wanted_.insert(var); });
     }
   }
@@ -82,10 +82,15 @@ class Widener : public Mutator {
   bool is_in_chain(const Binding& binding, Link link) const {
     if (link == Link::kNone) return false;
     const bool is_wanted = wanted_.contains(binding.var);
-    bool has_wide_operand = false;
-    for_each_var_use(binding, [&](const Var& var) { has_wide_operand |= twins_.contains(var); });
-    if (link == Link::kArithmetic) return is_wanted || has_wide_operand;
-    return is_wanted && (link == Link::kProduct || has_wide_operand);
+    const auto is_wide = [&](const Expr& operand) { return twins_.contains(operand); };
+    // A cache is not widened for the sake of what is appended to it.
+    if (const CallNode* concat = as_op_call(binding.value, "concat")) {
+      const auto* parts = concat->args[0]->as<TupleNode>();
+      return is_wanted && parts && std::ranges::all_of(parts->fields, is_wide);
+    }
+    const bool has_wide_operand =
+        binding.cast ? is_wide(binding.value) : std::ranges::any_of(binding.value->to<CallNode>().args, is_wide);
+    return link == Link::kCarrier ? is_wanted && has_wide_operand : is_wanted || has_wide_operand;
   }
 
   /// Each use gets a cast of its own, which fuses with it.
@@ -108,7 +113,9 @@ class Widener : public Mutator {
     const std::string& name = binding.var->name;
     if (binding.cast) return builder().match_cast(wide(binding.value), widened(mutate(binding.cast)), name);
     const Expr call = edit(binding.value->to<CallNode>(), [&](CallNode& twin) {
-      twin.args = mapped(twin.args, [&](const Expr& arg) { return link == Link::kProduct ? mutate(arg) : wide(arg); });
+      twin.args = mapped(twin.args, [&](const Expr& arg) {
+        return link == Link::kProduct && !twins_.contains(arg) ? mutate(arg) : wide(arg);
+      });
       if (link == Link::kProduct) twin.attrs.set("out_dtype", kFloat32);
       twin.type = widened(mutate(twin.type));
     });

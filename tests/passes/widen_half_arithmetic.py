@@ -13,23 +13,29 @@ class Module:
         return result
 
     @R.function
-    def alone(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")):
+    def cached(x: R.Tensor(("n", 8), "float16"), past: R.Tensor((8, 8), "float16")):
         with R.dataflow():
-            weights = R.nn.softmax(x)
-            result = R.matmul(weights, w)
+            new = R.nn.softmax(x)
+            present = R.concat((past, new))
+            result = R.matmul(new, R.permute_dims(present))
             R.output(result)
         return result
 #| # TVMScript dialect: classic
 #| @I.ir_module
 #| class Module:
 #|     @R.function
-#|     def alone(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")) -> R.Tensor(("n", 8), "float16"):
+#|     def cached(x: R.Tensor(("n", 8), "float16"), past: R.Tensor((8, 8), "float16")) -> R.Tensor(("n", "n + 8"), "float16"):
 #|         n = T.int64()
 #|         with R.dataflow():
-#|             weights: R.Tensor((n, 8), "float16") = R.nn.softmax(x)
-#|             result: R.Tensor((n, 8), "float16") = R.matmul(weights, w)
-#|             R.output(result)
-#|         return result
+#|             lv: R.Tensor((n, 8), "float32") = R.astype(x, dtype="float32")
+#|             new: R.Tensor((n, 8), "float32") = R.nn.softmax(lv)
+#|             new_1: R.Tensor((n, 8), "float16") = R.astype(new, dtype="float16")
+#|             present: R.Tensor((n + 8, 8), "float16") = R.concat((past, new_1))
+#|             lv_1: R.Tensor((8, n + 8), "float16") = R.permute_dims(present)
+#|             result: R.Tensor((n, n + 8), "float32") = R.matmul(new, lv_1, out_dtype="float32")
+#|             result_1: R.Tensor((n, n + 8), "float16") = R.astype(result, dtype="float16")
+#|             R.output(result_1)
+#|         return result_1
 #|
 #|     @R.function
 #|     def chain(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")) -> R.Tensor((8,), "float16"):

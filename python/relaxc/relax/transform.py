@@ -103,9 +103,13 @@ PlanMemory = _plain("PlanMemory", "Places intermediate tensors in one block of s
 RecognizeAttention = _plain("RecognizeAttention", "Replaces attention, where it is spelled out, with the operator.")
 RecognizeGelu = _plain("RecognizeGelu", "Replaces GELU, where it is spelled out, with the operators.")
 RecognizeNorms = _plain("RecognizeNorms", "Replaces layer and RMS norm, where spelled out, with the operators.")
+RemoveDeadComputations = _plain(
+    "RemoveDeadComputations", "As `DeadCodeElimination`, but packed calls and callbacks stay."
+)
 RemovePurityChecking = _plain("RemovePurityChecking", "Forces purity and unwraps the pure call forms.")
 ResolveGlobals = _plain("ResolveGlobals", "Ties each global to the module's function of that name.")
 RewriteDataflowReshape = _plain("RewriteDataflowReshape", "Replaces kernels that only reshape with views.")
+ShareComputations = _plain("ShareComputations", "As `EliminateCommonSubexpr`, but packed calls and callbacks stay.")
 SimplifyDataMovement = _plain("SimplifyDataMovement", "Merges neighbouring transposes and reshapes.")
 ToNonDataflow = _plain("ToNonDataflow", "Dissolves dataflow blocks.")
 WidenHalfArithmetic = _plain("WidenHalfArithmetic", "Carries chains of float16 and bfloat16 arithmetic in float32.")

@@ -111,3 +111,13 @@ def test_the_message_gives_the_input_and_its_limits():
     compiled = relaxc.compile(g.model(g.ReverseSequence(Fed("n", 2), fed([1, 7]))).SerializeToString())
     with pytest.raises(relaxc.Error, match="`sequence_lens` has the value 7, but must be from 0 to 5"):
         compiled(**g.feed(5, 1))
+
+
+def test_a_computed_extent_of_zero_in_a_reshape_is_taken_literally():
+    g, x = Graph(17), Fed("n", "m")
+    reversed_shape = g.Gather(g.Shape(x), [1, 0])
+    g.check(
+        g.Reshape(x, reversed_shape),
+        [(3, 2), (3, 0)],
+        reference=lambda feed: [feed["x0"].reshape(feed["x0"].shape[::-1])],
+    )
