@@ -284,7 +284,7 @@ def test_one_message_lists_every_unsupported_operator():
         (lambda g: g.Softmax(Fed(2), axis=0.5), "the attribute `axis` must be an integer"),
         (lambda g: g.Concat(Fed(2)), "the attribute `axis` is missing"),
         (lambda g: g.Add(Fed(2)), "input 1 is missing"),
-        (lambda g: g.Relu("nowhere"), "'nowhere' is used, but nothing before it defines it"),
+        (lambda g: g.Relu("nowhere"), "'nowhere' is used, but nothing defines it"),
         (lambda g: g.Relu(Fed(2), outputs=2), "output 1 is not supported"),
         (lambda g: g.MatMul(Fed(2, 3), Fed(4, 5)), "node 'matmul0' (MatMul): error[shape-mismatch]"),
         (lambda g: g.Add(Fed(2), [1, 2]), "node 'add0' (Add): error[dtype-mismatch]"),

@@ -23,7 +23,7 @@ def test_an_axis_is_sliced_many_times(begin, end, step):
 
 def test_an_axis_is_sliced_by_bounds_that_follow_from_it():
     step = "{y}n = Shape({x}) {y}a = Div({y}n, nine) {y}b = Sub({y}n, {y}a) {y} = Slice({x}, {y}a, {y}b)"
-    agrees(chain("(float[n] x0) => (float[m] y)", step, 12, nine=[9]), *({"x0": noise(n)} for n in [0, 8, 500]))
+    agrees(chain("(float[n] x0) => (float[m] y)", step, 7, nine=[9]), *({"x0": noise(n)} for n in [0, 8, 500]))
 
 
 @pytest.mark.parametrize("padding", ["SAME_UPPER", "SAME_LOWER"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from op_cases import Case, Failure, each, given, real, runners
+from op_cases import Case, Failure, each, given, real, runners, whole
 
 import relaxc
 
@@ -87,7 +87,8 @@ QUERIES = (
     "R.inspect.tensor_byte_offset(x), R.inspect.tensor_elem_offset(x), R.null_value()"
 )
 PRINTS = 'R.print(x, R.shape_of(x)); R.print(n, "b", format="{} and {}!"); x'
-OTHER_PROGRAMS = [KERNELS, QUERIES, PRINTS]
+UNPACKS = "R.builtin.unpack_sequence(x, y)"
+OTHER_PROGRAMS = [KERNELS, QUERIES, PRINTS, UNPACKS]
 
 
 @pytest.fixture(autouse=True)
@@ -120,6 +121,16 @@ def test_program(name):
 def test_queries():
     for function in runners(QUERIES, [real("n", "m", 2)]).values():
         assert function(np.zeros((5, 3, 2), "float32")) == (3, 3, 6, 2, 32, 1, 0, 0, None)
+
+
+def test_a_sequence_is_unpacked():
+    for function in runners(UNPACKS, [real("n"), whole("m", 2, dtype="int64")]).values():
+        elements = np.float32([1, 2, 3, 4, 5])
+        items = function(elements, np.array([[1, 2], [0, 4], [3, 1]]))
+        assert [item.numpy().tolist() for item in items] == [[[1, 2]], [], [[3], [4], [5]]]
+        for shapes in [[[3, 2]], [[-1, 2]]]:
+            with pytest.raises(relaxc.Error):
+                function(elements, np.array(shapes))
 
 
 def test_arithmetic_on_prim_values_that_have_no_name():
