@@ -93,7 +93,8 @@ Exprs cast_to(NodeContext& c, DType dtype) {
   // Both are about 8-bit floats.
   c.ignore("saturate");
   c.ignore("round_mode");
-  return {c.graph().astype(c.input(0), dtype)};
+  const Term x = c.term(0);
+  return {x.dtype() == dtype ? x : x.op("astype", {{"dtype", dtype}})};
 }
 
 Exprs clip_by_attributes(NodeContext& c) {

@@ -143,7 +143,11 @@ Expr GraphBuilder::elementwise(std::string_view name, Exprs args) {
 }
 
 Expr GraphBuilder::astype(const Expr& tensor, DType dtype) {
-  return dtype_of(tensor) == dtype ? tensor : op("astype", {tensor}, {{"dtype", dtype}});
+  const DType from = dtype_of(tensor);
+  if (from == dtype) return tensor;
+  // Only a Cast in the model has to round: how a translation computes must not end a chain of 16-bit arithmetic.
+  const bool is_precision = accumulator_dtype(from) == dtype || accumulator_dtype(dtype) == from;
+  return op(is_precision ? "builtin.change_precision" : "astype", {tensor}, {{"dtype", dtype}});
 }
 
 Expr GraphBuilder::reshape(const Expr& tensor, const PrimExprs& shape) {

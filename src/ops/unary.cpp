@@ -148,6 +148,13 @@ OpFamily unary_ops() {
        .params = {"x", kDType},
        .infer = [](TypeContext& c) -> Type { return c.result_like(c.tensor(0), c.attr(kDType)); },
        .element = unchanged},
+      {.name = "builtin.change_precision",
+       .doc =
+           "As `astype`, for a conversion that serves only to store or to compute. Between float32 and a 16-bit float, "
+           "a chain of arithmetic may go round it, and keep the digits.",
+       .params = {"x", kDType},
+       .infer = [](TypeContext& c) -> Type { return c.result_like(c.tensor(0), c.attr(kDType)); },
+       .element = unchanged},
       {.name = "wrap_param",
        .doc = "A parameter, converted to `dtype`.",
        .params = {"data", kParamDType},

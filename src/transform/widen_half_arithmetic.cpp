@@ -24,6 +24,10 @@ enum class Link : uint8_t {
   kCarrier,
   /// Arithmetic that takes operands of either width, so that its weights can stay narrow.
   kProduct,
+  /// A change of precision from float32, whose operand is its twin.
+  kNarrowing,
+  /// One to float32, which is its operand's twin.
+  kWidening,
 };
 
 constexpr std::string_view kCarriers[] = {
@@ -36,11 +40,18 @@ bool is_half(const Type& type) {
   return tensor && tensor->dtype.is_float() && tensor->dtype.bits == 16;
 }
 
+bool is_float32(const Type& type) { return type->is<TensorType>() && type->to<TensorType>().dtype == kFloat32; }
+
 Type widened(const Type& type) {
   return edit(type->to<TensorType>(), [](TensorType& tensor) { tensor.dtype = kFloat32; });
 }
 
 Link link_of(const Binding& binding) {
+  if (const CallNode* change = binding.cast ? nullptr : as_op_call(binding.value, "builtin.change_precision")) {
+    const Type& from = change->args[0]->type;
+    if (is_half(change->type) && is_float32(from)) return Link::kNarrowing;
+    return is_half(from) && is_float32(change->type) ? Link::kWidening : Link::kNone;
+  }
   if (!is_half(binding.var->type)) return Link::kNone;
   if (binding.cast) return is_half(binding.cast) && is_half(binding.value->type) ? Link::kCarrier : Link::kNone;
   const auto* call = binding.value->as<CallNode>();
@@ -124,6 +135,12 @@ class Widener : public Mutator {
 
   void visit(const Binding& binding) override {
     const Link link = role(binding);
+    if (link == Link::kNarrowing || link == Link::kWidening) {
+      const Expr& operand = binding.value->to<CallNode>().args[0];
+      if (link == Link::kNarrowing) twins_[binding.var] = mutate(operand);
+      const Expr* twin = find_in(twins_, operand);
+      return twin ? replace(binding.var, *twin) : Mutator::visit(binding);
+    }
     if (!is_in_chain(binding, link)) return Mutator::visit(binding);
     const Expr twin = twins_[binding.var] = twin_of(binding, link);
     const Expr narrow = call_op("astype", {twin}, {{"dtype", binding.var->type->to<TensorType>().dtype}});

@@ -157,6 +157,7 @@ CASES = [
     ),
     Case('R.astype(x, "bool")', lambda x: x != 0, real("n", special=True)),
     Case('R.astype(x, "float64")', lambda x: x.astype(float), anything("n", dtype="uint64"), dtype="float64"),
+    Case('R.builtin.change_precision(x, "float16")', lambda x: x, real("n", special=True), dtype="float16"),
     Case('R.wrap_param(x, "float16")', lambda x: x, real("n", special=True), dtype="float16"),
     Case(
         'R.astype(R.astype(x, "bfloat16"), "float32")',
