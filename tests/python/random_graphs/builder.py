@@ -162,6 +162,11 @@ class Builder:
             return self.op("Shape", x, start=axis, end=axis + 1, any_value=True)
         return self.op("Gather", self.op("Shape", x, any_value=True), ints(axis), any_value=True)
 
+    def avoid_empty(self, x, first_axis):
+        """For a Reshape to computed extents. ONNX copies the input's extent for a 0, but relaxc takes it literally."""
+        need(0 not in x.values[0].shape[first_axis:])
+        self.points = [p for p in self.points if 0 not in x.values[p].shape[first_axis:]]
+
     def vector(self, *parts):
         parts = [ints(part) if isinstance(part, int) else part for part in parts]
         if all(isinstance(part, np.ndarray) for part in parts):

@@ -37,9 +37,7 @@ def reshape(g):
     else:
         need(axis + 1 < x.rank)
         middle, rest = [-1] if how == "merge" else [g.extent(x, axis + 1), g.extent(x, axis)], axis + 2
-    # A computed extent of 0 copies one of the input's in ONNX. relaxc takes it literally.
-    need(0 not in x.values[0].shape[axis:])
-    g.points = [p for p in g.points if 0 not in x.values[p].shape[axis:]]
+    g.avoid_empty(x, axis)
     return g.op("Reshape", x, g.vector(*[0] * axis, *middle, *[g.extent(x, a) for a in range(rest, x.rank)]))
 
 

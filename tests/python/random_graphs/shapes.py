@@ -70,6 +70,7 @@ def computed_shape(g):
         return g.op("Pad", x, g.vector(*g.r.sample([n, 0], 2)), None, ints(axis))
     if how == "window":
         size, axis = g.r.choice([2, 4, 7]), axis % x.rank
+        g.avoid_empty(x, axis + 1)
         over = g.op("Mod", g.op("Shape", x, start=axis, end=axis + 1, any_value=True), size, any_value=True)
         more = g.op("Mod", g.op("Sub", size, over, any_value=True), size, any_value=True)
         y = g.op("Pad", x, g.vector(0, more), None, ints(axis))
