@@ -4,6 +4,8 @@
 // unknown rank with a list of *cases*, and whatever uses it is built once for each. A case that does not suit the user
 // becomes an error at run time, so the doubt ends at the first operator that takes only one rank.
 
+#include <map>
+
 #include "onnx/codes.h"
 #include "onnx/graph_builder.h"
 #include "onnx/sequence.h"
@@ -29,6 +31,8 @@ Exprs with_replaced(const Exprs& values, const Expr& tensor, const Expr& replace
                  : (value == tensor ? replacement : value);
   });
 }
+
+bool has_open_rank(const Expr& value) { return is_tensor(value) && !extents_of(value->type); }
 
 /// Whether `error` is about the compiler's own bounds, or may go away once more extents are known.
 bool must_be_raised_now(const Error& error) {
@@ -198,13 +202,23 @@ Exprs GraphBuilder::in_each_case(const Exprs& values, FunctionRef<Exprs(const Ex
   if (const Expr* settled = find_in(known_.settled, open))
     return in_each_case(with_replaced(values, open, *settled), body);
 
+  if (const Origin* origin = find_in(origins_, open)) {
+    return in_each_case({origin->tensor}, [&](const Exprs& source) {
+      const int* rank = find_in(origin->ranks, rank_of(source[0]));
+      if (!rank)
+        throw Error(codes::kRankMismatch, {}, "{} cannot have rank {}", describe(source[0]), rank_of(source[0]));
+      known_.settled[open] = with_rank(open, *rank);
+      return in_each_case(values, body);
+    });
+  }
+
   const std::vector<Case> cases = cases_of(open);
-  std::vector<size_t> sound;
+  // What each case gave, if it did not fail.
+  std::map<size_t, Exprs> sound;
   const auto build = [&](size_t i) {
     const Expr tensor = known_.settled[open] = in_case(open, cases[i]);
     Exprs results = in_each_case(with_replaced(values, open, tensor), body);
-    sound.push_back(i);
-    return results;
+    return sound[i] = std::move(results);
   };
   const auto from = [&](const auto& self, size_t i) -> Exprs {
     if (i + 1 == cases.size()) return build(i);
@@ -212,12 +226,20 @@ Exprs GraphBuilder::in_each_case(const Exprs& values, FunctionRef<Exprs(const Ex
                    [&](bool holds) { return holds ? build(i) : self(self, i + 1); });
   };
   Exprs results = from(from, 0);
-  if (sound.size() == 1) known_.settled[open] = in_case(open, cases[sound[0]]);
+  if (sound.size() == 1) known_.settled[open] = in_case(open, cases[sound.begin()->first]);
+  for (size_t k = 0; k < results.size(); ++k) {
+    if (!has_open_rank(open) || !has_open_rank(results[k])) continue;
+    Origin origin{open, {}};
+    for (const auto& [i, made] : sound) {
+      if (!has_open_rank(made[k])) origin.ranks[static_cast<int>(cases[i].form.shape.size())] = rank_of(made[k]);
+    }
+    if (origin.ranks.size() == sound.size()) origins_[results[k]] = std::move(origin);
+  }
   return results;
 }
 
 Expr GraphBuilder::with_rank(const Expr& tensor, int rank) {
-  if (extents_of(tensor->type)) return tensor;
+  if (!has_open_rank(tensor)) return tensor;
   for (const Case& each : cases_of(tensor)) {
     if (std::ssize(each.form.shape) == rank) return in_case(tensor, each);
   }

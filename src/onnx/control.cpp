@@ -61,12 +61,14 @@ class Carried {
 };
 
 /// Gives each empty sequence among `carried` the dtype and the rank of what a step puts in it.
-void settle_empty_sequences(GraphBuilder& graph, Exprs& carried, FunctionRef<Exprs(const PrimExpr&)> step) {
+void settle_empty_sequences(GraphBuilder& graph, const PrimExpr& limit, Exprs& carried,
+                            FunctionRef<Exprs(const PrimExpr&)> step) {
   const auto is_empty = [&](const Expr& value) { return !is_tensor(value) && value->to<TupleNode>().fields.empty(); };
   if (std::ranges::none_of(carried, is_empty)) return;
   std::vector<Form> items(carried.size(), {kFloat32, {}});
   const PrimVar index = prim_var("index");
   graph.function({make_var("position", shape_type({index}))}, [&] {
+    graph.assume(index < limit);
     const Exprs results = step(index);
     for (size_t i = 0; i < carried.size(); ++i) {
       if (is_empty(carried[i]) && !is_empty(results[i + 1])) items[i] = Sequence(graph, results[i + 1]).item_form();
@@ -104,20 +106,15 @@ PrimExpr most_steps(NodeContext& c) {
   return (c.has_input(1) ? most.where(truth(graph, c.input(1)), 0.0) : most).as_extent();
 }
 
-Exprs loop(NodeContext& c) {
+Exprs run_loop(NodeContext& c, const Graph& body, const PrimExpr& limit, Exprs initial) {
   GraphBuilder& graph = c.graph();
-  const Graph& body = c.subgraph("body");
-  Exprs initial;
-  for (size_t i = 2; i < c.input_count(); ++i) initial.push_back(c.value(i));
-  require_outputs(body, initial.size() + 1);
   const auto run_body = [&](const PrimExpr& index, const Exprs& values) {
     const Term counter = as_declared(body, 0, Term::scalar(graph, index));
     // The body runs only while its condition holds.
     return c.run(body, concatenated({counter, as_declared(body, 1, Term::scalar(graph, 1, kBool))}, values));
   };
-  settle_empty_sequences(graph, initial, [&](const PrimExpr& index) { return run_body(index, initial); });
+  settle_empty_sequences(graph, limit, initial, [&](const PrimExpr& index) { return run_body(index, initial); });
   const Carried carried(graph, initial);
-  const PrimExpr limit = most_steps(c);
   return carried.values(repeat(graph, limit, carried.tensors(initial), [&](const PrimExpr& i, const Exprs& state) {
     const Exprs results = run_body(i, carried.values(state));
     Step step{carried.tensors(std::span(results).subspan(1))};
@@ -126,6 +123,36 @@ Exprs loop(NodeContext& c) {
     if (const Term goes_on = truth(graph, results[0]); !is_true(graph, goes_on)) step.goes_on = goes_on;
     return step;
   }));
+}
+
+Exprs loop(NodeContext& c) {
+  GraphBuilder& graph = c.graph();
+  const Graph& body = c.subgraph("body");
+  Exprs initial;
+  for (size_t i = 2; i < c.input_count(); ++i) {
+    if (!c.has_input(i)) throw Error(codes::kUnsupported, {}, "input {} is empty, so a loop cannot carry it", i);
+    initial.push_back(c.value(i));
+  }
+  require_outputs(body, initial.size() + 1);
+  const PrimExpr limit = most_steps(c);
+  try {
+    return run_loop(c, body, limit, initial);
+  } catch (const Error& error) {
+    // Shapes that do not fit the body are no fault of a loop that takes no step.
+    constexpr Code kMisfits[] = {codes::kShapeMismatch, codes::kRankMismatch, codes::kInvalidAxis,
+                                 codes::kIndexOutOfRange, codes::kInvalidArgument};
+    const auto scans = std::span(body.outputs).subspan(1 + initial.size());
+    if (!contains(kMisfits, error.code()) || std::ranges::count(scans, 0, &ValueInfo::data_type) > 0) throw;
+    return graph.branch(limit > 0, [&](bool runs) {
+      if (runs) throw Error(error.diagnostics());
+      return concatenated(initial, mapped(scans, [&](const ValueInfo& scan) -> Expr {
+                            PrimExprs shape = {0};
+                            for (const Dimension& extent : scan.shape.value_or(std::vector<Dimension>()))
+                              shape.emplace_back(std::max<int64_t>(extent.value.value_or(0), 0));
+                            return Term::scalar(graph, 0, dtype_of(scan.data_type)).broadcast_to(shape);
+                          }));
+    });
+  }
 }
 
 Ints per_scanned(NodeContext& c, std::string_view name, size_t count) {

@@ -144,7 +144,7 @@ Exprs roi_align(NodeContext& c) {
       starts.push_back(p.let("start", start - (is_centered ? 0.5 : 0.0) + size * cast(dtype, bin[2 + axis])));
       steps.push_back(p.let("step", size / cast(dtype, samples.back())));
     }
-    const Buffer total = p.variable("total", takes_most ? least_value(dtype) : prim_const(dtype, 0));
+    const Buffer total = p.variable("total", takes_most ? least_value(dtype) : prim_const(kFloat64, 0));
     p.repeat(samples, [&](Indices i) {
       const Neighbours rows(p, p.let("y", starts[0] + steps[0] * (cast(dtype, i[0]) + 0.5)), extents[0]);
       const Neighbours columns(p, p.let("x", starts[1] + steps[1] * (cast(dtype, i[1]) + 0.5)), extents[1]);

@@ -67,6 +67,9 @@ void GraphBuilder::set_origin(Span span, std::string name) {
 }
 
 Expr GraphBuilder::op(std::string_view name, Exprs args, Attrs attrs) {
+  for (const Expr& arg : args) {
+    if (cases_.contains(arg)) shape_of(arg);  // Which refuses one of several ranks.
+  }
   const Expr value = builder_.normalize(with_span(call_op(name, std::move(args), std::move(attrs)), builder_.span()));
   const auto& call = value->to<CallNode>();
   const std::optional<PrimExprs> elements =
@@ -332,7 +335,7 @@ Expr GraphBuilder::nested(const Vars& params, FunctionRef<Exprs()> body) {
     const Exprs results = body();
     leave();
     return builder_.end_sequence(make_tuple(results), span);
-  } catch (const Error&) {
+  } catch (...) {
     leave();
     builder_.abandon_sequence();
     throw;

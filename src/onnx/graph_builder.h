@@ -114,6 +114,12 @@ class GraphBuilder {
     std::optional<PrimExprs> elements;
   };
 
+  /// The rank of a tensor, for each rank of the one that it was computed from.
+  struct Origin {
+    Expr tensor;
+    std::unordered_map<int, int> ranks;
+  };
+
   /// A branch: its sequence, and the fields of the tuple that this gives.
   struct Arm {
     Expr sequence;
@@ -160,6 +166,8 @@ class GraphBuilder {
   std::unordered_map<Expr, PrimExprs> elements_;
   /// Of the tensors that have more than one.
   std::unordered_map<Expr, std::vector<Case>> cases_;
+  /// With these, tensors that have one origin are in the same case, and not in every combination.
+  std::unordered_map<Expr, Origin> origins_;
   Knowledge known_;
 };
 

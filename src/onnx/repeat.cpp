@@ -12,9 +12,19 @@ namespace {
 
 using LoopBody = FunctionRef<Step(const PrimExpr&, const Exprs&)>;
 
+/// A sum that starts from a scalar takes one step to reach its rank, and what follows from it another.
+constexpr int kMostPeeled = 2;
+
 /// Both of its functions take a position and the state, and give the state, the pieces and any condition.
 class Repetition {
  public:
+  /// Thrown if a step gives state of another rank than it was given.
+  struct RankChanges {
+    Error error;
+    /// Of the step's pieces, with no elements.
+    std::vector<Form> pieces;
+  };
+
   Repetition(GraphBuilder& graph, PrimExpr limit, const Exprs& state, LoopBody body)
       : graph_(graph),
         limit_(std::move(limit)),
@@ -50,14 +60,18 @@ class Repetition {
     return graph_.unpack(make_call(function, concatenated({make_shape(position)}, state)), forms_);
   }
 
-  /// Opens the extents of the state that `next` does not keep. Returns whether there were any.
-  bool loosen(const Exprs& next) {
+  /// Opens the extents of the state that `step` does not keep. Returns whether there were any.
+  bool loosen(const Step& step) {
+    const Exprs& next = step.state;
     bool has_changed = false;
     for (int64_t i = 0; i < state_count_; ++i) {
       Form& form = forms_[i];
       if (dtype_of(next[i]) != form.dtype || rank_of(next[i]) != std::ssize(form.shape)) {
-        throw Error(codes::kUnsupported, {}, "a value that the loop carries is {} of rank {}, but becomes {}",
+        Error error(codes::kUnsupported, {}, "a value that the loop carries is {} of rank {}, but becomes {}",
                     form.dtype, form.shape.size(), next[i]->type);
+        if (dtype_of(next[i]) != form.dtype) throw std::move(error);
+        const auto emptied = [](const Expr& piece) { return Form{dtype_of(piece), PrimExprs(rank_of(piece), 0)}; };
+        throw RankChanges{std::move(error), mapped(step.pieces, emptied)};
       }
       for (size_t axis = 0; axis < form.shape.size(); ++axis) {
         if (!form.shape[axis] || graph_.analyzer().can_prove_equal(form.shape[axis], shape_of(next[i])[axis])) continue;
@@ -81,7 +95,7 @@ class Repetition {
       if (step.goes_on) results.push_back(step.goes_on);
       return results;
     });
-    if (loosen(step.state)) return;
+    if (loosen(step)) return;
     for (const Expr& piece : step.pieces) {
       PrimExprs shape = mapped(shape_of(piece), [&](const PrimExpr& e) { return graph_.can_use(e) ? e : PrimExpr(); });
       piece_extents_.push_back(std::exchange(shape.at(0), {}));
@@ -145,10 +159,45 @@ class Repetition {
   Var steps_;
 };
 
+/// As `repeat`, but up to `peels` steps may go before the loop, until the ranks of the state have settled.
+Exprs repeat_after_peeling(GraphBuilder& graph, const PrimExpr& limit, const Exprs& state, LoopBody body, int peels) {
+  std::vector<Form> pieces;
+  try {
+    return Repetition(graph, limit, state, body).run(state);
+  } catch (Repetition::RankChanges& change) {
+    if (peels == 0) throw;
+    pieces = std::move(change.pieces);
+  }
+  return graph.branch(limit > 0, [&](bool runs) {
+    const auto nothing = [&](const Form& form) -> Expr {
+      return Term::scalar(graph, 0, form.dtype).broadcast_to(form.shape);
+    };
+    if (!runs) return concatenated(state, mapped(pieces, nothing));
+    graph.assume(limit > 0);
+    const Step first = body(0, state);
+    const auto finish = [&](bool goes_on) {
+      if (!goes_on) return concatenated(first.state, first.pieces);
+      const auto later = [&](const PrimExpr& index, const Exprs& carried) { return body(index + 1, carried); };
+      Exprs results = repeat_after_peeling(graph, graph.named({limit - 1})[0], first.state, later, peels - 1);
+      for (size_t i = 0; i < pieces.size(); ++i) {
+        Expr& joined = results[state.size() + i];
+        joined = Term(graph, first.pieces[i]).concat(joined, 0);
+      }
+      return results;
+    };
+    const auto unless_last = [&](bool goes_on) { return goes_on ? graph.branch(limit > 1, finish) : finish(false); };
+    return first.goes_on ? graph.branch(first.goes_on, unless_last) : unless_last(true);
+  });
+}
+
 }  // namespace
 
 Exprs repeat(GraphBuilder& graph, const PrimExpr& limit, const Exprs& state, LoopBody body) {
-  return Repetition(graph, limit, state, body).run(state);
+  try {
+    return repeat_after_peeling(graph, limit, state, body, kMostPeeled);
+  } catch (Repetition::RankChanges& change) {
+    throw std::move(change.error);
+  }
 }
 
 }  // namespace relaxc::onnx

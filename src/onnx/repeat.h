@@ -9,7 +9,7 @@ inline constexpr int64_t kEndless = int64_t{1} << 47;
 
 /// What one step of a loop gives. All are tensors.
 struct Step {
-  /// For the next step. Extents may change, but ranks and dtypes may not.
+  /// For the next step. Extents may change, ranks only in the first steps, and dtypes not at all.
   Exprs state;
   /// Each is joined to those of the other steps along its first axis.
   Exprs pieces = {};

@@ -58,7 +58,10 @@ Exprs split_to_sequence(NodeContext& c) {
   const Term x = c.term(0);
   const int axis = axis_of(c.get<int64_t>("axis", 0), x.rank());
   const PrimExpr extent = x.extent(axis);
-  const bool keeps_axis = c.flag("keepdims", true) || c.has_input(1);
+  // ONNX ignores `keepdims` beside `split`, but PyTorch exports `unbind` with a scalar 1, for which ONNX Runtime heeds
+  // it.
+  const bool is_unbind = !c.has_input(1) || (c.term(1).rank() == 0 && graph.is_filled_with(c.input(1), 1));
+  const bool keeps_axis = c.flag("keepdims", true) || !is_unbind;
   if (!extent.as_int() && (!c.has_input(1) || graph.is_filled_with(c.input(1), 1))) {
     const Term stack = x.moved(axis, 0);
     const bool has_sizes = c.has_input(1) && c.term(1).rank() > 0;

@@ -159,7 +159,8 @@ Expr slice_axis(NodeContext& c, const Expr& x, int axis, PrimExpr begin, PrimExp
     end = bounds[1];
   } else if (!begin.is_int(-1)) {
     // Going backwards from before the start takes the first element, where Python takes none.
-    begin = analyzer.simplify(select(step < 0, maximum(maximum(begin, -kBeyondAnyExtent), 0 - extent), begin));
+    begin = clamped(begin, -kBeyondAnyExtent, kBeyondAnyExtent);
+    if (!begin.is_int(kBeyondAnyExtent)) begin = analyzer.simplify(select(step < 0, maximum(begin, 0 - extent), begin));
   }
   return c.op("strided_slice", {x, tuple_of({axis}), tuple_of({begin}), tuple_of({end}), tuple_of({step})},
               {{"assume_inbound", is_clamped}});

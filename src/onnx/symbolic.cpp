@@ -1,5 +1,7 @@
 #include "onnx/symbolic.h"
 
+#include <cmath>
+
 #include "arith/evaluate.h"
 #include "ops/loop_context.h"
 #include "support/containers.h"
@@ -10,16 +12,43 @@ namespace {
 /// Thrown on meeting what only run time can tell.
 struct Undecided {};
 
-/// Whether `expr` is more like a hash of extents than a size. Elements wrap, but a formula for one is taken as exact.
-bool may_overflow(const PrimExpr& expr) {
-  if (!is_index_dtype(expr->dtype) || expr->kind == PrimKind::kConst) return false;
-  const int bits = expr->dtype.bits;
-  const auto is_large = [&](const Polynomial::Term& term) {
-    const int64_t largest = int64_t{1} << (term.atoms.empty() ? bits - 2 : bits / 2 - 1);
-    return std::abs(term.coefficient) > largest || std::ssize(term.atoms) > bits / 8;
-  };
+/// How large `expr` may be expected to get. An extent is taken to be below 2^20, and a product of several below 2^40.
+double magnitude(const PrimExpr& expr, Analyzer& analyzer) {
+  constexpr double kExtent = 0x1p20;
+  constexpr double kVolume = 0x1p40;
+  double sum = 0;
+  const Polynomial polynomial = as_polynomial(expr);
+  for (const auto& [coefficient, atoms] : polynomial.terms()) {
+    double volume = 1;
+    double rest = std::abs(static_cast<double>(coefficient));
+    for (const PrimExpr& atom : atoms) {
+      const Interval known = analyzer.bounds(atom);
+      if (known.min > -Interval::kInfinity && known.max < Interval::kInfinity) {
+        rest *= static_cast<double>(std::max(-known.min, known.max));
+        continue;
+      }
+      auto sizes = mapped(atom->operands, [&](const PrimExpr& operand) { return magnitude(operand, analyzer); });
+      if (sizes.empty()) sizes = {kExtent};
+      double largest =
+          atom->kind == PrimKind::kMin && known.min >= 0 ? std::ranges::min(sizes) : std::ranges::max(sizes);
+      if (is_wrapping(atom->kind)) largest = std::ldexp(1, atom->dtype.bits - 1);
+      const bool is_power = std::ranges::count_if(atoms, [&](const PrimExpr& e) { return same_tree(e, atom); }) > 2;
+      (largest < kVolume && !is_power ? volume : rest) *= largest;
+    }
+    sum += rest * std::min(volume, kVolume);
+  }
+  return sum;
+}
+
+/// Elements wrap, but a formula is taken to be exact. Extents fit an int64 with room to spare, though a hash of them
+/// does not, and an int32 has to be proved large enough.
+bool may_overflow(const PrimExpr& formula, Analyzer& analyzer) {
+  if (formula->dtype == kInt32) {
+    const Interval known = analyzer.bounds(formula);
+    return known.min < INT32_MIN || known.max > INT32_MAX;
+  }
   try {
-    return std::ranges::any_of(as_polynomial(expr).terms(), is_large);
+    return formula->dtype == kInt64 && magnitude(formula, analyzer) >= 0x1p63;
   } catch (const Polynomial::TooLarge&) {
     return true;
   }
@@ -98,9 +127,11 @@ class SymbolicRun {
     // The constructors leave these alone, but models take roots of extents.
     if (is_transcendental(expr->kind) && std::ranges::all_of(folded, is_constant))
       return prim_const(*evaluate_op(expr->kind, folded.front()->value, folded.back()->value));
-    PrimExpr result = analyzer_.simplify(rebuild(expr, folded));
+    PrimExpr result = rebuild(expr, folded);
+    const bool wraps = wrapping_form(result->kind) != result->kind && may_overflow(result, analyzer_);
+    result = wraps ? exact_op(wrapping_form(result->kind), result->operands) : analyzer_.simplify(result);
     const bool divides_by_zero = is_division(result->kind) && result->operands[1].is_int(0);
-    if (result->size > kLargestExpression || divides_by_zero || may_overflow(result)) throw Undecided();
+    if (result->size > kLargestExpression || divides_by_zero) throw Undecided();
     return result;
   }
 

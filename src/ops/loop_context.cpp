@@ -4,6 +4,7 @@
 
 #include "ir/regions.h"
 #include "ir/stmt_traverse.h"
+#include "ops/families.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -62,7 +63,10 @@ Array LoopContext::add_input(const Expr& arg, const Type& type, const std::strin
   if (!tensor) return {};
   const std::optional<PrimExprs> shape = extents_of(type);
   RELAXC_ASSERT(shape && !tensor->dtype.is_void());
-  if (const auto* constant = arg->as<ConstantNode>(); constant && constant->value.size() == 1) {
+  // A table keeps its buffer however small it is, since the checks are in the indices.
+  const bool looks_up = std::ranges::count(indexing_ops(), types_.call().op()->name, &OpDef::name) > 0;
+  const bool is_table = looks_up && inputs_.size() == 1 && !shape->empty();
+  if (const auto* constant = arg->as<ConstantNode>(); constant && constant->value.size() == 1 && !is_table) {
     return {prim_const(constant->value.get(0)), *shape};
   }
   input_values_.push_back(arg);

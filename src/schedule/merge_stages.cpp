@@ -59,7 +59,21 @@ Stage with_value_inlined(const Stage& consumer, const Stage& producer) {
   });
 }
 
+/// Whether `load` checks an index that the value of `producer` ignores, so that inlining would lose the check.
+bool would_drop_check(const Stage& producer, const PrimExpr& load) {
+  for (size_t i = 0; i < producer.indices.size(); ++i) {
+    const bool is_checked = any_node(load->operands[i], [](const PrimExpr& e) { return e->kind == kCheck; });
+    if (is_checked && !(producer.indices[i].is_var() && uses_var(producer.value, producer.indices[i]))) return true;
+  }
+  return false;
+}
+
 bool should_inline(const Stage& producer, const std::vector<Stage*>& consumers) {
+  for (const Stage* consumer : consumers) {
+    for (const PrimExpr& load : loads_of(*consumer, producer.output)) {
+      if (would_drop_check(producer, load)) return false;
+    }
+  }
   const bool is_small_enough = std::ranges::all_of(consumers, [&](const Stage* consumer) {
     uint64_t size = consumer->value->size + (consumer->reduction ? consumer->reduction->term->size : 0);
     for (const PrimExpr& load : loads_of(*consumer, producer.output))

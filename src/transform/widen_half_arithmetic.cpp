@@ -24,16 +24,19 @@ enum class Link : uint8_t {
   kCarrier,
   /// Arithmetic that takes operands of either width, so that its weights can stay narrow.
   kProduct,
+  /// A product whose result is float32 as it stands.
+  kWideProduct,
   /// A change of precision from float32, whose operand is its twin.
   kNarrowing,
-  /// One to float32, which is its operand's twin.
+  /// A conversion to float32, which is its operand's twin.
   kWidening,
 };
 
 constexpr std::string_view kCarriers[] = {
-    "abs",     "broadcast_to",  "clip",    "concat",        "expand_dims",   "flatten",      "max",
-    "maximum", "min",           "minimum", "negative",      "nn.relu",       "permute_dims", "reshape",
-    "squeeze", "strided_slice", "where",   "nn.max_pool1d", "nn.max_pool2d", "nn.max_pool3d"};
+    "abs",     "broadcast_to",  "clip",    "concat",        "expand_dims",   "flatten",       "max",
+    "maximum", "min",           "minimum", "negative",      "nn.relu",       "permute_dims",  "reshape",
+    "squeeze", "strided_slice", "where",   "nn.max_pool1d", "nn.max_pool2d", "nn.max_pool3d", "nn.pad",
+    "flip",    "repeat",        "tile",    "tril",          "triu"};
 
 bool is_half(const Type& type) {
   const auto* tensor = type ? type->as<TensorType>() : nullptr;
@@ -47,11 +50,16 @@ Type widened(const Type& type) {
 }
 
 Link link_of(const Binding& binding) {
-  if (const CallNode* change = binding.cast ? nullptr : as_op_call(binding.value, "builtin.change_precision")) {
+  const CallNode* cast = as_op_call(binding.value, "astype");
+  const CallNode* change = cast ? cast : as_op_call(binding.value, "builtin.change_precision");
+  if (change && !binding.cast) {
     const Type& from = change->args[0]->type;
-    if (is_half(change->type) && is_float32(from)) return Link::kNarrowing;
+    if (!cast && is_half(change->type) && is_float32(from)) return Link::kNarrowing;
     return is_half(from) && is_float32(change->type) ? Link::kWidening : Link::kNone;
   }
+  const CallNode* product = binding.cast ? nullptr : as_op_call(binding.value, "matmul");
+  if (product && is_float32(product->type) && (is_half(product->args[0]->type) || is_half(product->args[1]->type)))
+    return Link::kWideProduct;
   if (!is_half(binding.var->type)) return Link::kNone;
   if (binding.cast) return is_half(binding.cast) && is_half(binding.value->type) ? Link::kCarrier : Link::kNone;
   const auto* call = binding.value->as<CallNode>();
@@ -63,8 +71,8 @@ Link link_of(const Binding& binding) {
   }
   if (std::ranges::count(kCarriers, op->name) > 0) return Link::kCarrier;
   if (call->attrs["out_dtype"].as<DType>()) return Link::kProduct;
-  for (const OpFamily family :
-       {binary_ops(), unary_ops(), reduction_ops(), scan_ops(), normalization_ops(), pooling_ops()}) {
+  for (const OpFamily family : {binary_ops(), unary_ops(), reduction_ops(), scan_ops(), normalization_ops(),
+                                pooling_ops(), linear_algebra_ops()}) {
     if (std::ranges::count(family, op->name, &OpDef::name) > 0) return Link::kArithmetic;
   }
   return Link::kNone;
@@ -79,7 +87,9 @@ class Widener : public Mutator {
       const Link link = role(binding);
       if (link == Link::kCarrier ? wanted_.contains(binding.var) : link != Link::kNone)
         for_each_var_use(binding, [&](const Var& var) { wanted_.insert(var); });
+      if (link == Link::kNone) for_each_var_use(binding, [&](const Var& var) { stored_.insert(var); });
     }
+    for_each_var_use(function->sequence().result, [&](const Var& var) { stored_.insert(var); });
   }
 
   bool has_changed() const { return !twins_.empty(); }
@@ -93,14 +103,18 @@ class Widener : public Mutator {
   bool is_in_chain(const Binding& binding, Link link) const {
     if (link == Link::kNone) return false;
     const bool is_wanted = wanted_.contains(binding.var);
+    // A tuple that is a variable has no twin.
+    const auto is_opaque = [](const Expr& arg) { return arg->is<VarNode>() && arg->type->is<TupleType>(); };
+    if (!binding.cast && std::ranges::any_of(binding.value->to<CallNode>().args, is_opaque)) return false;
     const auto is_wide = [&](const Expr& operand) { return twins_.contains(operand); };
     // A cache is not widened for the sake of what is appended to it.
-    if (const CallNode* concat = as_op_call(binding.value, "concat")) {
-      const auto* parts = concat->args[0]->as<TupleNode>();
-      return is_wanted && parts && std::ranges::all_of(parts->fields, is_wide);
+    if (const CallNode* concat = binding.cast ? nullptr : as_op_call(binding.value, "concat")) {
+      const Exprs& parts = concat->args[0]->to<TupleNode>().fields;
+      const auto count = std::ranges::count_if(parts, is_wide);
+      return is_wanted && count > 0 && (count == std::ssize(parts) || !stored_.contains(binding.var));
     }
-    const bool has_wide_operand =
-        binding.cast ? is_wide(binding.value) : std::ranges::any_of(binding.value->to<CallNode>().args, is_wide);
+    bool has_wide_operand = false;
+    for_each_var_use(binding, [&](const Var& var) { has_wide_operand |= is_wide(var); });
     return link == Link::kCarrier ? is_wanted && has_wide_operand : is_wanted || has_wide_operand;
   }
 
@@ -120,17 +134,21 @@ class Widener : public Mutator {
     return builder().leaf(call_op("astype", {mutate(operand)}, {{"dtype", kFloat32}}));
   }
 
+  /// The call of `binding`, in float32.
+  Expr with_wide_operands(const Binding& binding, Link link) {
+    const bool is_product = link == Link::kProduct || link == Link::kWideProduct;
+    return edit(binding.value->to<CallNode>(), [&](CallNode& call) {
+      call.args = mapped(
+          call.args, [&](const Expr& arg) { return is_product && !twins_.contains(arg) ? mutate(arg) : wide(arg); });
+      if (is_product) call.attrs.set("out_dtype", kFloat32);
+      call.type = widened(mutate(call.type));
+    });
+  }
+
   Var twin_of(const Binding& binding, Link link) {
     const std::string& name = binding.var->name;
-    if (binding.cast) return builder().match_cast(wide(binding.value), widened(mutate(binding.cast)), name);
-    const Expr call = edit(binding.value->to<CallNode>(), [&](CallNode& twin) {
-      twin.args = mapped(twin.args, [&](const Expr& arg) {
-        return link == Link::kProduct && !twins_.contains(arg) ? mutate(arg) : wide(arg);
-      });
-      if (link == Link::kProduct) twin.attrs.set("out_dtype", kFloat32);
-      twin.type = widened(mutate(twin.type));
-    });
-    return builder().emit(call, name);
+    return binding.cast ? builder().match_cast(wide(binding.value), widened(mutate(binding.cast)), name)
+                        : builder().emit(with_wide_operands(binding, link), name);
   }
 
   void visit(const Binding& binding) override {
@@ -141,6 +159,10 @@ class Widener : public Mutator {
       const Expr* twin = find_in(twins_, operand);
       return twin ? replace(binding.var, *twin) : Mutator::visit(binding);
     }
+    if (link == Link::kWideProduct) {
+      rebind(binding, with_wide_operands(binding, link));
+      return;
+    }
     if (!is_in_chain(binding, link)) return Mutator::visit(binding);
     const Expr twin = twins_[binding.var] = twin_of(binding, link);
     const Expr narrow = call_op("astype", {twin}, {{"dtype", binding.var->type->to<TensorType>().dtype}});
@@ -150,6 +172,8 @@ class Widener : public Mutator {
   Aliases aliases_;
   /// The values that arithmetic would read in float32.
   VarSet wanted_;
+  /// Those that something needs as they are.
+  VarSet stored_;
   std::unordered_map<Expr, Expr> twins_;
 };
 

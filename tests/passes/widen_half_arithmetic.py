@@ -18,13 +18,13 @@ class Module:
             new = R.nn.softmax(x)
             present = R.concat((past, new))
             result = R.matmul(new, R.permute_dims(present))
-            R.output(result)
-        return result
+            R.output(result, present)
+        return (result, present)
 #| # TVMScript dialect: classic
 #| @I.ir_module
 #| class Module:
 #|     @R.function
-#|     def cached(x: R.Tensor(("n", 8), "float16"), past: R.Tensor((8, 8), "float16")) -> R.Tensor(("n", "n + 8"), "float16"):
+#|     def cached(x: R.Tensor(("n", 8), "float16"), past: R.Tensor((8, 8), "float16")) -> R.Tuple(R.Tensor(("n", "n + 8"), "float16"), R.Tensor(("n + 8", 8), "float16")):
 #|         n = T.int64()
 #|         with R.dataflow():
 #|             lv: R.Tensor((n, 8), "float32") = R.astype(x, dtype="float32")
@@ -34,8 +34,8 @@ class Module:
 #|             lv_1: R.Tensor((8, n + 8), "float16") = R.permute_dims(present)
 #|             result: R.Tensor((n, n + 8), "float32") = R.matmul(new, lv_1, out_dtype="float32")
 #|             result_1: R.Tensor((n, n + 8), "float16") = R.astype(result, dtype="float16")
-#|             R.output(result_1)
-#|         return result_1
+#|             R.output(present, result_1)
+#|         return (result_1, present)
 #|
 #|     @R.function
 #|     def chain(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")) -> R.Tensor((8,), "float16"):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import build
+from support import build, raises
 
 FACTORS = {"int32": 1103515245, "int64": 6364136223846793005}
 TABLE = np.arange(1000, dtype="float32")
@@ -75,3 +75,18 @@ def test_a_stored_value_wraps_though_it_follows_from_a_loop_variable():
     y = np.zeros(21, "float32")
     lookup(TABLE, y)
     np.testing.assert_array_equal(y, expected("x * k", np.arange(21, dtype="int32")))
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["R.const([7.0], 'float32')", "R.full((3,), R.const(7.0))", "R.broadcast_to(x, (3,))", "x + x + R.const(-7.0)"],
+)
+def test_an_index_is_checked_even_if_every_element_is_the_same(table):
+    lookup = build(f"""
+        @R.function
+        def main(x: R.Tensor((1,), "float32"), ids: R.Tensor(("n",), "int64")):
+            return R.take({table}, ids, axis=0)
+    """)
+    assert lookup(np.float32([7]), np.array([0, -1])).numpy().tolist() == [7, 7]
+    with raises("index-out-of-range", "5"):
+        lookup(np.float32([7]), np.array([0, 5]))

@@ -126,6 +126,12 @@ def test_a_list_grows_on_some_steps_of_a_loop():
     assert [item.tolist() for item in items] == [noise(4, 2)[:rows].tolist() for rows in (1, 3)]
 
 
+@pytest.mark.parametrize("rows", ["n", "3"])
+def test_unbind_drops_its_axis(rows):
+    text = f"(float[{rows},2] x) => ({LIST} y) {{ y = SplitToSequence<keepdims=0>(x, one) }}"
+    agrees(model(text, one=1), {"x": noise(3, 2)})
+
+
 def test_repeat_interleave():
     text = f"""(float[n] x, int64[n] counts) => (float[m] y) {{
         steps = Shape(x) ones = ConstantOfShape<value=int64[1] {{1}}>(steps) none = SequenceEmpty()
@@ -166,3 +172,46 @@ def test_nodes_may_come_in_any_order():
 def test_nodes_in_a_cycle_are_refused():
     with raises("invalid-model", "'y' is computed from itself"):
         compiled(model("(float[2] x) => (float[2] y) { y = Add(a, x) a = Relu(y) }"))
+
+
+def test_what_comes_of_one_squeeze_is_built_once_for_each_rank():
+    text = """(float[a,b,c,d] x) => (float[] y) {
+        s = Squeeze(x) g = Sigmoid(s) m = Mul(g, s) less = Less(m, g) y = Where(less, m, s) }"""
+    proto = open_model(text)
+    agrees(proto, *({"x": noise(*shape)} for shape in [(1, 1, 1, 1), (2, 1, 3, 1), (2, 3, 4, 5)]))
+    assert relaxc.relax.frontend.onnx.from_onnx(proto).script().count("R.where(") == 5
+
+
+@pytest.mark.parametrize("last", [0, 1, 9])
+def test_a_sum_may_start_from_a_scalar(last):
+    text = """(float[n,3] x, int64 count, int64 last) => (float[] y, float[] seen) {
+        y, seen = Loop(count, yes, zero) <
+            body = b (int64 i, bool go, float[] old) => (bool on, float[] new, float[] s) {
+            on = Less(i, last) s = Gather(x, i) new = Add(old, s) }> }"""
+    executable, x = compiled(open_model(text, yes=True, zero=np.float32(0))), noise(4, 3)
+    for count in [1, 2, 4]:
+        rows = x[: min(count, last + 1)]
+        assert_equal(executable(x, np.array(count), np.array(last)), [rows.sum(0), rows])
+    total, seen = executable(x, np.array(0), np.array(last))
+    assert (total.shape, total.numpy().item(), seen.shape[0]) == ((), 0, 0)
+
+
+def test_a_body_that_does_not_fit_counts_only_if_it_runs():
+    text = """(float[2,3] x, int64 count) => (float[] y) {
+        y = Loop(count, "", x) <body = b (int64 i, bool go, float[] old) => (bool on, float[] new) {
+            on = Identity(go) new = MatMul(old, old) }> }"""
+    executable = compiled(open_model(text))
+    assert_equal(executable(noise(2, 3), np.array(0)), noise(2, 3))
+    with raises("shape-mismatch", "matmul"):
+        executable(noise(2, 3), np.array(1))
+
+
+def test_a_scan_output_of_open_rank_is_compiled_for_each_shape():
+    text = """(float[n,3] x, int64 count) => (float[] y) {
+        y = Loop(count, "") <body = b (int64 i, bool go) => (bool on, float[] s) {
+            on = Identity(go) s = Squeeze(x) }> }"""
+    with raises("unknown-shape", "must have one rank"):
+        compiled(open_model(text))
+    session = relaxc.InferenceSession(open_model(text).SerializeToString())
+    for x in [noise(1, 3), noise(2, 3)]:
+        np.testing.assert_array_equal(session.run(None, {"x": x, "count": 2})[0], np.stack([x.squeeze()] * 2))

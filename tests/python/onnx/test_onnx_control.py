@@ -185,11 +185,11 @@ def test_faults_of_functions_are_named():
     assert "function 'F': node #0 (Relu): error[unsupported-attribute]" in calling("own.F", "Relu <size = 1>")
 
 
-def test_a_loop_cannot_change_a_rank():
-    assert "is float32 of rank 1, but becomes" in refusal("""
-        main (int64 n, float[2] x) => (float y) {
+def test_a_loop_cannot_go_on_changing_a_rank():
+    assert "is float32 of rank 3, but becomes" in refusal("""
+        main (int64 n, float[2] x) => (float y) <int64[1] zero = {0}> {
             y = Loop (n, "", x) <body = body (int64 i, bool a, float[2] s) => (bool a, float t) {
-                t = ReduceSum <keepdims = 0> (s)
+                t = Unsqueeze (s, zero)
             }>
         }""")
 

@@ -55,3 +55,19 @@ def test_long_sums_of_extents_are_multiplied():
     text = f"""({inputs}) => (float[m] y) {{ {joined}
         p = Einsum<equation="i,j,k->ijk">(a, b, c) f = Reshape(p, all) y = Relu(f) }}"""
     agrees(model(text, all=np.array([-1])), {name: noise(1 + int(name[1]) % 2) for n in parts.values() for name in n})
+
+
+@pytest.mark.parametrize(
+    ("dtype", "to", "factor", "size"), [("int32", 6, 30011, 1000003), ("int64", 7, 1103515245, 2**31)]
+)
+def test_a_hash_of_an_extent_wraps(dtype, to, factor, size):
+    text = f"""(float[n] x) => (bool y, {dtype} e) {{
+        s = Size(x) c = Cast<to={to}>(s) m = Mul(c, factor) r = Mod(m, size)
+        q = Mul(r, r) e = Mul(q, factor) y = Less(e, zero) }}"""
+    numbers = {name: np.array(value, dtype) for name, value in {"factor": factor, "size": size, "zero": 0}.items()}
+    agrees(model(text, **numbers), *({"x": noise(n)} for n in range(9)))
+
+
+def test_a_padded_axis_is_reversed_from_beyond_its_end():
+    text = "(float[n] x) => (float[m] y) { p = Pad(x, widths) y = Slice(p, begin, end, axis, step) }"
+    agrees(model(text, widths=[3, 4], begin=[END], end=[-END], axis=[0], step=[-1]), {"x": noise(5)}, {"x": noise(0)})

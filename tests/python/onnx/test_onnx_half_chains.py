@@ -15,6 +15,11 @@ WIDE = X.astype("float64")
         ("s = Gemm(x, x, x) y = Sqrt(s)", np.sqrt(WIDE @ WIDE + WIDE)),
         ("s = Mul(x, x) r = LeakyRelu(s) h = HardSwish(r) y = Div(h, x)", WIDE),
         ("s = Mul(x, x) t = Sum(s, s, s) m = Mean(t, s) y = Sqrt(m)", WIDE * 2**0.5),
+        ("s = Mul(x, x) c = Concat<axis=0>(s, x) y = Sqrt(c)", np.concatenate([WIDE, WIDE**0.5])),
+        ("s = Mul(x, x) g = Gemm<alpha=0.5>(s, x) y = Sqrt(g)", np.sqrt(WIDE**2 @ WIDE / 2)),
+        ("s = Mul(x, x) t = Trilu(s) y = Sqrt(t)", np.triu(WIDE)),
+        ('s = Einsum<equation="ij,kj->ik">(x, x) y = Sqrt(s)', np.sqrt(WIDE @ WIDE.T)),
+        ("s = Mul(x, x) y = Cast<to=1>(s)", WIDE**2),
         ("s = Mul(x, x) y = LayerNormalization(s, one)", np.array([[-1, 1], [-1, 1]])),
     ],
 )
