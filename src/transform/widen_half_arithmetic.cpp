@@ -33,10 +33,10 @@ enum class Link : uint8_t {
 };
 
 constexpr std::string_view kCarriers[] = {
-    "abs",     "broadcast_to",  "clip",    "concat",        "expand_dims",   "flatten",       "max",
-    "maximum", "min",           "minimum", "negative",      "nn.relu",       "permute_dims",  "reshape",
-    "squeeze", "strided_slice", "where",   "nn.max_pool1d", "nn.max_pool2d", "nn.max_pool3d", "nn.pad",
-    "flip",    "repeat",        "tile",    "tril",          "triu"};
+    "abs",   "broadcast_to",  "clip",          "concat",          "expand_dims",  "flatten", "max",     "maximum",
+    "min",   "minimum",       "negative",      "nn.relu",         "permute_dims", "reshape", "squeeze", "strided_slice",
+    "where", "nn.max_pool1d", "nn.max_pool2d", "nn.max_pool3d",   "nn.pad",       "flip",    "repeat",  "tile",
+    "tril",  "triu",          "take",          "gather_elements", "gather_nd"};
 
 bool is_half(const Type& type) {
   const auto* tensor = type ? type->as<TensorType>() : nullptr;
