@@ -36,7 +36,8 @@ Type infer_reduction(TypeContext& c) { return reduced_type(c, c.tensor(0).dtype)
 Type infer_position(TypeContext& c) {
   const TensorType& x = c.tensor(0);
   if (x.shape) {
-    c.require(product(at_axes(*x.shape, reduced_axes(c, x.rank))) > 0,
+    const std::vector<int> axes = reduced_axes(c, x.rank);
+    c.require(logical_or(product(at_axes(*x.shape, axes)) > 0, eq(product(without_axes(*x.shape, axes)), 0)),
               strf("{} has no element to choose, as an axis is empty", c.op_name()));
   }
   return reduced_type(c, kInt64);

@@ -24,8 +24,8 @@ enum class Link : uint8_t {
   kCarrier,
   /// Arithmetic that takes operands of either width, so that its weights can stay narrow.
   kProduct,
-  /// A product whose result is float32 as it stands.
-  kWideProduct,
+  /// Ends a chain without rounding, since its result is not a 16-bit float.
+  kReader,
   /// A change of precision from float32, whose operand is its twin.
   kNarrowing,
   /// A conversion to float32, which is its operand's twin.
@@ -49,6 +49,14 @@ Type widened(const Type& type) {
   return edit(type->to<TensorType>(), [](TensorType& tensor) { tensor.dtype = kFloat32; });
 }
 
+/// Positions are found before rounding makes ties.
+bool can_read_wide(const Expr& value) {
+  const auto* call = value->as<CallNode>();
+  if (!call || std::ranges::none_of(call->args, [](const Expr& arg) { return is_half(arg->type); })) return false;
+  return call->is_op("argmax") || call->is_op("argmin") || call->is_op("argsort") ||
+         (call->is_op("matmul") && is_float32(call->type));
+}
+
 Link link_of(const Binding& binding) {
   const CallNode* cast = as_op_call(binding.value, "astype");
   const CallNode* change = cast ? cast : as_op_call(binding.value, "builtin.change_precision");
@@ -57,9 +65,7 @@ Link link_of(const Binding& binding) {
     if (!cast && is_half(change->type) && is_float32(from)) return Link::kNarrowing;
     return is_half(from) && is_float32(change->type) ? Link::kWidening : Link::kNone;
   }
-  const CallNode* product = binding.cast ? nullptr : as_op_call(binding.value, "matmul");
-  if (product && is_float32(product->type) && (is_half(product->args[0]->type) || is_half(product->args[1]->type)))
-    return Link::kWideProduct;
+  if (!binding.cast && can_read_wide(binding.value)) return Link::kReader;
   if (!is_half(binding.var->type)) return Link::kNone;
   if (binding.cast) return is_half(binding.cast) && is_half(binding.value->type) ? Link::kCarrier : Link::kNone;
   const auto* call = binding.value->as<CallNode>();
@@ -134,21 +140,18 @@ class Widener : public Mutator {
     return builder().leaf(call_op("astype", {mutate(operand)}, {{"dtype", kFloat32}}));
   }
 
-  /// The call of `binding`, in float32.
-  Expr with_wide_operands(const Binding& binding, Link link) {
-    const bool is_product = link == Link::kProduct || link == Link::kWideProduct;
-    return edit(binding.value->to<CallNode>(), [&](CallNode& call) {
-      call.args = mapped(
-          call.args, [&](const Expr& arg) { return is_product && !twins_.contains(arg) ? mutate(arg) : wide(arg); });
-      if (is_product) call.attrs.set("out_dtype", kFloat32);
-      call.type = widened(mutate(call.type));
-    });
-  }
+  Expr twin_or_own(const Expr& operand) { return twins_.contains(operand) ? twins_.at(operand) : mutate(operand); }
 
   Var twin_of(const Binding& binding, Link link) {
     const std::string& name = binding.var->name;
-    return binding.cast ? builder().match_cast(wide(binding.value), widened(mutate(binding.cast)), name)
-                        : builder().emit(with_wide_operands(binding, link), name);
+    if (binding.cast) return builder().match_cast(wide(binding.value), widened(mutate(binding.cast)), name);
+    const Expr call = edit(binding.value->to<CallNode>(), [&](CallNode& twin) {
+      twin.args =
+          mapped(twin.args, [&](const Expr& arg) { return link == Link::kProduct ? twin_or_own(arg) : wide(arg); });
+      if (link == Link::kProduct) twin.attrs.set("out_dtype", kFloat32);
+      twin.type = widened(mutate(twin.type));
+    });
+    return builder().emit(call, name);
   }
 
   void visit(const Binding& binding) override {
@@ -159,8 +162,10 @@ class Widener : public Mutator {
       const Expr* twin = find_in(twins_, operand);
       return twin ? replace(binding.var, *twin) : Mutator::visit(binding);
     }
-    if (link == Link::kWideProduct) {
-      rebind(binding, with_wide_operands(binding, link));
+    if (link == Link::kReader) {
+      rebind(binding, edit(binding.value->to<CallNode>(), [&](CallNode& call) {
+               call.args = mapped(call.args, [&](const Expr& arg) { return twin_or_own(arg); });
+             }));
       return;
     }
     if (!is_in_chain(binding, link)) return Mutator::visit(binding);

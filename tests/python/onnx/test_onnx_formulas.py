@@ -71,3 +71,7 @@ def test_a_hash_of_an_extent_wraps(dtype, to, factor, size):
 def test_a_padded_axis_is_reversed_from_beyond_its_end():
     text = "(float[n] x) => (float[m] y) { p = Pad(x, widths) y = Slice(p, begin, end, axis, step) }"
     agrees(model(text, widths=[3, 4], begin=[END], end=[-END], axis=[0], step=[-1]), {"x": noise(5)}, {"x": noise(0)})
+
+
+def test_an_empty_axis_has_no_position_to_find_if_no_result_needs_one():
+    agrees(model("(float[a,3,b] x) => (int64[1,3,b] y) { y = ArgMin(x) }"), {"x": noise(0, 3, 0)})

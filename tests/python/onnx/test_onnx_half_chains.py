@@ -31,3 +31,9 @@ def test_what_passes_between_nodes_may_be_beyond_float16(nodes, expected):
 def test_a_cast_rounds():
     proto = model("(float[2] x) => (float16[2] y) { h = Cast<to=10>(x) y = Sub(h, big) }", big=np.float16(4096))
     assert compiled(proto)(np.float32([4097, 4099])).numpy().tolist() == [0, 4]
+
+
+def test_positions_are_found_before_rounding_makes_ties():
+    text = "(float16[3] x) => (int64[] a, int64[] t) { s = Add(x, big) a = ArgMax(s) v, t = TopK(s, two) }"
+    results = compiled(model(text, big=np.float16(4096), two=[2]))(np.float16([0.25, 1, 0.5]))
+    assert [result.numpy().tolist() for result in results] == [[1], [1, 2]]
