@@ -92,11 +92,12 @@ DEEP := ulimit -s 65536;
 fuzz-inputs: build-asan
 	$(DEEP) $(PYTHON) tests/fuzz/run.py $(MINUTES) $(TARGETS)
 
+# The sanitizer keeps every distinct stack that allocates. With deep ones, pytest's long life goes on searching them.
 sanitize: build-asan
 	$(DEEP) build/asan/tests/relaxc_tests --gtest_brief=1
 	build/asan/tests/relaxc_runtime_tests --gtest_brief=1
 	$(DEEP) LD_PRELOAD="$$(clang-19 -print-file-name=libclang_rt.asan-$$(uname -m).so) libstdc++.so.6" \
-	  ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0 PYTHONPATH=$(CURDIR)/build/asan/python \
+	  ASAN_OPTIONS=$$ASAN_OPTIONS:detect_leaks=0:malloc_context_size=3 PYTHONPATH=$(CURDIR)/build/asan/python \
 	  $(PYTHON) -m pytest -q -n auto --dist loadgroup --capture=sys -o "pythonpath=build/asan/python tests/python" $(TESTS)
 	@test -f build/tsan/build.ninja || cmake --preset tsan
 	cmake --build build/tsan --parallel $(shell nproc)
