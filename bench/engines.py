@@ -15,26 +15,27 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from zoo.catalogue import Feed, Model
+from zoo.catalogue import MODELS, Feed
 
 Run = Callable[[Feed], Any]
 """Runs a model, and gives its first output."""
-Load = Callable[[Model, Path, int], Run]
-"""Given the model, the file to load and a number of threads."""
-
-TURN_SECONDS = 0.3
+Load = Callable[[Path, int], Run]
+"""Given the file to load and a number of threads."""
 
 
-def load_relaxc(model: Model, path: Path, threads: int) -> Run:
+def load_relaxc(path: Path, threads: int) -> Run:
     import relaxc
 
     executable = relaxc.load(path, threads=threads, huge_pages=True)
-    if len(model.outputs) == 1:
-        return lambda feed: np.from_dlpack(executable(**feed))
-    return lambda feed: np.from_dlpack(executable(**feed)[0])
+
+    def run(feed: Feed) -> Any:
+        result = executable(**feed)
+        return np.from_dlpack(result[0] if isinstance(result, tuple) else result)
+
+    return run
 
 
-def load_onnxruntime(model: Model, path: Path, threads: int) -> Run:
+def load_onnxruntime(path: Path, threads: int) -> Run:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -44,7 +45,7 @@ def load_onnxruntime(model: Model, path: Path, threads: int) -> Run:
     return lambda feed: session.run(None, feed)[0]
 
 
-def load_openvino(model: Model, path: Path, threads: int) -> Run:
+def load_openvino(path: Path, threads: int) -> Run:
     import openvino
 
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
@@ -52,11 +53,12 @@ def load_openvino(model: Model, path: Path, threads: int) -> Run:
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)[0]
 
 
-def load_torch_compile(model: Model, path: Path, threads: int) -> Run:
+def load_torch_compile(path: Path, threads: int) -> Run:
     import torch
     from zoo import networks
 
     torch.set_num_threads(threads)
+    [model] = (model for model in MODELS.values() if path in map(model.path, model.exporters))
     compiled = torch.compile(networks.load(model)[0])
 
     def run(feed: Feed) -> Any:
@@ -67,17 +69,19 @@ def load_torch_compile(model: Model, path: Path, threads: int) -> Run:
     return run
 
 
-def load_tvm(model: Model, path: Path, threads: int) -> Run:
+def load_tvm(path: Path, threads: int) -> Run:
     os.environ["TVM_NUM_THREADS"] = str(threads)
     import onnx
     import tvm
     from tvm.relax.frontend.onnx import from_onnx
 
-    machine = tvm.relax.VirtualMachine(tvm.compile(from_onnx(onnx.load(path)), target="llvm"), tvm.cpu())
+    model = onnx.load(path)
+    has_one_output = len(model.graph.output) == 1
+    machine = tvm.relax.VirtualMachine(tvm.compile(from_onnx(model), target="llvm"), tvm.cpu())
 
     def run(feed: Feed) -> Any:
         result = machine["main"](*map(tvm.runtime.tensor, feed.values()))
-        return (result if len(model.outputs) == 1 else result[0]).numpy()
+        return (result if has_one_output else result[0]).numpy()
 
     return run
 
@@ -90,24 +94,31 @@ PEERS: dict[str, Load] = {
 }
 
 
-def serve(connection: Connection, load: Load, model: Model, path: Path, threads: int) -> None:
-    """Answers dimensions with the output, and then each `None` with the median time of a turn."""
-    try:
-        run = load(model, path, threads)
-        while True:
-            if (dims := connection.recv()) is not None:
-                feed = model.feed(**dims)
+def serve(connection: Connection, load: Load, threads: int) -> None:
+    """Loads each path, answers each feed with the output, and each number of seconds with the median time of a turn."""
+    while True:
+        question = connection.recv()
+        try:
+            if isinstance(question, Path):
+                run = load(question, threads)
+                connection.send(None)
+            elif isinstance(question, dict):
+                feed = {name: array.copy() for name, array in question.items()}
                 connection.send(np.array(run(feed)))
-                continue
-            run(feed)
-            times: list[float] = []
-            while len(times) < 2 or sum(times) < TURN_SECONDS:
-                start = time.perf_counter()
-                run(feed)
-                times.append(time.perf_counter() - start)
-            connection.send(statistics.median(times))
-    except Exception as error:
-        connection.send(EngineError(str(error).strip().partition("\n")[0]))
+            else:
+                connection.send(_time(run, feed, question))
+        except Exception as error:
+            connection.send(EngineError(str(error).strip().partition("\n")[0]))
+
+
+def _time(run: Run, feed: Feed, seconds: float) -> float:
+    run(feed)
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < 2:
+        run(feed)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 class EngineError(Exception):
@@ -115,19 +126,22 @@ class EngineError(Exception):
 
 
 class Engine:
-    def __init__(self, load: Load, model: Model, path: Path, threads: int) -> None:
+    def __init__(self, load: Load, threads: int) -> None:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=serve, args=(theirs, load, model, path, threads))
+        self._process = context.Process(target=serve, args=(theirs, load, threads))
         self._process.start()
         theirs.close()
 
-    def start_case(self, dims: dict[str, int]) -> NDArray[np.float32]:
-        """Returns the first output for inputs of these dimensions, which the next turns use."""
-        return np.asarray(self._ask(dims))
+    def open(self, path: Path) -> None:
+        self._ask(path)
 
-    def turn(self) -> float:
-        return float(self._ask(None))
+    def start_case(self, feed: Feed) -> NDArray[Any]:
+        """Returns the first output for these inputs, which the next turns use."""
+        return np.asarray(self._ask(feed))
+
+    def turn(self, seconds: float) -> float:
+        return float(self._ask(seconds))
 
     def _ask(self, question: object) -> Any:
         assert self._process.pid is not None

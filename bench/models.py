@@ -17,9 +17,10 @@ import numpy as np
 from chart import draw_speedups
 from engines import PEERS, Engine, EngineError, load_relaxc
 from machine import ROOT, WORK_FOLDER, Peak, measure_peak
-from zoo.catalogue import EXPORTERS, MODELS, Model
+from zoo.catalogue import EXPORTERS, MODELS, Feed, Model
 
 RELAXC = [sys.executable, "-m", "relaxc"]
+TURN_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def _steps(name: str) -> list[Case]:
     return [Case(f"{name}, token after {past}", {"batch": 1, "sequence": 1, "past": past}) for past in (128, 512)]
 
 
-CASES = {
+CLASSIFIERS_AND_TRANSFORMERS = {
     "minilm": [_text("MiniLM", *shape) for shape in [(1, 16), (1, 128), (8, 128), (1, 512)]],
     "distilbert": [_text("DistilBERT", 1, 128)],
     "vit": [Case("ViT-base", {"batch": 1})],
@@ -51,6 +52,17 @@ CASES = {
     "distilgpt2": [_text("distilgpt2, prompt", 1, 128, past=0), *_steps("distilgpt2")],
     "smollm2": _steps("SmolLM2-135M"),
 }
+OTHER_ARCHITECTURES = {
+    "resnext50": [Case("ResNeXt-50", {"batch": 1})],
+    "deeplabv3": [Case("DeepLabV3-MobileNet 512x512", {"batch": 1, "height": 512, "width": 512})],
+    "wav2vec2": [Case("wav2vec2, 4.6 s", {"batch": 1, "samples": 73600})],
+    "unet": [Case("U-Net 256x256", {"batch": 1, "height": 256, "width": 256})],
+    "lstm": [_text("Two-layer bidirectional LSTM", 1, 200)],
+    "gru": [_text("GRU", 1, 200)],
+    "detector": [Case("Detector with suppression", {})],
+}
+GROUPS = {"Classifiers and transformers": CLASSIFIERS_AND_TRANSFORMERS, "Other architectures": OTHER_ARCHITECTURES}
+CASES = CLASSIFIERS_AND_TRANSFORMERS | OTHER_ARCHITECTURES
 
 
 @dataclass(frozen=True)
@@ -99,12 +111,12 @@ def count_operations(model: Model, artifact: Path, case: Case) -> int:
     return sum(event["args"]["operations"] for event in events)
 
 
-def check_outputs(engines: dict[str, Engine], case: Case) -> None:
+def check_outputs(engines: dict[str, Engine], case: Case, feed: Feed) -> None:
     """Drops the peers that cannot run the case."""
-    ours = engines["relaxc"].start_case(case.dims)
+    ours = engines["relaxc"].start_case(feed)
     for peer in list(engines)[1:]:
         try:
-            theirs = engines[peer].start_case(case.dims)
+            theirs = engines[peer].start_case(feed)
         except EngineError as error:
             print(f"{peer} cannot run {case.label}: {error}", file=sys.stderr)
             del engines[peer]
@@ -114,19 +126,23 @@ def check_outputs(engines: dict[str, Engine], case: Case) -> None:
 
 def time_model(model: Model, artifact: Path, options: argparse.Namespace) -> Iterator[Result]:
     with ExitStack() as stack:
-        engines = {"relaxc": stack.enter_context(Engine(load_relaxc, model, artifact, options.threads))}
+        engines = {"relaxc": stack.enter_context(Engine(load_relaxc, options.threads))}
+        engines["relaxc"].open(artifact)
         for peer in options.peers:
-            engines[peer] = stack.enter_context(
-                Engine(PEERS[peer], model, model.path(options.exporter), options.threads)
-            )
+            engine = stack.enter_context(Engine(PEERS[peer], options.threads))
+            try:
+                engine.open(model.path(options.exporter))
+                engines[peer] = engine
+            except EngineError as error:
+                print(f"{peer} cannot load {model.name}: {error}", file=sys.stderr)
         for case in CASES[model.name]:
-            check_outputs(engines, case)
+            check_outputs(engines, case, model.feed(**case.dims))
             operations = count_operations(model, artifact, case)
             peaks = [measure_peak(options.threads)]
             times: dict[str, list[float]] = {name: [] for name in engines}
             for _ in range(options.turns):
                 for name, engine in engines.items():
-                    times[name].append(engine.turn())
+                    times[name].append(engine.turn(TURN_SECONDS))
             peaks.append(measure_peak(options.threads))
             peak = Peak(*map(max, *peaks))
             rate = operations / statistics.median(times["relaxc"]) / 1e9
@@ -163,10 +179,12 @@ def main() -> None:
         }
         for peer in options.peers
     }
-    for peer, by_case in speedups.items():
-        if by_case:
-            mean = statistics.geometric_mean(by_case.values())
-            print(f"\nGeometric mean over {len(by_case)} cases: {mean:.2f}x {peer}", end="")
+    for title, group in GROUPS.items():
+        labels = [case.label for cases in group.values() for case in cases]
+        for peer, by_case in speedups.items():
+            if ratios := [by_case[label] for label in labels if label in by_case]:
+                mean = statistics.geometric_mean(ratios)
+                print(f"\n{title}: geometric mean {mean:.2f}x {peer}, worst {min(ratios):.2f}x", end="")
     print("\n\n| Model | Compilation | Weights | Peak memory |\n| --- | --- | --- | --- |", *compilations, sep="\n")
     is_standard = options == parser.parse_args([])
     draw_speedups(speedups, options.threads, (ROOT / "docs" if is_standard else WORK_FOLDER) / "speedups.svg")

@@ -29,11 +29,13 @@ class Input:
 @dataclass(frozen=True)
 class Model:
     name: str
-    repository: str
+    repository: str | None
+    """On Hugging Face, or None for one of `seeded.py`."""
     inputs: Sequence[Input]
     outputs: Sequence[str]
     shapes: Sequence[Mapping[str, int]]
     """Where it is checked. It is traced at the last, in which no dimension is 0 or 1."""
+    exporters: Sequence[str] = EXPORTERS
 
     def path(self, exporter: str = "torchscript") -> Path:
         return FOLDER / self.name / exporter / "model.onnx"
@@ -101,6 +103,16 @@ def _classifier(name: str, repository: str, *, any_size: bool = False) -> Model:
     return Model(name, repository, [Input("pixel_values", ("batch", 3, *size))], ["logits"], shapes)
 
 
+def _traced(name: str, spec: Input, *shapes: tuple[int, ...], repository: str | None = None) -> Model:
+    """A model of one input and one output, which only TorchScript exports. `shapes` give its named dimensions."""
+    names = [extent for extent in spec.shape if isinstance(extent, str)]
+    dims = [dict(zip(names, shape, strict=True)) for shape in shapes]
+    return Model(name, repository, [spec], ["output"], dims, EXPORTERS[:1])
+
+
+_IMAGES = Input("images", ("batch", 3, "height", "width"))
+_FEATURES = Input("features", ("batch", "sequence", 128))
+
 MODELS = {
     model.name: model
     for model in [
@@ -145,6 +157,19 @@ MODELS = {
             "sentence-transformers/all-MiniLM-L6-v2",
             30522,
             Input("token_type_ids", ("batch", "sequence"), range(2)),
+        ),
+        _traced("resnext50", Input("images", ("batch", 3, 224, 224)), (1,), (2,)),
+        _traced("deeplabv3", _IMAGES, (1, 512, 512), (2, 129, 200)),
+        _traced("unet", _IMAGES, (1, 256, 256), (2, 48, 80)),
+        _traced("lstm", _FEATURES, (1, 1), (1, 200), (5, 17)),
+        _traced("gru", _FEATURES, (1, 1), (1, 200), (5, 17)),
+        _traced("detector", Input("images", (1, 3, 640, 640)), ()),
+        _traced(
+            "wav2vec2",
+            Input("input_values", ("batch", "samples")),
+            (1, 73600),
+            (2, 9001),
+            repository="facebook/wav2vec2-base-960h",
         ),
     ]
 }

@@ -57,7 +57,7 @@ def main() -> None:
     print(f"{'model':16} {'exporter':19} {'weights':10} shapes   compile   PyTorch  ONNX Runtime")
     failures = 0
     for model in (MODELS[name] for name in options.models):
-        for exporter in options.exporter or EXPORTERS:
+        for exporter in (each for each in model.exporters if each in (options.exporter or EXPORTERS)):
             try:
                 matches, row = check(model, exporter)
             except relaxc.Error as refusal:

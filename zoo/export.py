@@ -61,7 +61,8 @@ def main() -> None:
     options = parser.parse_args()
 
     for model in (MODELS[name] for name in options.models):
-        missing = [exporter for exporter in options.exporter or EXPORTERS if not model.path(exporter).exists()]
+        wanted = [exporter for exporter in model.exporters if exporter in (options.exporter or EXPORTERS)]
+        missing = [exporter for exporter in wanted if not model.path(exporter).exists()]
         if not missing and model.weights_path().exists():
             continue
         network, weights = networks.load(model)

@@ -7,6 +7,7 @@ import torch
 import transformers
 from transformers.cache_utils import DynamicCache, EncoderDecoderCache
 
+from . import seeded
 from .catalogue import Model
 
 # Calls a network with its inputs by name, and with the cache as `past_key_values` if it has one.
@@ -31,6 +32,10 @@ class Network(torch.nn.Module):
             cache.update(keys, values, layer)
         logits = self.call(self.network, **inputs, past_key_values=cache, use_cache=True)
         return logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
+
+
+def _called(network: Any, **inputs: Any) -> torch.Tensor:
+    return network(*inputs.values())
 
 
 def _logits(network: Any, **inputs: Any) -> torch.Tensor:
@@ -59,6 +64,7 @@ _KINDS: dict[str, tuple[str, Call]] = {
     "smollm2": ("AutoModelForCausalLM", _logits),
     "distilbert": ("AutoModel", _states),
     "minilm": ("AutoModel", _states),
+    "wav2vec2": ("AutoModelForCTC", _logits),
     "whisper-encoder": ("AutoModelForSpeechSeq2Seq", _encoded),
     "whisper-decoder": ("AutoModelForSpeechSeq2Seq", _decoded),
     "t5-encoder": ("AutoModelForSeq2SeqLM", _encoded),
@@ -69,26 +75,21 @@ _KINDS: dict[str, tuple[str, Call]] = {
 def _seeded_mobilenet() -> torch.nn.Module:
     torch.manual_seed(0)
     config = transformers.MobileNetV2Config(num_labels=1000, tf_padding=False)
-    network = transformers.MobileNetV2ForImageClassification(config)
-    # Without statistics that fit the weights, the activations vanish and any answer would match.
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = None
-            torch.nn.init.normal_(module.bias, std=0.5)
-    with torch.no_grad():
-        network.train()(torch.randn(4, 3, 224, 224))
-    return network
+    return seeded.calibrated(transformers.MobileNetV2ForImageClassification(config), 4, 3, 224, 224)
 
 
 _SEEDED = {"mobilenetv2": _seeded_mobilenet}
 
 
 def is_language_model(model: Model) -> bool:
-    return _KINDS[model.name][0] == "AutoModelForCausalLM"
+    return model.repository is not None and _KINDS[model.name][0] == "AutoModelForCausalLM"
 
 
 def load(model: Model) -> tuple[Network, str]:
     """The module, and whether its weights are "pretrained" or "seeded"."""
+    if model.repository is None:
+        torch.manual_seed(0)
+        return Network(model, seeded.ARCHITECTURES[model.name](), _called).eval(), "seeded"
     loader, call = _KINDS[model.name]
     try:
         network = getattr(transformers, loader).from_pretrained(model.repository, dtype=torch.float32)
