@@ -11,6 +11,7 @@
 #include "eval/evaluator.h"
 #include "interrupts.h"
 #include "onnx/import.h"
+#include "pass_context.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -44,10 +45,13 @@ nb::object evaluate_function(nb::handle model, const std::string& name, const nb
   return to_python(result);
 }
 
-nb::object run_pass(nb::handle model, const std::string& name, const std::string& target, const std::string& function,
-                    const std::map<std::string, int64_t>& dims, const nb::dict& params) {
+nb::object transform(nb::handle model, nb::handle context, const std::string& name, const std::string& target,
+                     const std::string& function, const std::map<std::string, int64_t>& dims, const nb::dict& params) {
   const Module module = to_module(from_python(model));
-  PassOptions options{.target = Target::named(target), .dims = dims, .function = function};
+  PassOptions options{.target = Target::named(target),
+                      .dims = dims,
+                      .function = function,
+                      .plan_seed = BridgedContext(context).plan_seed};
   for (const auto& [key, array] : params) {
     const auto param = nb::cast<std::string>(key);
     options.params[param] = to_value(array, {.name = param, .kind = Parameter::Kind::kTensor}).tensor().clone();
@@ -73,7 +77,10 @@ void bind_passes(nb::module_& module) {
   });
   module.def("evaluate", evaluate_function);
   module.def("pipeline", [] { return mapped(cpu_pipeline({}), [](const Pass& pass) { return pass.name; }); });
-  module.def("run_pass", run_pass);
+  module.def("transform", transform);
+  module.def("run_passes", [](nb::handle model, const nb::list& passes, nb::handle context, bool only_enabled) {
+    return BridgedContext(context).run(model, passes, only_enabled);
+  });
 }
 
 }  // namespace relaxc::python

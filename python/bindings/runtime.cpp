@@ -5,6 +5,7 @@
 #include "bridge.h"
 #include "driver/compile.h"
 #include "interrupts.h"
+#include "pass_context.h"
 #include "runtime/allocator.h"
 #include "runtime/fence.h"
 #include "runtime/registry.h"
@@ -120,9 +121,12 @@ void bind_runtime(nb::module_& module) {
         return strf("<relaxc.Executable {}>", join(signatures, "; "));
       });
 
-  module.def("compile", [](nb::handle model, const std::string& target, int threads, bool runs_pipeline) {
+  module.def("compile", [](nb::handle model, const std::string& target, int threads, nb::handle context) {
     const Module input = to_module(from_python(model));
-    const CompileOptions options{.passes = {.target = Target::named(target)}, .runs_pipeline = runs_pipeline};
+    const BridgedContext bridged(context);
+    CompileOptions options{{.target = Target::named(target), .plan_seed = bridged.plan_seed}, bridged.context};
+    // Each hook would wait for the interpreter's lock.
+    if (nb::list(context.attr("instruments")).size() == 0) options.context.instruments.clear();
     const Unlocked unlocked;
     return LoadedProgram{compile(input, options, threads), threads};
   });

@@ -64,7 +64,7 @@ def compile(
 
     Args:
         mod: The path of a TVMScript or ONNX file, the bytes of an ONNX model, a module or a function.
-        target: `"host"` (or `"llvm"`), or a narrower instruction set that this machine also has.
+        target: `"host"` (or `"llvm"`), or an instruction set. Code that this machine cannot run can still be saved.
         threads: How many threads a call may use. By default, all that the process may.
         relax_pipeline: A pass, or a name for `relax.get_pipeline`, to run before relaxc's own pipeline.
         allow_links_into: A folder, or several, to which symbolic links may lead an ONNX model's external data.
@@ -75,11 +75,7 @@ def compile(
     module, cpu = _as_module(mod, allow_links_into), _instruction_set(target)
     if relax_pipeline not in (None, "default", "default_build"):
         module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
-    context = PassContext.current()
-    is_watched = bool(context.instruments or context.disabled_pass)
-    if is_watched:
-        module = get_pipeline("default", target=cpu)(module)
-    return _core.compile(module, cpu, count, not is_watched)
+    return _core.compile(module, cpu, count, PassContext.current())
 
 
 def load(

@@ -4,6 +4,7 @@
 #include "ir/op.h"
 #include "ir/traverse.h"
 #include "ops/kernel.h"
+#include "ops/loop.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -21,9 +22,12 @@ Vars operands_of(const Expr& expr) {
 bool may_hold_memory(const Type& type) { return !type->is<PrimType>() && !type->is<ShapeType>() && !is_void(type); }
 
 /// Whether `call` hands its arguments to code that this analysis does not see.
-bool calls_out(const CallNode& call) {
-  const OpDef* op = call.op();
-  return !op || op->name.starts_with("call_") || op->name.ends_with("_closure");
+bool calls_out(const CallNode& call) { return !call.op() || call.op()->is(Trait::kCallsOut); }
+
+/// Null unless `call` runs a function of the module.
+const GlobalNode* global_called_by(const CallNode& call) {
+  const Expr function = function_called_by(call);
+  return function ? function->as<GlobalNode>() : nullptr;
 }
 
 /// Whether `name` is a Relax function that surely writes to no tensor that exists, nor does any that it calls.
@@ -38,7 +42,7 @@ bool only_reads(const std::string& name, const Module& module) {
     walk(function, [&](const Expr& expr) {
       const auto* call = expr->as<CallNode>();
       if (!call || !calls_out(*call) || call->is_op("call_tir")) return;
-      const auto* callee = call->callee->as<GlobalNode>();
+      const auto* callee = global_called_by(*call);
       is_harmless &= callee != nullptr;
       if (callee && !contains(names, callee->name)) names.push_back(callee->name);
     });
@@ -51,7 +55,7 @@ bool only_reads(const std::string& name, const Module& module) {
 Aliases::Aliases(const Function& function, const Module& module) {
   std::unordered_map<std::string, bool> readers;
   const auto may_write = [&](const CallNode& call) {
-    const auto* callee = call.callee->as<GlobalNode>();
+    const auto* callee = global_called_by(call);
     if (!callee) return true;
     if (!readers.contains(callee->name)) readers[callee->name] = only_reads(callee->name, module);
     return !readers[callee->name];
@@ -83,7 +87,7 @@ void Aliases::visit(const Binding& binding, FunctionRef<bool(const CallNode&)> m
     append(escaping, shared);
   } else {
     const auto* call = value->as<CallNode>();
-    if (call && call->op() && call->op()->has_loops() && !call->is_op("reshape")) return;
+    if (call && call->op() && call->op()->has_loops() && !call->op()->is(Trait::kView)) return;
     shared = operands_of(value);
     if (call && calls_out(*call)) {
       if (may_write(*call)) append(written, shared);

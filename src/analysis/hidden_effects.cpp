@@ -5,6 +5,7 @@
 #include "analysis/effects.h"
 #include "analysis/uses.h"
 #include "ir/traverse.h"
+#include "ops/loop.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -14,13 +15,15 @@ namespace {
 bool is_taken_on_trust(const CallNode& call) {
   static constexpr std::string_view kTakenOnTrust[] = {"call_dps_packed", "call_inplace_packed", "call_pure_packed",
                                                        "call_py_func",    "call_tir_inplace",    "invoke_pure_closure"};
-  return call.op() ? contains(kTakenOnTrust, call.op()->name) : !call.callee->is<GlobalNode>();
+  const Expr function = function_called_by(call);
+  return function ? !function->is<GlobalNode>() : contains(kTakenOnTrust, call.op()->name);
 }
 
 bool hides_effect(const Binding& binding, FunctionRef<bool(const std::string&)> global_does) {
   bool found = binding.cast && binding.value->is<ShapeNode>();
   for_each_call_made(binding.value, [&](const CallNode& call) {
-    const auto* global = call.callee->as<GlobalNode>();
+    const Expr function = function_called_by(call);
+    const auto* global = function ? function->as<GlobalNode>() : nullptr;
     found |= global ? global_does(global->name) : is_taken_on_trust(call);
   });
   return found;

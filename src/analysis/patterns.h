@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ir/stmt.h"
+#include "analysis/stages/stage.h"
 
 namespace relaxc {
 
@@ -17,23 +17,16 @@ enum class OpPattern : uint8_t {
   kOpaque = 8,
 };
 
-/// Worked out from the blocks of `func`, by comparing the indices of each load with those of the store.
-OpPattern infer_op_pattern(const PrimFuncNode& func);
+/// The stages of any kernel, whatever its loops are marked as, and without checks of its bounds.
+std::optional<Stages> stages_as_written(const PrimFuncNode& func);
 
-/// What else fusion wants to know of a kernel.
-enum class KernelRole : uint8_t {
-  kOther,
-  /// Picks or reorders whole rows of one tensor, so that another kernel can read them in place.
-  kView,
-  /// Picks or reorders elements of one tensor, with no division, but does not keep its rows.
-  kTransposition,
-  kProduct,
-  /// A product whose right operand is a batch of matrices.
-  kBatchedProduct,
-  /// Reduces, and then uses the result on what it reduced, as softmax and the norms do.
-  kRowwise,
-};
-KernelRole role_of(const PrimFuncNode& func);
+/// Whether some stage reads an intermediate at several places, as the second pass of a separable filter does.
+bool is_stencil(const Stages& stages);
+
+/// Found by comparing the indices of each load with those of its stage.
+OpPattern pattern_of(const Stages& stages);
+/// A kernel that is not made of stages is opaque.
+OpPattern infer_op_pattern(const PrimFuncNode& func);
 
 /// Whether `func` provably does nothing but copy its first buffer to its last in row-major order.
 bool has_reshape_pattern(const PrimFuncNode& func);

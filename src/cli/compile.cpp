@@ -15,7 +15,7 @@ int CompileCommand::run(const Console& /*console*/) const {
   }
   const CompileOptions options{.passes = {.target = Target::named(target)}, .dump_dir = dump_dir};
   Module module = load_modules(file, reading).back();
-  if (!dims.empty()) module = run_passes(module, passes_named({"BindSymbolicVars"}, {.dims = dims}));
+  if (!dims.empty()) module = PassContext().run_enabled(passes_named({"BindSymbolicVars"}, {.dims = dims}), module);
   save_artifact(compile_program(module, options), output);
   return kSuccess;
 }

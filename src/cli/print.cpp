@@ -12,11 +12,11 @@ namespace relaxc::cli {
 int PrintCommand::run(const Console& console) const {
   const std::vector<Pass> chosen = passes_named(passes, {Target::named(target), given.dims, given.read_inputs()});
   WellFormedInstrument checker;
-  PassInstrument* const instruments[] = {&checker};
+  const PassContext context{{&checker}};
   std::string text;
   for (const Module& module : load_modules(file, reading)) {
     if (!text.empty()) text += '\n';
-    text += print_script(run_passes(module, chosen, instruments), {.dialect = emit, .with_constants = with_constants});
+    text += print_script(context.run_enabled(chosen, module), {.dialect = emit, .with_constants = with_constants});
   }
   if (output.empty()) {
     console.out << text;

@@ -45,16 +45,19 @@ class Dumper : public PassInstrument {
 Program compile_program(const Module& module, const CompileOptions& options) {
   require_well_formed(module);
   std::optional<Dumper> dumper;
-  std::vector<PassInstrument*> instruments;
+  PassContext context = options.context;
+  PassOptions pass_options = options.passes;
   Dump dump;
   if (!options.dump_dir.empty()) {
-    instruments.push_back(&dumper.emplace(options.dump_dir));
+    context.instruments.push_back(&dumper.emplace(options.dump_dir));
     dump = [&files = *dumper](const std::string& name, std::string_view content) { files.write(name, content); };
+    pass_options.on_plan = [&](const std::string& name, std::string_view plan) { dump(name + ".plan", plan); };
   }
-  const std::vector<Pass> passes = options.runs_pipeline ? cpu_pipeline(options.passes) : std::vector<Pass>();
+  const std::vector<Pass> passes = cpu_pipeline(pass_options);
   Progress progress(passes.size() + 1);
-  instruments.push_back(&progress);
-  Module lowered = run_passes(module, passes, instruments);
+  context.instruments.push_back(&progress);
+  const Pass pipeline{"sequential", [&](const Module& given) { return context.run_enabled(passes, given); }};
+  Module lowered = options.context.run(pipeline, module);
   progress.begin_step("generating code");
   Program program = generate_program(std::move(lowered), options.passes.target, dump);
   release_cached_memory();  // Folding has left copies of the weights there.
@@ -62,11 +65,9 @@ Program compile_program(const Module& module, const CompileOptions& options) {
 }
 
 std::shared_ptr<const Executable> compile(const Module& module, const CompileOptions& options, int threads) {
-  if (const Target& target = options.passes.target; !target.runs_here()) {
-    throw Error(codes::kUnsupported, {}, "this machine is {}, so it cannot run code for {}", Target::host().name,
-                target.name);
-  }
-  return Executable::load(compile_program(module, options), threads);
+  Program program = compile_program(module, options);
+  return options.passes.target.runs_here() ? Executable::load(std::move(program), threads)
+                                           : Executable::for_another_machine(std::move(program));
 }
 
 }  // namespace relaxc

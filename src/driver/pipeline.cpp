@@ -15,7 +15,7 @@ Callable compile_for_host(const PrimFunc& kernel) {
   Module module;
   module.functions["kernel"] = with_attr(kernel, attr::kGlobalSymbol, "kernel");
   const Target host = Target::host();
-  const auto executable = Executable::load(generate_program(schedule_kernels(module, host), host));
+  const auto executable = Executable::load(generate_program(schedule_kernels(module, {host}), host));
   return [executable](Arguments args) { return executable->call(executable->entry(), args); };
 }
 
@@ -46,8 +46,10 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "LegalizeOps",
           "RewriteDataflowReshape",  // Before fusion can turn a view into index arithmetic.
           "AnnotateTIROpPattern",
+          "CopyExpansions",
           "FuseForLocality",
           "FuseTIR",
+          "FuseScans",
           "RemoveDeadComputations",
           "ScheduleKernels",
           "FoldConstant",  // After scheduling, so that weights are packed now.
@@ -60,7 +62,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
 std::vector<Pass> all_passes(const PassOptions& options) {
   return {
       {"AnnotateTIROpPattern", annotate_op_patterns},
-      {"ApplyWinograd", apply_winograd},
+      {"ApplyWinograd", [target = options.target](const Module& module) { return apply_winograd(module, target); }},
       {"BindParams", [options](const Module& module) { return bind_params(module, options.params, options.function); }},
       {"BindSymbolicVars",
        [options](const Module& module) { return bind_symbolic_vars(module, options.dims, options.function); }},
@@ -68,12 +70,14 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"CanonicalizeBindings", canonicalize_bindings},
       {"CombineParallelMatmul", combine_parallel_matmuls},
       {"ConvertToDataflow", convert_to_dataflow},
+      {"CopyExpansions", copy_expansions},
       {"DeadCodeElimination", eliminate_dead_code},
       {"DecomposeOpsForInference", decompose_ops_for_inference},
       {"EliminateCommonSubexpr", eliminate_common_subexprs},
       {"FoldConstant", [](const Module& module) { return fold_constants(module, compile_for_host); }},
       {"FuseForLocality", fuse_for_locality},
       {"FuseOps", fuse_ops},
+      {"FuseScans", fuse_scans},
       {"FuseTIR", fuse_tir},
       {"InlinePrivateFunctions", inline_private_functions},
       {"LambdaLift", lift_lambdas},
@@ -89,7 +93,8 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"RemovePurityChecking", remove_purity_checking},
       {"ResolveGlobals", resolve_globals},
       {"RewriteDataflowReshape", rewrite_dataflow_reshapes},
-      {"ScheduleKernels", [target = options.target](const Module& module) { return schedule_kernels(module, target); }},
+      {"ScheduleKernels", [own = ScheduleOptions{options.target, options.plan_seed, options.on_plan}](
+                              const Module& module) { return schedule_kernels(module, own); }},
       {"ShareComputations", share_computations},
       {"SimplifyDataMovement", simplify_data_movement},
       {"ToNonDataflow", to_non_dataflow},

@@ -19,6 +19,9 @@ struct PassOptions {
   std::map<std::string, Tensor> params;
   /// The one function that those two act on; empty for all the public ones.
   std::string function;
+  /// For `ScheduleKernels`: see `ScheduleOptions`.
+  uint64_t plan_seed = 0;
+  std::function<void(const std::string& name, std::string_view plan)> on_plan;
 };
 
 /// Every pass, by TVM's name where it has one.

@@ -3,6 +3,7 @@
 #include "eval/prim_func.h"
 #include "eval/relax_frame.h"
 #include "ir/codes.h"
+#include "ops/loop.h"
 #include "ops/loop_context.h"
 #include "runtime/builtins.h"
 #include "runtime/registry.h"
@@ -202,6 +203,7 @@ class Evaluator {
     if (op.name == "call_tir" || op.name == "call_tir_inplace" || op.name == "call_dps_packed") {
       return call_with_outputs(call, frame);
     }
+    if (const std::optional<Scan> scan = as_scan(&call)) return run(*scan, call.type, frame);
     const Values args = evaluate(call.args, frame);
     if (const Builtin builtin = find_builtin(op.name)) return builtin(args);
     if (!op.has_loops() && !op.expand && op.infer) {
@@ -210,6 +212,24 @@ class Evaluator {
     if (call.type && op.infer) check_requirements(call, frame);
     Value result = compute(call, args);
     if (call.type) frame.check(call.type, result, strf("the result of {}", op.name));
+    return result;
+  }
+
+  Value run(const Scan& scan, const Type& type, RelaxFrame& frame) {
+    Values state = evaluate(scan.state, frame);
+    Values growing = mapped(evaluate(scan.joined, frame), [](const Value& first) { return Value(Values{first}); });
+    const Values inputs = evaluate(scan.inputs, frame);
+    const int64_t count = evaluate(scan.count, frame).shape()[0];
+    for (int64_t i = 0; i < count; ++i) {
+      stop_if_asked();
+      const Value step = invoke(scan.body, concatenated(concatenated({Value(Extents{i})}, state), inputs), frame);
+      auto next = step.tuple().begin();
+      for (Value& each : state) each = *next++;
+      for (Value& each : growing) each = find_builtin("builtin.grow")(Values{each, *next++});
+      if (scan.is_conditional && !next->truth()) break;
+    }
+    Value result(concatenated(state, mapped(growing, [](const Value& each) { return each.tuple()[0]; })));
+    frame.check(type, result, "the result of builtin.scan");
     return result;
   }
 

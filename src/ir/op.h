@@ -25,6 +25,24 @@ enum class Effect : uint8_t {
   kImpure,
 };
 
+/// What passes need to know of an operator, beyond its type rule and its definition.
+enum class Trait : uint8_t {
+  kNone,
+  /// Each element of the result follows from those that broadcasting puts at its position.
+  kElementwise,
+  /// It treats all axes alike but the one that its attribute `axis` names.
+  kAlongAxis,
+  /// It picks elements of its first argument by indices that are data.
+  kLooksUp,
+  /// Its attribute `layout`, and `out_layout` if it has one, say where its channels are.
+  kLaidOut,
+  kConvolution,
+  /// Its result may share the memory of its first argument.
+  kView,
+  /// It hands its arguments to a function.
+  kCallsOut,
+};
+
 /// One parameter of an operator as a script calls it: an input, an attribute or the type arguments.
 struct Param {
   /// What the parameter holds, and so how a script's value is converted.
@@ -139,6 +157,7 @@ struct OpDef {
   Effect effect = Effect::kPure;
   /// Whether keywords that are not in `params` are kept as attributes.
   bool takes_any_attrs = false;
+  Trait trait = Trait::kNone;
 
   /// Optional. The canonical form of a call whose arguments are typed, or null if it has that form already.
   /// Also for names that only stand for other operators, which then need nothing below.
@@ -155,6 +174,7 @@ struct OpDef {
   /// The result in terms of other operators or of kernels. The inputs' shapes are known.
   Expr (*expand)(Builder& builder, const CallNode& call) = nullptr;
 
+  bool is(Trait wanted) const { return trait == wanted; }
   bool has_loops() const { return element || loops; }
 };
 

@@ -2,7 +2,7 @@
 
 #include "onnx/attention.h"
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -52,14 +52,18 @@ Term for_each_key(NodeContext& c, const Term& mask, const PrimExpr& keys) {
   return mask.concat(margin.broadcast_to(replaced(mask.shape(), last, missing)), last);
 }
 
-Bias bias_of(NodeContext& c, const Term& scores) {
-  GraphBuilder& graph = c.graph();
+Bias given_bias(NodeContext& c, const Term& scores) {
   Bias bias(scores);
-  if (c.has_input(3)) {
-    const Term given = c.term(3);
-    const Term mask = given.dtype().is_bool() ? scores.like(0).where(given, kHidden) : given.astype(scores.dtype());
-    bias.add(for_each_key(c, mask, scores.extent(3)));
-  }
+  if (!c.has_input(3)) return bias;
+  const Term given = c.term(3);
+  const Term mask = given.dtype().is_bool() ? scores.like(0).where(given, kHidden) : given.astype(scores.dtype());
+  bias.add(for_each_key(c, mask, scores.extent(3)));
+  return bias;
+}
+
+/// `bias`, and what hides keys by their positions.
+Bias with_positions(NodeContext& c, Bias bias, const Term& scores) {
+  GraphBuilder& graph = c.graph();
   Term offset = Term::scalar(graph, c.has_input(4) ? c.term(4).extent(2) : PrimExpr(0));
   if (c.has_input(6)) {
     const Term valid = checked_between(c.term(6), 0, scores.extent(3), "nonpad_kv_seqlen").along(0, 4);
@@ -73,6 +77,26 @@ Bias bias_of(NodeContext& c, const Term& scores) {
   if (left >= 0) bias.hide_unless(ahead.with("greater_equal", -left));
   if (right >= 0) bias.hide_unless(ahead.with("less_equal", right));
   return bias;
+}
+
+/// The node as `nn.attention`, which skips the keys that causality hides. Missing unless it is causal, and needs
+/// nothing that the operator lacks.
+std::optional<Term> as_causal_operator(NodeContext& c, const Term& query, const Term& key, const Term& value,
+                                       const Bias& mask) {
+  const PrimExpr past = c.has_input(4) ? c.term(4).extent(2) : PrimExpr(0);
+  const bool ends_together = c.graph().analyzer().can_prove_equal(past + query.extent(2), key.extent(2));
+  if (!c.flag("is_causal") || c.has_input(6) || c.wants_output(3) || c.get("softcap", 0.0) > 0 ||
+      dtype_of(c.get<int64_t>("softmax_precision", 1)) == kFloat64 || !(past.is_int(0) || ends_together) ||
+      !c.graph().analyzer().can_prove_equal(PrimExprs{key.extent(0), value.extent(0)}, PrimExprs(2, query.extent(0))))
+    return std::nullopt;
+  Attrs attrs = {{"causal_mask", past.is_int(0) ? "TopLeft" : "BottomRight"}};
+  if (const std::optional<double> scale = c.find<double>("scale")) attrs.set("scale", *scale);
+  if (const auto left = c.get<int64_t>("left_window_size", -1); left >= 0)
+    attrs.set("window_size", std::min(left, kBeyondAnyExtent) + 1);
+  const auto by_position = [&](const Term& x) { return x.astype(query.dtype()).permute({0, 2, 1, 3}); };
+  Exprs others = {by_position(key), by_position(value)};
+  if (mask.sum()) others.push_back(*mask.sum());
+  return by_position(by_position(query).call("nn.attention", others, attrs));
 }
 
 /// The data, at the precision that the node asks its softmax to have, or a higher one.
@@ -90,14 +114,17 @@ Exprs attention(NodeContext& c) {
   const Term value = cached(2, 5);
   const Term products = scaled_products(query, key, c.find<double>("scale"));
   const Term capped = soft_capped(products, c.get("softcap", 0.0));
-  const Bias bias = bias_of(c, capped);
+  const Bias mask = given_bias(c, capped);
+  const Bias bias = with_positions(c, mask, capped);
   const Term scores = bias.applied();
   const Term weights = for_softmax(c, scores).op("nn.softmax").astype(scores.dtype());
   const std::vector<Term> stages = {products, capped, scores, bias.cleared(weights)};
   const auto stage = c.get<int64_t>("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages))
     throw Error(codes::kInvalidModel, {}, "`qk_matmul_output_mode` cannot be {}", stage);
-  return {as_given(c, bias.cleared(mixed_values(weights, value))), key, value, stages[stage].astype(c.term(0).dtype())};
+  const std::optional<Term> causal = as_causal_operator(c, query, key, value, mask);
+  const Term mixed = causal && !mask.sum() ? *causal : bias.cleared(causal ? *causal : mixed_values(weights, value));
+  return {as_given(c, mixed), key, value, stages[stage].astype(c.term(0).dtype())};
 }
 
 Exprs flex_attention(NodeContext& c) {

@@ -33,6 +33,8 @@ class Bias {
   Term keys() const { return Term::iota(scores_.graph(), scores_.extent(3)); }
   Term queries() const { return Term::iota(scores_.graph(), scores_.extent(2)).along(0, 2); }
 
+  /// Missing if nothing is added.
+  const std::optional<Term>& sum() const { return sum_; }
   Term applied() const { return sum_ ? scores_ + *sum_ : scores_; }
   /// `rows`, with zeros for each query that sees no key.
   Term cleared(const Term& rows) const;

@@ -1,7 +1,7 @@
 // ONNX operators that branch and loop.
 
-#include "onnx/repeat.h"
-#include "onnx/sequence.h"
+#include "frontend/repeat.h"
+#include "frontend/sequence.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 

@@ -1,83 +1,28 @@
 // ONNX operators on boxes and regions of an image.
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
+#include "frontend/suppression.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
-#include "ops/expansion.h"
 #include "ops/procedure.h"
 
 namespace relaxc::onnx {
 namespace {
 
-using Buffers = std::vector<Buffer>;
-
 Term shaped(NodeContext& c, size_t i, const PrimExprs& shape) { return {c.graph(), c.graph().cast(c.input(i), shape)}; }
 
-/// The boxes as [batch, box, low or high, axis].
-Term corners_of(NodeContext& c, const Term& boxes) {
-  const Term first = boxes.slice(2, 0, 2).unsqueeze(2);
-  const Term second = boxes.slice(2, 2, 4).unsqueeze(2);
-  if (c.flag("center_point_box")) return (first - second / 2.0).concat(first + second / 2.0, 2);
-  return first.with("minimum", second).concat(first.with("maximum", second), 2);
-}
-
-/// The share of their union that two boxes have in common, or 0 if they have nothing.
-PrimExpr overlap(Procedure& p, const Buffer& corners, const PrimExpr& image, const PrimExpr& a, const PrimExpr& b) {
-  const auto edge = [&](const PrimExpr& box, int side, int axis) { return load(corners, {image, box, side, axis}); };
-  const auto shared = [&](int axis) {
-    return maximum(minimum(edge(a, 1, axis), edge(b, 1, axis)) - maximum(edge(a, 0, axis), edge(b, 0, axis)), 0);
-  };
-  const auto area = [&](const PrimExpr& box) {
-    return (edge(box, 1, 0) - edge(box, 0, 0)) * (edge(box, 1, 1) - edge(box, 0, 1));
-  };
-  const PrimExpr common = p.let("common", shared(0) * shared(1));
-  return select(common > 0, common / (area(a) + area(b) - common), 0);
-}
-
-/// Fills each row of `chosen` with the boxes that are kept, and then with -1.
-Body suppress(const Buffers& inputs, const Buffer& chosen) {
-  const Buffer& corners = inputs[0];
-  const Buffer& candidates = inputs[1];
-  const PrimExpr most = value_of(inputs[2]);
-  const PrimExpr threshold = value_of(inputs[3]);
-  return {spatial_nest("suppress", subrange(chosen->shape, 0, 2), [&](Indices row) {
-    const auto at = [&](const PrimExpr& i) { return concatenated(row, {i}); };
-    Procedure p;
-    const Buffer count = p.variable("count", 0);
-    p.repeat(chosen->shape[2], [&](const PrimExpr& rank) {
-      p.set(chosen, at(rank), -1);
-      const PrimExpr box = p.let("box", load(candidates, at(rank)));
-      p.when(logical_and(box >= 0, value_of(count) < most), [&] {
-        const Buffer is_clear = p.variable("is_clear", 1);
-        p.repeat(p.let("kept", value_of(count)), [&](const PrimExpr& k) {
-          const PrimExpr share = overlap(p, corners, row[0], box, p.let("better", load(chosen, at(k))));
-          p.set(is_clear, select(share > threshold, 0, value_of(is_clear)));
-        });
-        p.set(chosen, at(value_of(count)), select(value_of(is_clear) > 0, box, -1));
-        p.set(count, value_of(count) + value_of(is_clear));
-      });
-    });
-    return p.finish();
-  })};
-}
-
 Exprs non_max_suppression(NodeContext& c) {
-  GraphBuilder& graph = c.graph();
   const Term scores = c.term(1);
   const Term boxes = shaped(c, 0, {scores.extent(0), scores.extent(2), 4});
   const auto number = [&](size_t i, DType dtype) {
-    return c.has_input(i) ? c.term(i).reshape({}).astype(dtype) : Term::scalar(graph, 0, dtype);
+    return c.has_input(i) ? c.term(i).reshape({}).astype(dtype) : Term::scalar(c.graph(), 0, dtype);
   };
-  Term candidates = scores.op("argsort", {{"axis", 2}, {"descending", true}, {"dtype", kInt64}});
-  if (c.has_input(4)) {
-    const Term ordered = scores.call("gather_elements", {candidates}, {{"axis", 2}});
-    candidates = candidates.where(ordered.with("greater", number(4, scores.dtype())), -1.0);
-  }
-  const Exprs inputs = {corners_of(c, boxes), candidates, number(2, kInt64), number(3, boxes.dtype())};
-  const Term chosen(graph, graph.kernel("suppress", inputs, kInt64, scores.shape(),
-                                        [](const Buffers& in, const Buffer& out) { return suppress(in, out); }));
-  const Term places = nonzero(chosen.with("greater_equal", 0.0)).permute({1, 0});
-  return {places.slice(1, 0, 2).concat(chosen.call("gather_nd", {places}).unsqueeze(1), 1)};
+  const PrimExpr most = c.graph().integers_of(number(2, kInt64))[0];
+  return {suppressed(boxes, scores,
+                     {.most = c.graph().named({clamped(most, 0, scores.extent(2))})[0],
+                      .overlap = number(3, boxes.dtype()),
+                      .least_score = c.has_input(4) ? Expr(number(4, scores.dtype())) : Expr(),
+                      .gives_centres = c.flag("center_point_box")})};
 }
 
 /// The two elements around a sample along one axis, and the weight of each. Beyond the border both weigh nothing.
@@ -105,21 +50,21 @@ Expr pooled_regions(NodeContext& c, const Term& regions, const Term& images, con
   if (x.rank() != 4) throw Error(codes::kRankMismatch, {}, "the data must have rank 4, but is {}", c.input(0)->type);
   for (const int axis : {2, 3}) graph.require_equal(x.extent(axis), maximum(x.extent(axis), 1));
   const Term checked_images = checked_between(images, 0, x.extent(0) - 1, "batch_indices");
-  const Exprs inputs = {x, regions.astype(x.dtype()) * c.get("spatial_scale", 1.0), checked_images};
-  const PrimExprs shape = {regions.extent(0), x.extent(1), bins[0], bins[1]};
-  const Expr y =
-      graph.kernel("pool_regions", inputs, x.dtype(), shape, [&](const Buffers& in, const Buffer& out) -> Body {
-        return {spatial_nest("bin", out->shape, [&](Indices bin) {
-          Procedure p;
-          const PrimExpr image = p.let("image", load(in[2], {bin[0]}));
-          p.set(out, bin,
-                value(p, bin, in[1], subrange(x.shape(), 2), [&](const PrimExpr& row, const PrimExpr& column) {
-                  return load(in[0], {image, bin[1], row, column});
-                }));
-          return p.finish();
-        })};
-      });
-  return graph.astype(y, c.term(0).dtype());
+  KernelBuilder k;
+  const Array pixels = k.read("x", x);
+  const Array scaled = k.read("regions", regions.astype(x.dtype()) * c.get("spatial_scale", 1.0));
+  const Array owners = k.read("images", checked_images);
+  const Buffer out = k.scratch("out", x.dtype(), {regions.extent(0), x.extent(1), bins[0], bins[1]});
+  k.emit("bin", out->shape, [&](Indices bin) {
+    Procedure p;
+    const PrimExpr image = p.let("image", owners[{bin[0]}]);
+    const auto pixel = [&](const PrimExpr& row, const PrimExpr& column) {
+      return pixels[{image, bin[1], row, column}];
+    };
+    p.set(out, bin, value(p, bin, scaled.buffer(), subrange(x.shape(), 2), pixel));
+    return p.finish();
+  });
+  return graph.astype(graph.run(k, "pool_regions", {out})[0], c.term(0).dtype());
 }
 
 Exprs roi_align(NodeContext& c) {

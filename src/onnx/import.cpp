@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "arith/build.h"
+#include "frontend/sequence.h"
 #include "onnx/node_order.h"
-#include "onnx/sequence.h"
 #include "onnx/translators.h"
 #include "ops/registry.h"
 #include "support/cancellation.h"

@@ -1,8 +1,9 @@
 // ONNX operators that count positions, or choose and place elements by them.
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
+#include "ops/ordering.h"
 
 namespace relaxc::onnx {
 namespace {
@@ -221,9 +222,15 @@ Exprs top_k(NodeContext& c) {
   const Term x = c.term(0);
   const int axis = axis_of(c.get<int64_t>("axis", -1), x.rank());
   const PrimExpr count = c.opset() < 10 ? PrimExpr(c.get<int64_t>("k")) : c.term(1).as_extent();
-  const Term order = x.op("argsort", {{"axis", axis}, {"descending", c.flag("largest", true)}, {"dtype", kInt64}});
-  const Term best = order.slice(axis, 0, count);
-  return {x.call("gather_elements", {best}, {{"axis", axis}}), best};
+  c.graph().require_equal(count, minimum(count, x.extent(axis)));
+  // Positions are found before rounding makes ties.
+  const Term wide = x.widened();
+  KernelBuilder k;
+  const Buffer values = k.scratch("values", wide.dtype(), replaced(x.shape(), axis, count));
+  const Buffer positions = k.scratch("positions", kInt64, values->shape);
+  write_sorted(k, k.read("x", wide), axis, c.flag("largest", true), values, positions);
+  const Exprs best = c.graph().run(k, "top_k", {values, positions});
+  return {c.graph().astype(best[0], x.dtype()), best[1]};
 }
 
 Exprs one_hot(NodeContext& c) {

@@ -1,9 +1,8 @@
 // ONNX operators that combine many elements: reductions and products.
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
-#include "ops/expansion.h"
 #include "ops/procedure.h"
 
 namespace relaxc::onnx {
@@ -125,35 +124,37 @@ PrimExpr eliminate(Procedure& p, const Buffer& x, Indices at) {
 Exprs determinant(NodeContext& c) {
   const Term x = c.term(0);
   const Expr square = c.graph().cast(x, replaced(x.shape(), axis_of(-2, x.rank()), x.extent(-1)));
-  const auto define = [](const std::vector<Buffer>& in, const Buffer& out) -> Body {
-    return {spatial_nest("determinant", out->shape, [&](Indices at) {
-      Procedure p;
-      p.set(out, at, cast(out->dtype, eliminate(p, in[0], at)));
-      return p.finish();
-    })};
-  };
-  return {c.graph().kernel("determinant", {square}, x.dtype(), subrange(x.shape(), 0, x.rank() - 2), define)};
+  KernelBuilder k;
+  const Buffer matrices = k.read("x", square).buffer();
+  const Buffer out = k.scratch("out", x.dtype(), subrange(x.shape(), 0, x.rank() - 2));
+  k.emit("determinant", out->shape, [&](Indices at) {
+    Procedure p;
+    p.set(out, at, cast(out->dtype, eliminate(p, matrices, at)));
+    return p.finish();
+  });
+  return c.graph().run(k, "determinant", {out});
 }
 
 Exprs log_cum_sum_exp(NodeContext& c) {
   const Term x = c.term(0);
   const int axis = axis_of(c.get<int64_t>("axis", 0), x.rank());
-  const auto define = [&](const std::vector<Buffer>& in, const Buffer& out) -> Body {
-    return {spatial_nest("scan", without_axes(out->shape, {axis}), [&](Indices row) {
-      Procedure p;
-      const Buffer total = p.variable("total", least_value(kFloat64));
-      p.repeat(out->shape[axis], [&](const PrimExpr& step) {
-        const PrimExprs i = merge_axes(row, {step}, {axis});
-        const PrimExpr term = p.let("term", cast(kFloat64, load(in[0], i)));
-        const PrimExpr peak = p.let("peak", maximum(value_of(total), term));
-        const PrimExpr rest = unary(PrimKind::kLog1p, unary(PrimKind::kExp, minimum(value_of(total), term) - peak));
-        p.set(total, select(unary(PrimKind::kIsFinite, peak), peak + rest, peak));
-        p.set(out, i, cast(out->dtype, value_of(total)));
-      });
-      return p.finish();
-    })};
-  };
-  return {c.graph().kernel("log_cum_sum_exp", {x}, x.dtype(), x.shape(), define)};
+  KernelBuilder k;
+  const Array terms = k.read("x", x);
+  const Buffer out = k.scratch("out", x.dtype(), x.shape());
+  k.emit("scan", without_axes(out->shape, {axis}), [&](Indices row) {
+    Procedure p;
+    const Buffer total = p.variable("total", least_value(kFloat64));
+    p.repeat(out->shape[axis], [&](const PrimExpr& step) {
+      const PrimExprs i = merge_axes(row, {step}, {axis});
+      const PrimExpr term = p.let("term", cast(kFloat64, terms[i]));
+      const PrimExpr peak = p.let("peak", maximum(value_of(total), term));
+      const PrimExpr rest = unary(PrimKind::kLog1p, unary(PrimKind::kExp, minimum(value_of(total), term) - peak));
+      p.set(total, select(unary(PrimKind::kIsFinite, peak), peak + rest, peak));
+      p.set(out, i, cast(out->dtype, value_of(total)));
+    });
+    return p.finish();
+  });
+  return c.graph().run(k, "log_cum_sum_exp", {out});
 }
 
 Term log_sum_exp(const Term& data, const Ints& axes, bool keeps_axes) {

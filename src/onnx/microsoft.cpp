@@ -1,7 +1,7 @@
 // The operators that ONNX Runtime's optimisers fuse others into. They are taken apart again, as relaxc fuses for
 // itself.
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 

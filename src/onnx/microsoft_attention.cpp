@@ -1,7 +1,7 @@
 // ONNX Runtime's own operators of attention, as its kernels for the CPU define them.
 
+#include "frontend/checks.h"
 #include "onnx/attention.h"
-#include "onnx/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 

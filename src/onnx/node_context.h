@@ -6,13 +6,17 @@
 #include <string_view>
 #include <vector>
 
+#include "frontend/graph_builder.h"
+#include "frontend/term.h"
 #include "onnx/codes.h"
-#include "onnx/graph_builder.h"
 #include "onnx/model.h"
 #include "onnx/tensor_reader.h"
-#include "onnx/term.h"
 
 namespace relaxc::onnx {
+
+// A translation is written in the front ends' vocabulary.
+using namespace frontend;
+using frontend::dtype_of;
 
 /// What the translation of one node works with. Errors raised during it are placed at the node.
 class NodeContext {

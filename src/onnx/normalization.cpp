@@ -1,6 +1,6 @@
 // ONNX operators that scale a tensor by its own statistics, and losses.
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 

@@ -4,7 +4,6 @@
 
 #include "onnx/translators.h"
 #include "ops/common.h"
-#include "ops/expansion.h"
 
 namespace relaxc::onnx {
 namespace {
@@ -15,11 +14,10 @@ Exprs bit_cast(NodeContext& c) {
   if (dtype.size() != x.dtype().size())
     throw Error(codes::kDTypeMismatch, {}, "{} and {} do not have the same width", x.dtype(), dtype);
   if (!dtype.is_float() && !x.dtype().is_float()) return {x.astype(dtype)};
-  return {c.graph().kernel(
-      "bit_cast", {x}, dtype, x.shape(), [&](const std::vector<Buffer>& in, const Buffer& out) -> Body {
-        return {spatial_nest("bit_cast", out->shape,
-                             [&](Indices i) { return Body{store(out, i, reinterpret(dtype, load(in[0], i)))}; })};
-      })};
+  KernelBuilder k;
+  const Array given = k.read("x", x);
+  const Array out = k.compute("bit_cast", x.shape(), [&](Indices i) { return reinterpret(dtype, given[i]); });
+  return c.graph().run(k, "bit_cast", {out.buffer()});
 }
 
 Term powers(GraphBuilder& graph, int64_t radix, int64_t count) {

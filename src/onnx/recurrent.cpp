@@ -1,7 +1,7 @@
 // ONNX operators that carry a state from one token to the next.
 
-#include "onnx/checks.h"
-#include "onnx/repeat.h"
+#include "frontend/checks.h"
+#include "frontend/repeat.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -18,9 +18,7 @@ struct Cell {
     return all.slice(all.rank() - 1, hidden * i, hidden * (i + count));
   }
   /// The product of `h` with the recurrent weights of those gates.
-  Term recurrence(const Term& h, int i, int count) const {
-    return h.matmul(gate(c.term(2).at(0, direction).widened().permute({1, 0}), i, count));
-  }
+  Term recurrence(const Term& h, int i, int count) const { return h.matmul(gate(weights, i, count)); }
   Term activate(size_t which, const Term& x) const {
     return activations[which](clip ? x.with("maximum", -*clip).with("minimum", *clip) : x);
   }
@@ -30,6 +28,8 @@ struct Cell {
   PrimExpr hidden;
   std::span<const Activation> activations;
   std::optional<double> clip;
+  /// As [hidden, gates * hidden].
+  Term weights;
   Term recurrent_bias;
 };
 
@@ -42,13 +42,13 @@ Terms rnn_step(const Cell& cell, const Term& x, const Terms& states) {
 
 Terms gru_step(const Cell& cell, const Term& x, const Terms& states) {
   const Term& h = states[0];
-  const Term gates =
-      cell.activate(0, cell.recurrence(h, 0, 2) + cell.gate(cell.recurrent_bias, 0, 2) + cell.gate(x, 0, 2));
-  const Term update = cell.gate(gates, 0);
-  const Term reset = cell.gate(gates, 1);
-  const Term bias = cell.gate(cell.recurrent_bias, 2);
-  const Term recalled = cell.c.flag("linear_before_reset") ? (cell.recurrence(h, 2, 1) + bias) * reset
-                                                           : cell.recurrence(reset * h, 2, 1) + bias;
+  // If the reset comes after the product, one product serves all three gates.
+  const int count = cell.c.flag("linear_before_reset") ? 3 : 2;
+  const Term all = cell.recurrence(h, 0, count) + cell.gate(cell.recurrent_bias, 0, count);
+  const Term update = cell.activate(0, cell.gate(all, 0) + cell.gate(x, 0));
+  const Term reset = cell.activate(0, cell.gate(all, 1) + cell.gate(x, 1));
+  const Term recalled =
+      count == 3 ? cell.gate(all, 2) * reset : cell.recurrence(reset * h, 2, 1) + cell.gate(cell.recurrent_bias, 2);
   return {(h.like(1) - update) * cell.activate(1, cell.gate(x, 2) + recalled) + update * h};
 }
 
@@ -132,8 +132,13 @@ Exprs recurrent(NodeContext& c, const CellKind& kind) {
     const Term biases =
         c.has_input(3) ? c.term(3).at(0, d).widened().reshape({2, width}) : x.like(0).broadcast_to({2, width});
     const size_t count = kind.activations.size();
-    const Cell cell{
-        c, d, hidden, std::span(activations).subspan(d * count, count), c.find<double>("clip"), biases.at(0, 1)};
+    const Cell cell{c,
+                    d,
+                    hidden,
+                    std::span(activations).subspan(d * count, count),
+                    c.find<double>("clip"),
+                    c.term(2).at(0, d).widened().permute({1, 0}),
+                    biases.at(0, 1)};
     Exprs initial;
     for (size_t i = 5; std::ssize(initial) < kind.states; ++i) {
       initial.push_back(c.has_input(i) ? graph.cast(time_first(c.term(i)).at(0, d).widened(), state_shape)

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -87,7 +87,10 @@ class Resampler {
     const bool crops = transform_ == "tf_crop_and_resize";
     Term y = mode_ == "nearest" ? x : x.as_real();
     std::vector<Term> insides;
-    for (size_t i = 0; i < axes.size(); ++i) {
+    // Only the last axis needs gathers, so it is done while the tensor is smallest. Most resizing enlarges.
+    const bool shrinks = !axes.empty() && number_in(axes.back().scale).value_or(1) < 1;
+    for (size_t step = 0; step < axes.size(); ++step) {
+      const size_t i = shrinks ? step : axes.size() - 1 - step;
       const ResizedAxis& axis = axes[i];
       if (!crops && number_in(axis.scale) == 1) continue;
       const Term at = crops ? cropped_coordinates(axis, i, axes.size()) : coordinates(axis);

@@ -2,7 +2,8 @@
 
 #include <numbers>
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
+#include "frontend/fourier.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -28,21 +29,14 @@ Exprs hamming_window(NodeContext& c) {
   return cosine_window(c, {c.get("alpha", 0.54), -c.get("beta", 0.46)});
 }
 
-/// The first `bins` terms of the Fourier transform of that `length` along the third axis of `x`, which is
-/// float64 [before, after, samples, 1 or 2 parts] and at most that long. It is a product with a matrix of angles.
+/// `fourier_transform` of `x`, which is [before, after, samples, 1 or 2 parts].
 Term transformed(const Term& x, const PrimExpr& length, const PrimExpr& bins, bool is_inverse) {
-  GraphBuilder& graph = x.graph();
   const std::optional<int64_t> parts = x.extent(3).as_int();
   if (parts != 1 && parts != 2)
     throw Error(parts ? codes::kInvalidModel : codes::kUnknownShape, {}, "the last extent of a signal must be 1 or 2");
-  const Term period = Term::scalar(graph, maximum(length, 1));
-  const Term steps = (Term::iota(graph, x.extent(2)).along(0, 2) * Term::iota(graph, bins)).with("floor_mod", period);
-  const Term angles = Term::iota(graph, length, kFloat64) * (is_inverse ? kTurn : -kTurn) / period.astype(kFloat64);
-  const auto times = [&](int part, std::string_view wave) {
-    return x.at(3, part).matmul(angles.op(wave).take(steps, 0)).unsqueeze(3);
-  };
-  if (parts == 1) return times(0, "cos").concat(times(0, "sin"), 3);
-  return (times(0, "cos") - times(1, "sin")).concat(times(0, "sin") + times(1, "cos"), 3);
+  const Term signals = x.reshape({x.extent(0) * x.extent(1), x.extent(2), x.extent(3)});
+  const Term terms = fourier_transform(signals, length, bins, is_inverse);
+  return terms.reshape({x.extent(0), x.extent(1), terms.extent(1), 2});
 }
 
 Exprs dft(NodeContext& c) {
@@ -61,7 +55,7 @@ Exprs dft(NodeContext& c) {
       c.has_input(1) ? checked_positive(c.term(1), "dft_length").as_extent() : graph.named({natural})[0];
   const PrimExpr half = floordiv(length, 2) + 1;
 
-  Term x = given.astype(kFloat64).reshape(concatenated(parts, {given.extent(-1)})).permute({0, 2, 1, 3});
+  Term x = given.widened().reshape(concatenated(parts, {given.extent(-1)})).permute({0, 2, 1, 3});
   x = x.slice(2, 0, minimum(parts[1], is_half_given ? half : length));
   if (is_half_given) {
     // A term stands for its mirror image too, unless it is that image.
@@ -70,7 +64,7 @@ Exprs dft(NodeContext& c) {
   }
   Term y = transformed(x, length, is_one_sided && !is_inverse ? half : length, is_inverse);
   if (is_half_given) y = y.slice(3, 0, 1);
-  if (is_inverse) y = y / Term::scalar(graph, length, kFloat64);
+  if (is_inverse) y = y / Term::scalar(graph, length, y.dtype());
   const PrimExprs shape = graph.named(graph.per_axis({axis}, {y.extent(2)}, outer));
   return {y.astype(given.dtype()).permute({0, 2, 1, 3}).reshape(concatenated(shape, {y.extent(3)}))};
 }

@@ -1,6 +1,6 @@
 // ONNX operators that slide a window over the spatial axes: convolutions and pools.
 
-#include "onnx/checks.h"
+#include "frontend/checks.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 

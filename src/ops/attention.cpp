@@ -80,13 +80,14 @@ void attend(LoopContext& c, const Array* bias, FunctionRef<PrimExpr(Indices)> vi
   const Array logits = c.compute("logits", square, [&](Indices at) {
     PrimExpr logit = scores[at] * scale;
     if (bias) logit = logit + cast(dtype, (*bias)[c.broadcast_indices(bias->shape(), square, at)]);
-    return select(visible(at), logit, least_value(dtype));
+    return if_then_else(visible(at), logit, least_value(dtype));
   });
   const Array peak = reduce_over(c, "peak", square, {3}, Reducer::kMax, [&](Indices at) { return logits[at]; });
   const Array weight = c.compute("weight", square, [&](Indices at) {
     const PrimExpr shifted = logits[at] - peak[subrange(at, 0, 3)];
     const PrimExpr power = unary(PrimKind::kExp, shifted);
-    return c.types().call().attrs.flag(kSafeSoftmax.name) ? select(unary(PrimKind::kIsNan, shifted), 0, power) : power;
+    const bool is_safe = c.types().call().attrs.flag(kSafeSoftmax.name);
+    return if_then_else(visible(at), is_safe ? select(unary(PrimKind::kIsNan, shifted), 0, power) : power, 0);
   });
   const Array total = reduce_over(c, "total", square, {3}, Reducer::kSum, [&](Indices at) { return weight[at]; });
   const Array mixed =

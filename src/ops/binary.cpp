@@ -52,6 +52,7 @@ OpDef elementwise(std::string_view name, std::string_view doc) {
       .name = name,
       .doc = doc,
       .params = {"x1", "x2"},
+      .trait = Trait::kElementwise,
       .canonical = combine_prim_values<S, F>,
       .infer = infer_binary<S>,
       .element = [](LoopContext& c, Indices i) { return F(c.broadcast(c.input(0), i), c.broadcast(c.input(1), i)); }};
@@ -158,6 +159,7 @@ OpFamily binary_ops() {
       {.name = "where",
        .doc = "`x1` where `condition` holds, and `x2` elsewhere.",
        .params = {"condition", "x1", "x2"},
+       .trait = Trait::kElementwise,
        .infer = infer_where,
        .element =
            [](LoopContext& c, Indices i) {
@@ -173,6 +175,7 @@ OpFamily binary_ops() {
       {.name = "ewise_fma",
        .doc = "`x1 * x2 + x3`, on tensors of one shape.",
        .params = {"x1", "x2", "x3"},
+       .trait = Trait::kElementwise,
        .infer = infer_fma,
        .element = [](LoopContext& c,
                      Indices i) { return widened(c.input(0)[i]) * widened(c.input(1)[i]) + widened(c.input(2)[i]); }},

@@ -1,5 +1,7 @@
 // Convolutions and their transposes, in one, two and three dimensions.
 
+#include <numeric>
+
 #include "ops/common.h"
 #include "ops/families.h"
 #include "ops/layout.h"
@@ -78,59 +80,137 @@ Type infer_convolution(TypeContext& c) {
   return c.result(conv.out.stored_shape(c, conv.result_extents(c)), dtype);
 }
 
-/// The data with zeros between its elements and around them, so that a flipped kernel which moves over it in steps
-/// of 1 gives the transposed convolution.
-LaidOutArray spread(LoopContext& c, const Convolution& conv, const LaidOutArray& x, const PrimExprs& sizes) {
-  const Window& window = conv.window;
-  PrimExprs extents = replaced(conv.result_extents(c.types()), 1, x.extents[1]);
-  for (int axis = 0; axis < conv.dimensions; ++axis) {
-    extents[kLeadingAxes + axis] = extents[kLeadingAxes + axis] + window.span(axis, sizes[axis]) - 1;
+/// Which channels meet in a convolution.
+struct Groups {
+  Groups(LoopContext& c, const Convolution& conv, const LaidOutArray& w) : count(conv.groups) {
+    const PrimExpr share = c.types().analyzer().simplify(floordiv(w.extents[conv.is_transposed ? 1 : 0], count));
+    inputs = conv.is_transposed ? share : w.extents[1];
+    outputs = conv.is_transposed ? w.extents[0] : share;
   }
-  return {c, "spread", x.layout, extents, [&](Indices i) {
-            PrimExprs source = i;
-            PrimExpr is_element = prim_bool(true);
-            for (int axis = 0; axis < conv.dimensions; ++axis) {
-              PrimExpr& index = source[kLeadingAxes + axis];
-              const PrimExpr shifted = index - (window.span(axis, sizes[axis]) - 1 - window.before[axis]);
-              index = floordiv(shifted, window.strides[axis]);
-              is_element = logical_and(is_element, logical_and(eq(floormod(shifted, window.strides[axis]), 0),
-                                                               is_within(index, x.extents[kLeadingAxes + axis])));
-            }
-            return if_then_else(is_element, x[source], 0);
-          }};
-}
 
-void convolution_loops(LoopContext& c) {
+  PrimExpr of(const PrimExpr& output) const { return count == 1 ? PrimExpr(0) : floordiv(output, maximum(outputs, 1)); }
+
+  int64_t count;
+  /// Of each.
+  PrimExpr inputs;
+  PrimExpr outputs;
+};
+
+void forward_loops(LoopContext& c) {
   const Convolution conv(c.types());
   const LaidOutArray x(c, 0, conv.data);
   const LaidOutArray w(c, 1, conv.kernel);
-  const PrimExprs sizes = subrange(w.extents, kLeadingAxes);
-  const LaidOutArray padded =
-      conv.is_transposed ? spread(c, conv, x, sizes) : conv.window.pad(c, x, prim_const(x.array.dtype(), 0));
-  Window window = conv.window;
-  if (conv.is_transposed) window.strides = Ints(conv.dimensions, 1);
-  Analyzer& analyzer = c.types().analyzer();
-  const PrimExpr group_inputs =
-      conv.is_transposed ? analyzer.simplify(floordiv(w.extents[1], conv.groups)) : w.extents[1];
-  const PrimExpr group_outputs =
-      conv.is_transposed ? w.extents[0] : analyzer.simplify(floordiv(w.extents[0], conv.groups));
+  const Groups groups(c, conv, w);
+  const LaidOutArray padded = conv.window.pad(c, x, prim_const(x.array.dtype(), 0));
   const DType dtype = accumulator_dtype(c.result_dtype());
+  const auto term = [&](Indices at, Indices over) {
+    const PrimExprs i = conv.out.logical_indices(at);
+    const PrimExprs source = concatenated({i[0], groups.of(i[1]) * groups.inputs + over[0]},
+                                          conv.window.source(subrange(i, kLeadingAxes), subrange(over, 1)));
+    return cast(dtype, padded[source]) * cast(dtype, w[concatenated({i[1]}, over)]);
+  };
+  c.output(c.reduce("convolution", c.result_shape(), concatenated({groups.inputs}, subrange(w.extents, kLeadingAxes)),
+                    Reducer::kSum, term));
+}
 
-  c.output(c.reduce("convolution", c.result_shape(), concatenated({group_inputs}, sizes), Reducer::kSum,
-                    [&](Indices at, Indices over) {
-                      const PrimExprs i = conv.out.logical_indices(at);
-                      const PrimExpr group = conv.groups == 1 ? PrimExpr(0) : floordiv(i[1], maximum(group_outputs, 1));
-                      const PrimExpr channel = group * group_inputs + over[0];
-                      PrimExprs tap = concatenated({i[1]}, over);
-                      if (conv.is_transposed) {
-                        tap = {i[1] - group * group_outputs, channel};
-                        for (int axis = 0; axis < conv.dimensions; ++axis)
-                          tap.push_back(sizes[axis] - 1 - over[1 + axis]);
-                      }
-                      const PrimExprs source =
-                          concatenated({i[0], channel}, window.source(subrange(i, kLeadingAxes), subrange(over, 1)));
-                      return cast(dtype, padded[source]) * cast(dtype, w[tap]);
-                    }));
+/// One spatial axis of a transposed convolution, in which input i and tap k meet at the output
+/// `i * stride + k * dilation - before`. The outputs that are equal modulo the stride are a *phase*. Only every
+/// `step`-th tap meets those, so each phase is a plain convolution with a smaller kernel.
+struct PhasedAxis {
+  PhasedAxis(const Window& window, int axis, PrimExpr kernel_size)
+      : stride(window.strides[axis]),
+        dilation(window.dilation[axis]),
+        before(window.before[axis]),
+        common(std::gcd(stride, dilation)),
+        step(stride / common),
+        size(std::move(kernel_size)),
+        taps(ceildiv(size, step)),
+        margin(maximum(ceildiv((size - 1) * dilation - before, stride), 0)) {
+    // Euclid's algorithm.
+    for (int64_t a = dilation / common, b = step, next = 0; b != 0;) {
+      inverse = std::exchange(next, inverse - a / b * next);
+      a = std::exchange(b, a % b);
+    }
+  }
+
+  PrimExpr first_tap(const PrimExpr& phase) const { return floormod(floordiv(phase + before, common) * inverse, step); }
+  /// Tap `t` of a phase. They go backwards, so that their inputs go forwards.
+  PrimExpr tap(const PrimExpr& phase, const PrimExpr& t) const { return first_tap(phase) + (taps - 1 - t) * step; }
+  PrimExpr has_tap(const PrimExpr& phase, const PrimExpr& t) const {
+    return logical_and(eq(floormod(phase + before, common), 0), tap(phase, t) < size);
+  }
+  /// Where the input for that tap and the output `position` of the phase lies, after the margin.
+  PrimExpr source(const PrimExpr& phase, const PrimExpr& position, const PrimExpr& t) const {
+    return margin + position + floordiv(phase + before - first_tap(phase) * dilation, stride) -
+           (taps - 1 - t) * (dilation / common);
+  }
+  /// How much input, with the margin, that many outputs of each phase read.
+  PrimExpr reach(const PrimExpr& positions) const { return margin + positions + (stride - 1 + before) / stride; }
+
+  int64_t stride;
+  int64_t dilation;
+  int64_t before;
+  int64_t common;
+  int64_t step;
+  /// Of `dilation / common`, modulo `step`.
+  int64_t inverse = 1;
+  PrimExpr size;
+  PrimExpr taps;
+  /// The zeros before the input.
+  PrimExpr margin;
+};
+
+void transposed_loops(LoopContext& c) {
+  const Convolution conv(c.types());
+  Analyzer& analyzer = c.types().analyzer();
+  const LaidOutArray x(c, 0, conv.data);
+  const LaidOutArray w(c, 1, conv.kernel);
+  const Groups groups(c, conv, w);
+  const PrimExprs result = conv.out.logical_extents(c.result_shape());
+  const std::vector<int> spatial = all_axes(conv.dimensions);
+  const auto axes = mapped(spatial, [&](int a) { return PhasedAxis(conv.window, a, w.extents[kLeadingAxes + a]); });
+  const PrimExprs positions =
+      analyzer.simplify(mapped(spatial, [&](int a) { return ceildiv(result[kLeadingAxes + a], axes[a].stride); }));
+
+  const PrimExprs reach = mapped(spatial, [&](int a) { return axes[a].reach(positions[a]); });
+  const LaidOutArray padded(c, "padded", x.layout, concatenated(subrange(x.extents, 0, 2), reach), [&](Indices i) {
+    PrimExprs source = i;
+    PrimExpr is_inside = prim_bool(true);
+    for (const int a : spatial) {
+      const PrimExpr& extent = x.extents[kLeadingAxes + a];
+      const PrimExpr index = source[kLeadingAxes + a] = i[kLeadingAxes + a] - axes[a].margin;
+      if (!axes[a].margin.is_int(0)) is_inside = logical_and(is_inside, index >= 0);
+      if (!analyzer.can_prove(reach[a] - axes[a].margin <= extent)) is_inside = logical_and(is_inside, index < extent);
+    }
+    return if_then_else(is_inside, x[source], 0);
+  });
+
+  // [batch, phase..., position..., channel], summed over [channel, tap...].
+  PrimExprs shape = concatenated({result[0]}, mapped(axes, [](const PhasedAxis& a) { return PrimExpr(a.stride); }));
+  append(shape, concatenated(positions, {result[1]}));
+  const PrimExprs summed = concatenated({groups.inputs}, mapped(axes, [](const PhasedAxis& a) { return a.taps; }));
+  const DType dtype = accumulator_dtype(c.result_dtype());
+  const Array phases = c.reduce("phases", shape, summed, Reducer::kSum, [&](Indices at, Indices over) {
+    const PrimExpr group = groups.of(at.back());
+    PrimExprs source = {at[0], group * groups.inputs + over[0]};
+    PrimExprs tap = {at.back() - group * groups.outputs, source[1]};
+    PrimExpr meets = prim_bool(true);
+    for (const int a : spatial) {
+      const PhasedAxis& axis = axes[a];
+      source.push_back(axis.source(at[1 + a], at[1 + conv.dimensions + a], over[1 + a]));
+      tap.push_back(axis.tap(at[1 + a], over[1 + a]));
+      if (axis.common > 1 || !analyzer.can_prove_divisible(axis.size, axis.step))
+        meets = logical_and(meets, axis.has_tap(at[1 + a], over[1 + a]));
+    }
+    return if_then_else(meets, cast(dtype, padded[source]), 0) * if_then_else(meets, cast(dtype, w[tap]), 0);
+  });
+  c.output([&](Indices at) {
+    const PrimExprs i = conv.out.logical_indices(at);
+    PrimExprs place = {i[0]};
+    for (const int a : spatial) place.push_back(floormod(i[kLeadingAxes + a], axes[a].stride));
+    for (const int a : spatial) place.push_back(floordiv(i[kLeadingAxes + a], axes[a].stride));
+    return phases[concatenated(place, {i[1]})];
+  });
 }
 
 OpDef convolution(std::string_view name, int dimensions) {
@@ -150,9 +230,10 @@ OpDef convolution(std::string_view name, int dimensions) {
                      : "Slides `weight` over `data`, unflipped. `padding` lists the zeros before each spatial "
                        "axis and then those after; a layout may split an axis, as `NCHW4c` does.",
           .params = std::move(params),
+          .trait = Trait::kConvolution,
           .canonical = complete_attributes,
           .infer = infer_convolution,
-          .loops = convolution_loops};
+          .loops = is_transposed ? transposed_loops : forward_loops};
 }
 
 }  // namespace

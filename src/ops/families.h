@@ -13,6 +13,7 @@ using OpFamily = std::span<const OpDef>;
 OpFamily attention_ops();
 OpFamily binary_ops();
 OpFamily call_ops();
+OpFamily loop_ops();
 OpFamily convolution_ops();
 OpFamily creation_ops();
 OpFamily foreign_ops();

@@ -189,6 +189,7 @@ OpDef resize(std::string_view name, int dimensions) {
           .params = {"data", kSize, kRoi, Attr<std::string>("layout", logical_axes("NC", dimensions)), kMethod,
                      kCoordinates, Attr<std::string>("rounding_method", dimensions == 2 ? "round" : ""), kCubicAlpha,
                      kCubicExclude, kExtrapolation, kOutDType},
+          .trait = Trait::kLaidOut,
           .canonical = complete_resize,
           .infer = infer_resize,
           .loops = resize_loops};

@@ -152,15 +152,33 @@ void scatter(LoopContext& c, const PrimExprs& shape, const std::string& reductio
   c.emit("copy", out->shape, [&](Indices i) { return Body{store(out, i, c.input(0)[i])}; });
   c.emit("scatter", {}, [&](Indices) {
     Procedure p;
-    p.repeat(shape, [&](Indices i) {
-      const PrimExprs target = mapped(position(i), [&](const PrimExpr& index) { return p.let("position", index); });
-      const PrimExpr old = out->dtype.is_bool() ? cast(kInt8, load(out, target)) : load(out, target);
-      PrimExpr value = update(i);
-      if (reduction == "add") value = old + value;
-      if (reduction == "mul") value = old * value;
-      if (reduction == "min") value = minimum(old, value);
-      if (reduction == "max") value = maximum(old, value);
-      p.set(out, target, value);
+    // The last axes that no index depends on are a slice, which is found once.
+    const PrimExprs i = mapped(shape, [](const PrimExpr&) { return prim_var("i"); });
+    const PrimExprs found = position(i);
+    size_t outer = shape.size();
+    while (outer > 0 && std::ranges::none_of(found, [&](const PrimExpr& index) {
+             return index != i[outer - 1] && uses_var(index, i[outer - 1]);
+           }))
+      --outer;
+    const PrimExprs slice = subrange(shape, outer);
+    PrimExprs places = subrange(shape, 0, outer);
+    if (outer > 0) places[0] = select(product(slice) > 0, places[0], 0);
+    p.repeat(places, [&](Indices place) {
+      const PrimExprs whole = concatenated(place, subrange(i, outer));
+      const PrimExprs start = mapped(position(whole), [&](const PrimExpr& index) { return p.let("position", index); });
+      p.repeat(slice, [&](Indices within) {
+        const PrimExprs target = mapped(start, [&](const PrimExpr& index) {
+          const int axis = index_of(subrange(i, outer), index);
+          return axis < 0 ? index : within[axis];
+        });
+        const PrimExpr old = out->dtype.is_bool() ? cast(kInt8, load(out, target)) : load(out, target);
+        PrimExpr value = update(concatenated(place, within));
+        if (reduction == "add") value = old + value;
+        if (reduction == "mul") value = old * value;
+        if (reduction == "min") value = minimum(old, value);
+        if (reduction == "max") value = maximum(old, value);
+        p.set(out, target, value);
+      });
     });
     return p.finish();
   });
@@ -242,42 +260,50 @@ OpFamily indexing_ops() {
            "The slices of `x` at `indices` along `axis`. An index out of range is an error in the mode \"fast\"; the "
            "other modes \"clip\" it, \"wrap\" it or give \"nan\".",
        .params = {"x", {"indices", Kind::kLeaf}, kTakeAxis, kMode},
+       .trait = Trait::kLooksUp,
        .infer = infer_take,
        .element = take},
       {.name = "gather_elements",
        .doc = "For each element of `indices`, the element of `data` at that index along `axis`.",
        .params = {"data", "indices", kAxis},
+       .trait = Trait::kLooksUp,
        .infer = infer_gather_elements,
        .element = [](LoopContext& c, Indices i) { return c.input(0)[element_position(c, i)]; }},
       {.name = "gather_nd",
        .doc = "For each row of `indices`, the slice of `data` whose leading indices, after `batch_dims`, are that row.",
        .params = {"data", "indices", kBatchDims},
+       .trait = Trait::kLooksUp,
        .infer = infer_gather_nd,
        .element = [](LoopContext& c, Indices i) { return c.input(0)[picked_position(c, i, c.attr(kBatchDims))]; }},
       {.name = "index_tensor",
        .doc = "`data[indices]` as in NumPy, for tensors that index the leading axes.",
        .params = {"data", kIndexTuple},
+       .trait = Trait::kLooksUp,
        .infer = infer_index_tensor,
        .element = [](LoopContext& c, Indices i) { return c.input(0)[indexed_position(c, c.result_shape(), i)]; }},
       {.name = "scatter_elements",
        .doc = "`data`, with `updates` where `gather_elements` would read. They apply in order, by \"update\", \"add\", "
               "\"mul\", \"min\" or \"max\".",
        .params = {"data", "indices", "updates", kAxis, kReduction},
+       .trait = Trait::kLooksUp,
        .infer = infer_scatter_elements,
        .loops = scatter_elements_loops},
       {.name = "scatter_nd",
        .doc = "`data`, with `updates` where `gather_nd` would read, applied as by `scatter_elements`.",
        .params = {"data", "indices", "updates", kReduction},
+       .trait = Trait::kLooksUp,
        .infer = infer_scatter_nd,
        .loops = scatter_nd_loops},
       {.name = "index_put",
        .doc = "`data`, with `values` put or added where `index_tensor` would read.",
        .params = {"data", kIndexTuple, "values", kAccumulate},
+       .trait = Trait::kLooksUp,
        .infer = infer_index_put,
        .loops = index_put_loops},
       {.name = "reverse_sequence",
        .doc = "Reverses the first `seq_lengths[b]` elements of each sequence b.",
        .params = {"data", "seq_lengths", kSeqAxis, kBatchAxis},
+       .trait = Trait::kLooksUp,
        .infer = infer_reverse_sequence,
        .element = reverse_sequence},
   };

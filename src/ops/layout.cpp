@@ -62,6 +62,12 @@ PrimExprs Layout::stored_shape(TypeContext& c, const PrimExprs& extents) const {
   });
 }
 
+PrimExprs Layout::logical_extents(const PrimExprs& stored) const {
+  PrimExprs extents(factors_.size(), 1);
+  for (size_t k = 0; k < parts_.size(); ++k) extents[parts_[k].axis] = extents[parts_[k].axis] * stored[k];
+  return extents;
+}
+
 PrimExprs Layout::stored_indices(Indices logical) const {
   return mapped(parts_, [&](const Part& part) {
     return binary(part.is_inner ? PrimKind::kFloorMod : PrimKind::kFloorDiv, logical[part.axis], factors_[part.axis]);

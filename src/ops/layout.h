@@ -26,6 +26,7 @@ class Layout {
   PrimExprs extents_of(TypeContext& c, size_t i) const;
   /// The stored shape for logical extents, which each split must divide.
   PrimExprs stored_shape(TypeContext& c, const PrimExprs& extents) const;
+  PrimExprs logical_extents(const PrimExprs& stored) const;
   PrimExprs stored_indices(Indices logical) const;
   PrimExprs logical_indices(Indices stored) const;
 

@@ -1,27 +1,9 @@
 #include "ops/loop_context.h"
 
-#include <limits>
-
-#include "ir/regions.h"
-#include "ir/stmt_traverse.h"
-#include "ops/families.h"
 #include "support/containers.h"
 
 namespace relaxc {
 namespace {
-
-PrimExpr identity_of(Reducer reducer, DType dtype) {
-  if (reducer == Reducer::kSum || reducer == Reducer::kProduct)
-    return prim_const(dtype, reducer == Reducer::kSum ? 0 : 1);
-  const bool is_min = reducer == Reducer::kMin;
-  if (dtype.is_float()) return prim_const(dtype, (is_min ? 1 : -1) * std::numeric_limits<double>::infinity());
-  return prim_const(is_min ? Scalar::highest(dtype) : Scalar::lowest(dtype));
-}
-
-PrimKind combiner_of(Reducer reducer) {
-  constexpr PrimKind kCombiners[] = {PrimKind::kAdd, PrimKind::kMul, PrimKind::kMin, PrimKind::kMax};
-  return kCombiners[static_cast<size_t>(reducer)];
-}
 
 std::string short_name(const OpDef& op) { return std::string(op.name.substr(op.name.rfind('.') + 1)); }
 
@@ -54,7 +36,7 @@ LoopContext::LoopContext(const CallNode& call)
     }
     results_.push_back(make_buffer("out", dtype, *shape));
   }
-  body_ = mapped(types_.requirements(), evaluate);
+  emit(mapped(types_.requirements(), evaluate));
 }
 
 Array LoopContext::add_input(const Expr& arg, const Type& type, const std::string& name) {
@@ -64,13 +46,11 @@ Array LoopContext::add_input(const Expr& arg, const Type& type, const std::strin
   const std::optional<PrimExprs> shape = extents_of(type);
   RELAXC_ASSERT(shape && !tensor->dtype.is_void());
   // A table keeps its buffer however small it is, since the checks are in the indices.
-  const bool looks_up = std::ranges::count(indexing_ops(), types_.call().op()->name, &OpDef::name) > 0;
-  const bool is_table = looks_up && inputs_.size() == 1 && !shape->empty();
+  const bool is_table = types_.call().op()->is(Trait::kLooksUp) && inputs_.size() == 1 && !shape->empty();
   if (const auto* constant = arg->as<ConstantNode>(); constant && constant->value.size() == 1 && !is_table) {
     return {prim_const(constant->value.get(0)), *shape};
   }
-  input_values_.push_back(arg);
-  return Array(input_buffers_.emplace_back(make_buffer(name, tensor->dtype, *shape)));
+  return read(name, arg, type);
 }
 
 PrimExprs LoopContext::broadcast_indices(const PrimExprs& shape, const PrimExprs& target, Indices indices) {
@@ -99,57 +79,6 @@ PrimExpr LoopContext::checked_index(const PrimExpr& index, const PrimExpr& exten
                  {given, extent});
 }
 
-void LoopContext::add_block(const std::string& name, const PrimExprs& spatial, const PrimExprs& reduced,
-                            FunctionRef<void(BlockStmt&, Indices, Indices)> fill) {
-  BlockStmt block;
-  block.name = name;
-  const auto add_axes = [&](const PrimExprs& extents, AxisKind kind, std::string_view letter) {
-    PrimExprs vars;
-    for (const PrimExpr& extent : extents) {
-      const std::string axis = strf("{}{}", letter, vars.size());
-      vars.push_back(prim_var("v" + axis));
-      block.axes.push_back({vars.back(), kind, {0, extent}, prim_var(axis)});
-    }
-    return vars;
-  };
-  const PrimExprs at = add_axes(spatial, AxisKind::kSpatial, "i");
-  const PrimExprs over = add_axes(reduced, AxisKind::kReduce, "k");
-  fill(block, at, over);
-  Stmt nest = with_inferred_regions(block);
-  for (const BlockAxis& axis : reversed(block.axes)) nest = loop(axis.value, axis.domain.extent, {nest});
-  body_.push_back(nest);
-}
-
-Array LoopContext::compute(const std::string& name, const PrimExprs& shape, FunctionRef<PrimExpr(Indices)> element) {
-  Buffer buffer;
-  emit(name, shape, [&](Indices at) -> Body {
-    const PrimExpr value = element(at);
-    buffer = scratch(name, value->dtype, shape);
-    return {store(buffer, at, value)};
-  });
-  return Array(buffer);
-}
-
-Array LoopContext::reduce(const std::string& name, const PrimExprs& shape, const PrimExprs& extents, Reducer reducer,
-                          FunctionRef<PrimExpr(Indices, Indices)> term) {
-  if (extents.empty()) return compute(name, shape, [&](Indices at) { return term(at, {}); });
-  Buffer buffer;
-  // A block's init runs on the first step of the reduction, and an empty one has none.
-  const bool may_be_empty = !types_.analyzer().can_prove(product(extents) > 0);
-  add_block(name, shape, extents, [&](BlockStmt& block, Indices at, Indices over) {
-    const PrimExpr value = term(at, over);
-    buffer = scratch(name, value->dtype, shape);
-    if (!may_be_empty) block.init = Body{store(buffer, at, identity_of(reducer, value->dtype))};
-    block.body = {store(buffer, at, exact_op(combiner_of(reducer), {load(buffer, at), value}))};
-  });
-  if (may_be_empty) {
-    emit(name + "_init", shape,
-         [&](Indices at) { return Body{store(buffer, at, identity_of(reducer, buffer->dtype))}; });
-    std::swap(body_[body_.size() - 2], body_.back());
-  }
-  return Array(buffer);
-}
-
 void LoopContext::output(FunctionRef<PrimExpr(Indices)> element) {
   const Buffer buffer = output_buffer();
   emit(short_name(*types_.call().op()), buffer->shape,
@@ -167,14 +96,6 @@ void LoopContext::output(const Array& array) {
 
 Buffer LoopContext::output_buffer() { return results_.at(results_made_++); }
 
-Buffer LoopContext::scratch(const std::string& name, DType dtype, const PrimExprs& shape) {
-  return allocations_.emplace_back(make_buffer(name, dtype, shape));
-}
-
-void LoopContext::emit(const std::string& name, const PrimExprs& shape, FunctionRef<Body(Indices)> body) {
-  add_block(name, shape, {}, [&](BlockStmt& block, Indices at, Indices) { block.body = body(at); });
-}
-
 LoweredCall lower_call(const CallNode& call) {
   try {
     const OpDef& op = *call.op();
@@ -186,8 +107,7 @@ LoweredCall lower_call(const CallNode& call) {
     }
     RELAXC_ASSERT(context.results_made_ == context.results_.size());
     Types results = mapped(context.results_, [](const Buffer& b) { return Type(tensor_type(b->shape, b->dtype)); });
-    const Body body = rooted(context.allocations_, context.body_);
-    return {make_kernel(context.input_buffers_, context.results_, body), context.input_values_,
+    return {context.finish(context.results_), context.input_values_,
             context.result_type_->is<TupleType>() ? tuple_type(std::move(results)) : results.front()};
   } catch (Error& error) {
     throw error.locate(call.span);

@@ -3,41 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "arith/build.h"
 #include "ir/type_context.h"
-#include "ops/kernel.h"
+#include "ops/kernel_builder.h"
 
 namespace relaxc {
 
-/// A tensor inside an operator's definition: an input, or the result of a stage.
-class Array {
- public:
-  Array() = default;
-  explicit Array(Buffer buffer) : buffer_(std::move(buffer)), shape_(buffer_->shape) {}
-  /// A tensor whose elements are all `value`.
-  Array(PrimExpr value, PrimExprs shape) : value_(std::move(value)), shape_(std::move(shape)) {}
-
-  DType dtype() const { return buffer_ ? buffer_->dtype : value_->dtype; }
-  const PrimExprs& shape() const { return shape_; }
-  int rank() const { return static_cast<int>(shape_.size()); }
-  /// Null for an input that is a constant with one element.
-  const Buffer& buffer() const { return buffer_; }
-
-  PrimExpr operator[](Indices indices) const { return buffer_ ? load(buffer_, indices) : value_; }
-
- private:
-  Buffer buffer_;
-  PrimExpr value_;
-  PrimExprs shape_;
-};
-
-enum class Reducer : uint8_t { kSum, kProduct, kMin, kMax };
-
 /// What an operator's definition works with. Every shape and dtype is known, and the type rule has accepted the call.
-///
-/// Written as `compute` and `reduce` stages, an operator is fused, tiled and vectorised. `emit` is for the rest
-/// (sorting, scans, scatters). Either way, the definition must keep its own accesses in range: see `checked_index`.
-class LoopContext {
+/// To keep its accesses in range, see `checked_index`.
+class LoopContext : public KernelBuilder {
  public:
   /// The type rule's context, for attributes, axes, names and the analyzer.
   TypeContext& types() { return types_; }
@@ -66,11 +39,6 @@ class LoopContext {
   /// any other that is out of range is an error at run time.
   PrimExpr checked_index(const PrimExpr& index, const PrimExpr& extent, size_t arg);
 
-  Array compute(const std::string& name, const PrimExprs& shape, FunctionRef<PrimExpr(Indices)> element);
-  /// Each element combines `term` over all of `extents`.
-  Array reduce(const std::string& name, const PrimExprs& shape, const PrimExprs& extents, Reducer reducer,
-               FunctionRef<PrimExpr(Indices at, Indices over)> term);
-
   /// Makes the next result from its elements, which are cast to the result's dtype.
   void output(FunctionRef<PrimExpr(Indices)> element);
   /// Makes `array` the next result, cast to the result's dtype.
@@ -78,28 +46,19 @@ class LoopContext {
 
   /// The buffer of the next result, for `emit` to fill.
   Buffer output_buffer();
-  Buffer scratch(const std::string& name, DType dtype, const PrimExprs& shape);
-  /// Adds a block that runs `body` once for each point of `shape`, in any order or in parallel.
-  void emit(const std::string& name, const PrimExprs& shape, FunctionRef<Body(Indices)> body);
 
  private:
   friend struct LoweredCall lower_call(const CallNode& call);
 
   explicit LoopContext(const CallNode& call);
   Array add_input(const Expr& arg, const Type& type, const std::string& name);
-  /// Adds loops over `spatial` and `reduced`, around a block that `fill` completes.
-  void add_block(const std::string& name, const PrimExprs& spatial, const PrimExprs& reduced,
-                 FunctionRef<void(BlockStmt&, Indices at, Indices over)> fill);
+  bool can_prove(const PrimExpr& condition) override { return types_.analyzer().can_prove(condition); }
 
   TypeContext types_;
   Type result_type_;
   std::vector<std::vector<Array>> inputs_;
-  std::vector<Buffer> input_buffers_;
-  Exprs input_values_;
   std::vector<Buffer> results_;
   size_t results_made_ = 0;
-  std::vector<Buffer> allocations_;
-  Body body_;
 };
 
 struct LoweredCall {

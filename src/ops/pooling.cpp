@@ -91,22 +91,28 @@ void avg_pool_loops(LoopContext& c) {
   const SlidingPool pool(c.types());
   const Window& window = pool.window;
   const LaidOutArray x(c, 0, pool.data);
-  const Array sum = pool.reduce(c, x, Reducer::kSum, prim_const(c.result_dtype(), 0), sum_dtype(c.result_dtype()));
+  const DType dtype = sum_dtype(c.result_dtype());
   const bool counts_padding = c.attr(kCountsPadding);
-  c.output([&](Indices at) {
-    const PrimExprs i = pool.out.logical_indices(at);
-    PrimExpr count = 1;
-    for (int axis = 0; axis < pool.dimensions; ++axis) {
-      const PrimExpr start = i[kLeadingAxes + axis] * window.strides[axis] - window.before[axis];
+  const PrimExprs extents = pool.out.logical_extents(c.result_shape());
+  const std::vector<Array> counts = mapped(all_axes(pool.dimensions), [&](int axis) {
+    return c.compute("count", {extents[kLeadingAxes + axis]}, [&](Indices i) {
+      const PrimExpr start = i[0] * window.strides[axis] - window.before[axis];
       const PrimExpr end = x.extents[kLeadingAxes + axis] + (counts_padding ? window.after[axis] : 0);
       const auto taps_before = [&](const PrimExpr& limit) {
         return clamped(ceildiv(limit - start, window.dilation[axis]), 0, pool.sizes[axis]);
       };
       const bool is_cut_short = c.attr(kCeilMode) || (!counts_padding && window.after[axis] > 0);
       const bool starts_late = !counts_padding && window.before[axis] > 0;
-      count = count * ((is_cut_short ? taps_before(end) : pool.sizes[axis]) - (starts_late ? taps_before(0) : 0));
-    }
-    return sum[at] / cast(sum.dtype(), maximum(count, 1));
+      const PrimExpr count = (is_cut_short ? taps_before(end) : pool.sizes[axis]) - (starts_late ? taps_before(0) : 0);
+      return cast(dtype, maximum(count, 1));
+    });
+  });
+  const Array sum = pool.reduce(c, x, Reducer::kSum, prim_const(c.result_dtype(), 0), dtype);
+  c.output([&](Indices at) {
+    const PrimExprs i = pool.out.logical_indices(at);
+    PrimExpr count = prim_const(dtype, 1);
+    for (int axis = 0; axis < pool.dimensions; ++axis) count = count * counts[axis][{i[kLeadingAxes + axis]}];
+    return sum[at] / count;
   });
 }
 
@@ -187,6 +193,7 @@ OpDef max_pool(std::string_view name, int dimensions) {
   return {.name = name,
           .doc = "The greatest element of each window. With `ceil_mode`, the last window may overhang the padding.",
           .params = window_params({"data"}, dimensions, false),
+          .trait = Trait::kLaidOut,
           .canonical = complete_attributes,
           .infer = infer_pool,
           .loops = max_pool_loops};
@@ -196,6 +203,7 @@ OpDef avg_pool(std::string_view name, int dimensions) {
   return {.name = name,
           .doc = "The mean of each window, in which the padding counts as zeros only with `count_include_pad`.",
           .params = window_params({"data"}, dimensions, dimensions != 2),
+          .trait = Trait::kLaidOut,
           .canonical = complete_attributes,
           .infer = infer_pool,
           .loops = avg_pool_loops};
@@ -205,6 +213,7 @@ OpDef adaptive_avg_pool(std::string_view name, int dimensions) {
   return {.name = name,
           .doc = "The means of `output_size` windows that cover each spatial axis as evenly as they can.",
           .params = {"data", kOutputSize, layout_param(dimensions), kOutLayout},
+          .trait = Trait::kLaidOut,
           .canonical = complete_adaptive,
           .infer = infer_adaptive,
           .loops = adaptive_loops};

@@ -33,8 +33,10 @@ Body Procedure::nested(FunctionRef<void()> body) {
   return std::exchange(body_, std::move(outer));
 }
 
-void Procedure::repeat(const PrimExpr& count, FunctionRef<void(const PrimExpr&)> body) {
-  repeat(PrimExprs{count}, [&](Indices i) { body(i[0]); });
+void Procedure::repeat(const PrimExpr& count, FunctionRef<void(const PrimExpr&)> body, LoopKind kind) {
+  const PrimVar index = prim_var("i");
+  Body inner = nested([&] { body(index); });
+  body_.push_back(loop(index, count, std::move(inner), kind));
 }
 
 void Procedure::repeat(const PrimExprs& shape, FunctionRef<void(Indices)> body) {
@@ -52,8 +54,13 @@ void Procedure::repeat_while(const PrimExpr& condition, FunctionRef<void()> body
 }
 
 void Procedure::when(const PrimExpr& condition, FunctionRef<void()> body) {
-  Body guarded = nested(body);
-  body_.push_back(if_stmt(condition, std::move(guarded)));
+  choose(condition, body, [] {});
+}
+
+void Procedure::choose(const PrimExpr& condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false) {
+  Body then_body = nested(if_true);
+  Body else_body = nested(if_false);
+  body_.push_back(if_stmt(condition, std::move(then_body), std::move(else_body)));
 }
 
 }  // namespace relaxc

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ops/loop_context.h"
+#include "ops/kernel_builder.h"
 
 namespace relaxc {
 
@@ -22,11 +22,12 @@ class Procedure {
 
   void set(const Buffer& variable, const PrimExpr& value) { set(variable, {}, value); }
   void set(const Buffer& array, Indices indices, const PrimExpr& value);
-  void repeat(const PrimExpr& count, FunctionRef<void(const PrimExpr& i)> body);
+  void repeat(const PrimExpr& count, FunctionRef<void(const PrimExpr& i)> body, LoopKind kind = LoopKind::kSerial);
   /// Visits the points of `shape` in row-major order.
   void repeat(const PrimExprs& shape, FunctionRef<void(Indices)> body);
   void repeat_while(const PrimExpr& condition, FunctionRef<void()> body);
   void when(const PrimExpr& condition, FunctionRef<void()> body);
+  void choose(const PrimExpr& condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false);
 
   Body finish() { return std::move(body_); }
 

@@ -110,7 +110,9 @@ void position_loops(LoopContext& c) {
   r.output(r.over("position", Reducer::kMin, [&](Indices i) {
     const PrimExpr value = accumulated(r.x[i]);
     const PrimExpr is_best = logical_or(eq(value, best[without_axes(i, r.axes)]), unary(PrimKind::kIsNan, value));
-    return select(is_best, flatten(at_axes(i, r.axes), extents), product(extents));
+    // Vectors hold twice as many of the narrower positions.
+    const DType dtype = product(extents).as_int().value_or(INT64_MAX) <= INT32_MAX ? kInt32 : kInt64;
+    return select(is_best, cast(dtype, flatten(at_axes(i, r.axes), extents)), cast(dtype, product(extents)));
   }));
 }
 

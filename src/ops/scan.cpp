@@ -29,15 +29,19 @@ void scan_loops(LoopContext& c) {
   const Buffer out = c.output_buffer();
   const int axis = c.types().axis(c.attr(kAxis).value_or(0), static_cast<int>(out->shape.size()));
   const DType dtype = running_dtype(out->dtype);
-  c.emit("scan", without_axes(out->shape, {axis}), [&](Indices row) {
+  // The totals of all that follows the axis advance together, so that memory is read in order.
+  const PrimExprs inner = subrange(out->shape, axis + 1);
+  c.emit("scan", subrange(out->shape, 0, axis), [&](Indices outer) {
     Procedure p;
-    const Buffer total = p.variable("total", prim_const(dtype, Combine == PrimKind::kMul ? 1 : 0));
-    p.repeat(out->shape[axis], [&](const PrimExpr& step) {
-      const PrimExprs i = merge_axes(row, {step}, {axis});
+    const Buffer totals = p.array("totals", dtype, inner);
+    p.repeat(inner, [&](Indices rest) { p.set(totals, rest, prim_const(dtype, Combine == PrimKind::kMul ? 1 : 0)); });
+    p.repeat(concatenated({out->shape[axis]}, inner), [&](Indices own) {
+      const PrimExprs i = concatenated(outer, own);
+      const PrimExprs rest = subrange(own, 1);
       const PrimExpr term = cast(out->dtype, c.attr(kAxis) ? c.input(0)[i] : same_position(c, i));
-      if (c.attr(kExclusive)) p.set(out, i, value_of(total));
-      p.set(total, binary(Combine, value_of(total), cast(dtype, term)));
-      if (!c.attr(kExclusive)) p.set(out, i, value_of(total));
+      if (c.attr(kExclusive)) p.set(out, i, load(totals, rest));
+      p.set(totals, rest, binary(Combine, load(totals, rest), cast(dtype, term)));
+      if (!c.attr(kExclusive)) p.set(out, i, load(totals, rest));
     });
     return p.finish();
   });

@@ -107,32 +107,39 @@ Type infer_dynamic_slice(TypeContext& c) {
   return c.result_of_rank(x.rank, x.dtype);
 }
 
-Expr expand_dynamic_slice(Builder& builder, const CallNode& call) {
-  const std::vector<Buffer> inputs = {buffer_for("x", call.args[0]), buffer_for("begin", call.args[1]),
-                                      buffer_for("end", call.args[2]), buffer_for("strides", call.args[3])};
-  const PrimExprs& shape = inputs[0]->shape;
-  const auto slice_of = [&](int axis) {
-    const auto given = [&](size_t arg) { return cast(kInt64, load(inputs[arg], {axis})); };
-    return python_slice(shape[axis], given(1), given(2), given(3));
-  };
-  const std::vector<int> axes = all_axes(static_cast<int>(shape.size()));
+/// A kernel that is given the arguments of a `dynamic_strided_slice`.
+struct DynamicSlice : KernelBuilder {
+  explicit DynamicSlice(const CallNode& call)
+      : x(read("x", call.args[0])),
+        bounds{read("begin", call.args[1]), read("end", call.args[2]), read("strides", call.args[3])} {}
 
-  const Buffer counts = make_buffer("counts", kInt64, {shape.size()});
-  Body count = requirements_of(call);
-  for (const int axis : axes) {
-    const Slice slice = slice_of(axis);
-    count.push_back(store(counts, {axis},
-                          checked(ne(slice.step, 0), slice.count, codes::kInvalidArgument,
-                                  "dynamic_strided_slice is given a step of 0")));
+  Slice along(int axis) const {
+    const auto given = [&](size_t i) { return cast(kInt64, bounds[i][{axis}]); };
+    return python_slice(x.shape()[axis], given(0), given(1), given(2));
   }
-  const PrimExprs extents =
-      bind_extents(builder, run_kernel(builder, "slice_extents", inputs, call.args, {counts}, count));
 
-  const Buffer out = make_buffer("out", inputs[0]->dtype, extents);
-  const Stmt copy = spatial_nest("slice", extents, [&](Indices i) {
-    return Body{store(out, i, load(inputs[0], mapped(axes, [&](int axis) { return slice_of(axis)[i[axis]]; })))};
+  Array x;
+  std::array<Array, 3> bounds;
+};
+
+Expr expand_dynamic_slice(Builder& builder, const CallNode& call) {
+  DynamicSlice measure(call);
+  const std::vector<int> axes = all_axes(measure.x.rank());
+  const Buffer counts = measure.scratch("counts", kInt64, {axes.size()});
+  measure.emit(requirements_of(call));
+  for (const int axis : axes) {
+    const Slice slice = measure.along(axis);
+    const PrimExpr count =
+        checked(ne(slice.step, 0), slice.count, codes::kInvalidArgument, "dynamic_strided_slice is given a step of 0");
+    measure.emit({store(counts, {axis}, count)});
+  }
+  const PrimExprs extents = bind_extents(builder, measure.call(builder, "slice_extents", {counts}));
+
+  DynamicSlice copy(call);
+  const Array out = copy.compute("slice", extents, [&](Indices i) {
+    return copy.x[mapped(axes, [&](int axis) { return copy.along(axis)[i[axis]]; })];
   });
-  return run_kernel(builder, "dynamic_strided_slice", inputs, call.args, {out}, {copy});
+  return copy.call(builder, "dynamic_strided_slice", {out.buffer()});
 }
 
 std::vector<Slice> split_slices(TypeContext& c, const PrimExpr& extent) {

@@ -3,7 +3,7 @@
 #include "ops/common.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
-#include "ops/procedure.h"
+#include "ops/ordering.h"
 
 namespace relaxc {
 namespace {
@@ -21,71 +21,13 @@ const Attr<bool> kKeepDims("keepdims", false);
 const Attr<bool> kOutInt32("out_int32", false);
 const Attr<bool> kRight("right", false);
 
-PrimExpr is_below(const PrimExpr& a, const PrimExpr& b) {
-  if (a->dtype.is_bool()) return logical_and(logical_not(a), b);
-  return logical_or(a < b, logical_and(unary(PrimKind::kIsNan, b), logical_not(unary(PrimKind::kIsNan, a))));
-}
-
-/// Whether the item at one position goes before that at another. It may write statements to find out.
-using Precedes = FunctionRef<PrimExpr(const PrimExpr& a, const PrimExpr& b)>;
-
-/// The positions from 0 up to a count, in the order of their items.
-class Order {
- public:
-  /// Writes a merge sort, which doubles the width of the sorted runs as it moves them between two rows.
-  Order(Procedure& p, const PrimExpr& count, Precedes precedes) : rows_(p.array("order", kInt64, {2, count})) {
-    p.repeat(count, [&](const PrimExpr& i) { p.set(rows_, {0, i}, i); });
-    const Buffer passes = p.variable("passes", 0);
-    const PrimExpr next_width = binary(PrimKind::kShiftLeft, 1, value_of(passes));
-    p.repeat_while(next_width < count, [&] {
-      const PrimExpr width = p.let("width", next_width);
-      const PrimExpr from = p.let("source", floormod(value_of(passes), 2));
-      p.repeat(ceildiv(count, width * 2), [&](const PrimExpr& pair) {
-        const PrimExpr begin = p.let("begin", pair * width * 2);
-        const PrimExpr middle = p.let("middle", minimum(begin + width, count));
-        const PrimExpr end = p.let("end", minimum(middle + width, count));
-        const Buffer taken = p.variable("taken_left", 0);
-        p.repeat(end - begin, [&](const PrimExpr& k) {
-          const PrimExpr left = p.let("left", begin + value_of(taken));
-          const PrimExpr right = p.let("right", middle + k - value_of(taken));
-          const PrimExpr a = p.let("a", load(rows_, {from, minimum(left, end - 1)}));
-          const PrimExpr b = p.let("b", load(rows_, {from, minimum(right, end - 1)}));
-          const PrimExpr takes_right =
-              p.let("takes_right", logical_or(left >= middle, logical_and(right < end, precedes(b, a))));
-          p.set(rows_, {1 - from, begin + k}, select(takes_right, b, a));
-          p.set(taken, value_of(taken) + select(takes_right, 0, 1));
-        });
-      });
-      p.set(passes, value_of(passes) + 1);
-    });
-    row_ = p.let("sorted", floormod(value_of(passes), 2));
-  }
-
-  PrimExpr operator[](const PrimExpr& rank) const { return load(rows_, {row_, rank}); }
-
- private:
-  Buffer rows_;
-  PrimExpr row_;
-};
-
 /// Sorts the first argument along `axis`, and gives the results that are wanted, each as long as its shape says.
 void output_sorted(LoopContext& c, bool descending, bool wants_values, bool wants_positions) {
   const Array& x = c.input(0);
   const int axis = c.types().axis(c.attr(kAxis), x.rank());
   const Buffer values = wants_values ? c.output_buffer() : Buffer();
   const Buffer positions = wants_positions ? c.output_buffer() : Buffer();
-  c.emit("sort", without_axes(x.shape(), {axis}), [&](Indices row) {
-    const auto at = [&](const PrimExpr& position) { return merge_axes(row, {position}, {axis}); };
-    Procedure p;
-    const Order order(p, x.shape()[axis], [&](const PrimExpr& a, const PrimExpr& b) {
-      return descending ? is_below(x[at(b)], x[at(a)]) : is_below(x[at(a)], x[at(b)]);
-    });
-    p.repeat(c.result_shape()[axis], [&](const PrimExpr& rank) {
-      if (values) p.set(values, at(rank), x[at(order[rank])]);
-      if (positions) p.set(positions, at(rank), order[rank]);
-    });
-    return p.finish();
-  });
+  write_sorted(c, x, axis, descending, values, positions);
 }
 
 Type infer_sort(TypeContext& c) {
@@ -249,18 +191,22 @@ Expr expand_unique(Builder& builder, const CallNode& call) {
           ? call.args[0]
           : builder.leaf(call_op("reshape", {call.args[0], make_shape({product(*extents_of(call.args[0]->type))})}));
   const int axis = options.axis.value_or(0);
-  const Buffer x = buffer_for("x", data);
-  const PrimExpr& count = x->shape[axis];
-  const Buffer groups = make_buffer("groups", kInt64, {count});
-  const Buffer total = make_buffer("total", kInt64, {1});
-  const Var numbered = builder.emit(run_kernel(builder, "unique_groups", {x}, {data}, {groups, total},
-                                               number_groups(x, axis, options.sorted, groups, total)));
+  KernelBuilder grouping;
+  const Buffer given = grouping.read("x", data).buffer();
+  const PrimExpr& count = given->shape[axis];
+  const Buffer numbers = grouping.scratch("groups", kInt64, {count});
+  const Buffer total = grouping.scratch("total", kInt64, {1});
+  grouping.emit(number_groups(given, axis, options.sorted, numbers, total));
+  const Var numbered = builder.emit(grouping.call(builder, "unique_groups", {numbers, total}));
   const Var inverse = builder.emit(make_tuple_item(numbered, 0));
   const PrimExpr distinct = bind_extents(builder, make_tuple_item(numbered, 1))[0];
 
-  const Buffer values = make_buffer("values", x->dtype, replaced(x->shape, axis, distinct));
-  const Buffer firsts = make_buffer("firsts", kInt64, {distinct});
-  const Buffer sizes = make_buffer("sizes", kInt64, {distinct});
+  KernelBuilder k;
+  const Buffer x = k.read("x", data).buffer();
+  const Buffer groups = k.read("groups", inverse).buffer();
+  const Buffer values = k.scratch("values", x->dtype, replaced(x->shape, axis, distinct));
+  const Buffer firsts = k.scratch("firsts", kInt64, {distinct});
+  const Buffer sizes = k.scratch("sizes", kInt64, {distinct});
   Procedure p;
   p.repeat(distinct, [&](const PrimExpr& group) { p.set(sizes, {group}, 0); });
   p.repeat(count, [&](const PrimExpr& step) {
@@ -270,8 +216,8 @@ Expr expand_unique(Builder& builder, const CallNode& call) {
     p.set(sizes, {group}, load(sizes, {group}) + 1);
   });
   p.repeat(values->shape, [&](Indices i) { p.set(values, i, load(x, replaced(i, axis, load(firsts, {i[axis]})))); });
-  const Var found =
-      builder.emit(run_kernel(builder, "unique", {x, groups}, {data, inverse}, {values, firsts, sizes}, p.finish()));
+  k.emit(p.finish());
+  const Var found = builder.emit(k.call(builder, "unique", {values, firsts, sizes}));
 
   Exprs results = {make_tuple_item(found, 0)};
   const Expr extras[] = {make_tuple_item(found, 1), inverse, make_tuple_item(found, 2)};
@@ -281,18 +227,20 @@ Expr expand_unique(Builder& builder, const CallNode& call) {
   return results.size() == 1 ? results[0] : make_tuple(results);
 }
 
-Expr expand_nonzero(Builder& builder, const CallNode& call) {
-  const Buffer x = buffer_for("x", call.args[0]);
-  const Buffer total = make_buffer("total", kInt64, {1});
-  Procedure count;
-  count.set(total, {0}, 0);
-  count.repeat(x->shape,
-               [&](Indices i) { count.set(total, {0}, load(total, {0}) + cast(kInt64, cast(kBool, load(x, i)))); });
-  const PrimExpr found =
-      bind_extents(builder, run_kernel(builder, "count_nonzero", {x}, call.args, {total}, count.finish()))[0];
+PrimExpr count_nonzero(Builder& builder, const Expr& data) {
+  KernelBuilder k;
+  const Array x = k.read("x", data);
+  const Array total = k.reduce("total", {1}, x.shape(), Reducer::kSum,
+                               [&](Indices, Indices i) { return cast(kInt64, cast(kBool, x[i])); });
+  return bind_extents(builder, k.call(builder, "count_nonzero", {total.buffer()}))[0];
+}
 
+Expr expand_nonzero(Builder& builder, const CallNode& call) {
+  const PrimExpr found = count_nonzero(builder, call.args[0]);
+  KernelBuilder k;
+  const Buffer x = k.read("x", call.args[0]).buffer();
   const int64_t rank = std::ssize(x->shape);
-  const Buffer out = make_buffer("out", kInt64, {std::max<int64_t>(rank, 1), found});
+  const Buffer out = k.scratch("out", kInt64, {std::max<int64_t>(rank, 1), found});
   Procedure p;
   const Buffer next = p.variable("next", 0);
   p.repeat(x->shape, [&](Indices i) {
@@ -302,7 +250,8 @@ Expr expand_nonzero(Builder& builder, const CallNode& call) {
       p.set(next, value_of(next) + 1);
     });
   });
-  return run_kernel(builder, "nonzero", {x}, call.args, {out}, p.finish());
+  k.emit(p.finish());
+  return k.call(builder, "nonzero", {out});
 }
 
 Type infer_nonzero(TypeContext& c) {

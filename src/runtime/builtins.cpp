@@ -106,6 +106,29 @@ Value unpack_sequence(Arguments args) {
   return Value(std::move(items));
 }
 
+/// Appends the second argument to a tensor, along its first axis. The first argument and the result are a tuple of that
+/// tensor and, once it has grown, the storage that it starts. That doubles, so each row is copied about twice.
+Value grow(Arguments args) {
+  const Values& held = args[0].tuple();
+  if (held.empty()) throw Error(codes::kTypeMismatch, {}, "there is no tensor to append to");
+  const Tensor& rows = held[0].tensor();
+  const Tensor& piece = args[1].tensor();
+  std::vector<int64_t> shape(piece.shape.begin(), piece.shape.end());
+  const bool fits = !shape.empty() && rows.shape.size() == shape.size() && rows.dtype == piece.dtype &&
+                    (rows.shape[0] == 0 || std::equal(shape.begin() + 1, shape.end(), rows.shape.begin() + 1));
+  if (!fits)
+    throw Error(codes::kShapeMismatch, {}, "a loop cannot append {} to {}", describe(args[1]), describe(held[0]));
+  shape[0] += rows.shape[0];
+  const size_t used = Tensor::size_in_bytes(rows.dtype, rows.shape);
+  const size_t needed = Tensor::size_in_bytes(piece.dtype, Extents(shape));
+  const bool has_room = held.size() > 1 && needed <= held[1].storage().size();
+  const Value storage = has_room ? held[1] : Value(allocate_storage(static_cast<int64_t>(std::max(needed, 2 * used))));
+  const Tensor grown = place_tensor(storage.storage(), 0, Extents(shape), piece.dtype);
+  if (!has_room) std::copy_n(rows.bytes.data(), used, grown.bytes.data());
+  std::copy_n(piece.bytes.data(), needed - used, grown.bytes.data() + used);
+  return Value(Values{grown, storage});
+}
+
 /// The axis that the second argument names in the first.
 size_t queried_axis(Arguments args) {
   const int64_t rank = std::ssize(args[0].tensor().shape);
@@ -160,6 +183,7 @@ constexpr Entry kBuiltins[] = {
     {"builtin.stop_lift_params", 1, identity},
     {"memory.ensure_zero_offset", 1, identity},
     {"memory.view", 4, view},
+    {"builtin.grow", 2, grow},
     {"builtin.unpack_sequence", 2, unpack_sequence},
     {"inspect.tensor_ndim", 1,
      [](Arguments args) -> Value { return Scalar{kInt32, std::ssize(args[0].tensor().shape)}; }},

@@ -24,17 +24,25 @@ bool has_unknown_use(const ProgramFunction& function) {
   });
 }
 
+void require_runs_here(const Program& program) {
+  const std::vector<std::string> unmet = program.cpu.unmet();
+  if (unmet.empty()) return;
+  throw Error(codes::kIncompatibleArtifact, {}, "the code is for {}, but this machine lacks {}", program.cpu.name,
+              join(unmet))
+      .help("compile the model on this machine, or with a `--target` that it has");
+}
+
 }  // namespace
 
 std::shared_ptr<Executable> Executable::load(Program program, int threads) {
-  if (const std::vector<std::string> unmet = program.cpu.unmet(); !unmet.empty()) {
-    throw Error(codes::kIncompatibleArtifact, {}, "the code is for {}, but this machine lacks {}", program.cpu.name,
-                join(unmet))
-        .help("compile the model on this machine, or with a `--target` that it has");
-  }
-  std::shared_ptr<Executable> executable(new Executable(std::move(program)));
+  require_runs_here(program);
+  std::shared_ptr<Executable> executable(new Executable(std::move(program), true));
   executable->set_threads(threads);
   return executable;
+}
+
+std::shared_ptr<Executable> Executable::for_another_machine(Program program) {
+  return std::shared_ptr<Executable>(new Executable(std::move(program), false));
 }
 
 std::shared_ptr<Executable> Executable::load(const Bytes& file, const std::string& name, int threads,
@@ -54,11 +62,12 @@ void Executable::set_threads(int threads) {
   threads_ = threads == 0 ? available_threads() : threads;
 }
 
-Executable::Executable(Program program) : program_(std::move(program)), image_(program_.image) {
+Executable::Executable(Program program, bool runs_here)
+    : program_(std::move(program)), image_(runs_here ? program_.image : Bytes()), runs_here_(runs_here) {
   if (const std::vector<std::string> names = public_names(program_); names.size() == 1)
     only_public_ = &function(names[0]);
   has_unknown_uses_ = std::ranges::any_of(program_.functions, has_unknown_use);
-  for (size_t i = 0; i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
+  for (size_t i = 0; runs_here && i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
   for (const std::string& name : program_.builtins) {
     builtins_.push_back(find_builtin(name));
     if (!builtins_.back()) throw Error(codes::kUnsupported, {}, "this runtime does not implement `{}`", name);
@@ -77,6 +86,7 @@ const ProgramFunction& Executable::function(std::string_view name) const {
 const ProgramFunction& Executable::entry() const { return only_public_ ? *only_public_ : function("main"); }
 
 Value Executable::call(const ProgramFunction& function, Arguments args, Profile* profile) const {
+  if (!runs_here_) require_runs_here(program_);
   return Machine(*this, profile).run(function, args);
 }
 

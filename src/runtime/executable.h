@@ -39,6 +39,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
   /// The same for the artifact `file`, which errors call `name`.
   static std::shared_ptr<Executable> load(const Bytes& file, const std::string& name, int threads = 0,
                                           const LoadOptions& options = {});
+  /// Holds code that this machine cannot run, so that it can be saved. Calling it is an error.
+  static std::shared_ptr<Executable> for_another_machine(Program program);
 
   const Program& program() const { return program_; }
   int threads() const { return threads_; }
@@ -56,11 +58,12 @@ class Executable : public std::enable_shared_from_this<Executable> {
  private:
   friend class Machine;
 
-  explicit Executable(Program program);
+  Executable(Program program, bool runs_here);
 
   Program program_;
   std::atomic<int> threads_{1};
   Image image_;
+  bool runs_here_;
   std::vector<KernelFunction> kernels_;
   std::vector<Builtin> builtins_;
   bool has_unknown_uses_ = false;

@@ -113,7 +113,7 @@ Value Machine::run(const ProgramFunction& function, Arguments args) {
 }
 
 void Machine::enter(const ProgramFunction& function) {
-  stop_if_asked();  // Jumps go only forwards, so whatever repeats comes through here.
+  stop_if_asked();  // Every loop calls a function, so whatever repeats comes through here.
   if (stacks_.args.size() != function.params.size()) {
     throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function.name,
                 counted(function.params.size(), "argument"),

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "analysis/aliases.h"
-#include "analysis/loop_form.h"
+#include "analysis/lower_to_loops.h"
 #include "analysis/operations.h"
 #include "analysis/uses.h"
 #include "arith/analyzer.h"
@@ -14,8 +14,8 @@
 #include "ir/traverse.h"
 #include "ops/kernel.h"
 #include "ops/registry.h"
-#include "schedule/pipeline_nest.h"
-#include "schedule/plain_nest.h"
+#include "schedule/emit/emit_cpu.h"
+#include "schedule/plan/plan_cpu.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -44,8 +44,9 @@ class DivisorBounder : public StmtMutator {
   void visit(const Stmt& stmt, Body& out) override {
     StmtMutator::visit(stmt, out);
     if (!stmt->is<StoreStmt>()) return;
-    out.back() =
-        edit(out.back()->to<StoreStmt>(), [&](StoreStmt& write) { write.indices = {bounded(write.indices[0])}; });
+    out.back() = edit(out.back()->to<StoreStmt>(), [&](StoreStmt& write) {
+      write.indices = mapped(write.indices, [&](const PrimExpr& i) { return bounded(i); });
+    });
   }
 
   PrimExpr bounded(const PrimExpr& index) {
@@ -76,45 +77,63 @@ struct Scheduled {
   std::vector<std::pair<PrimFunc, std::vector<int>>> packers;
   /// The original arguments that it no longer needs.
   std::set<int> dropped;
+  /// As text, if it is wanted.
+  std::string plan;
 };
+
+/// A kernel that runs `stage`, which covers its output, on `inputs`.
+PrimFunc packing_kernel(const Stage& stage, std::vector<PrimParam> inputs, const Target& target) {
+  Stmt nest = store(stage.output, stage.indices, stage.value);
+  for (const Axis& axis : reversed(stage.axes)) nest = loop(axis.var, axis.extent, {nest});
+  inputs.push_back(buffer_param(stage.output));
+  const PrimFunc packer = make_prim_func(
+      inputs, {nest},
+      {{std::string(attr::kNoAlias), true}, {std::string(attr::kInBounds), true}, {std::string(kPacksWeights), true}});
+  return finish(packer, inputs, emit_cpu(plan_cpu(*packer, target), target));
+}
+
+/// The memory that `body` uses, by the variables that hold it.
+PrimVarSet memory_of(const Body& body) {
+  PrimVarSet used;
+  walk(body, [&](const Stmt& stmt) {
+    if (const auto* write = stmt->as<StoreStmt>()) used.insert(write->buffer->data);
+  });
+  walk_exprs(body, [&](const PrimExpr& e) { used.insert(e->buffer ? e->buffer->data : e); });
+  return used;
+}
 
 /// `constants` are the positions of the arguments whose contents are known.
 Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& constants, bool buffers_are_distinct,
-                          const Target& target) {
-  PrimFunc func = lower_to_loops(original);
-  std::optional<Pipeline> pipeline = buffers_are_distinct ? find_stages(*func) : std::nullopt;
-  if (!pipeline) return {finish(func, func->params, plain_nest(*func, target, buffers_are_distinct))};
-  merge_stages(*pipeline);
+                          const ScheduleOptions& options) {
+  const PrimFunc func = lower_to_loops(original);
   const std::vector<Buffer> buffers = mapped(func->params, [](const PrimParam& param) { return param.buffer; });
-  ScheduledBody nest =
-      pipeline_nest(*pipeline, func->params, mapped(constants, [&](int i) { return buffers[i]; }), target);
-  if (original->attrs.flag(attr::kInBounds)) nest.body = DivisorBounder(*func).mutate(nest.body);
+  const PlanOptions own{mapped(constants, [&](int i) { return buffers[i]; }), options.seed};
+  const KernelPlan plan = buffers_are_distinct ? plan_cpu(*func, options.target, own) : plan_as_written(*func);
+  Body body = emit_cpu(plan, options.target);
+  const bool is_staged =
+      std::ranges::any_of(plan.steps, [](const PlanStep& step) { return !std::holds_alternative<Stmt>(step.what); });
+  if (is_staged && original->attrs.flag(attr::kInBounds)) body = DivisorBounder(*func).mutate(body);
 
-  Scheduled result;
+  Scheduled result{.plan = options.on_plan ? to_string(plan) : ""};
   std::vector<PrimParam> params;
-  for (const Stage& stage : nest.precomputed) {
+  const PrimVarSet used = plan.precomputed.empty() ? PrimVarSet() : memory_of(body);
+  for (const Stage& stage : plan.precomputed) {
+    if (!used.contains(stage.output->data)) continue;
     std::vector<int> sources;
     for (const PrimExpr& load : loads_of(stage)) {
       if (const int source = index_of(buffers, load->buffer); !contains(sources, source)) sources.push_back(source);
     }
-    std::vector<PrimParam> own = mapped(sources, [&](int i) { return func->params[i]; });
-    own.push_back(params.emplace_back(buffer_param(stage.output)));
-    const PrimFunc packer = make_prim_func(own, {},
-                                           {{std::string(attr::kNoAlias), true},
-                                            {std::string(attr::kInBounds), true},
-                                            {std::string(kPacksWeights), true}});
-    result.packers.emplace_back(finish(packer, own, pipeline_nest({.stages = {stage}}, own, {}, target).body), sources);
-    result.dropped.insert(sources.begin(), sources.end());
+    params.push_back(buffer_param(stage.output));
+    result.packers.emplace_back(
+        packing_kernel(stage, mapped(sources, [&](int i) { return func->params[i]; }), options.target), sources);
+    std::ranges::copy_if(sources, std::inserter(result.dropped, result.dropped.end()),
+                         [&](int i) { return !used.contains(buffers[i]->data); });
   }
-  walk(nest.body, [&](const Stmt& stmt) {
-    const auto* alias = stmt->as<BufferStmt>();
-    if (alias) std::erase_if(result.dropped, [&](int i) { return buffers[i]->data == alias->buffer->data; });
-  });
   for (int i = 0; i < std::ssize(buffers); ++i) {
     if (!result.dropped.contains(i)) params.push_back(func->params[i]);
   }
-  result.func =
-      finish(with_attr(func, attr::kNoAlias, true)->as<PrimFuncNode>(), std::move(params), std::move(nest.body));
+  result.func = finish(is_staged ? with_attr(func, attr::kNoAlias, true)->as<PrimFuncNode>() : func.get(),
+                       std::move(params), std::move(body));
   return result;
 }
 
@@ -145,8 +164,8 @@ std::set<std::string> kernels_given_aliases(const Module& module) {
 
 class Scheduler {
  public:
-  Scheduler(const Module& module, const Target& target)
-      : module_(module), target_(target), given_aliases_(kernels_given_aliases(module)) {}
+  Scheduler(const Module& module, const ScheduleOptions& options)
+      : module_(module), options_(options), given_aliases_(kernels_given_aliases(module)) {}
 
   Module run() {
     Module result = rewrite_values(
@@ -160,7 +179,9 @@ class Scheduler {
       if (specialized_.contains(name) && !used.contains(name) && !is_public(function)) {
         result.functions.erase(name);
       } else {
-        result.functions[name] = scheduled(name, {}).func;
+        const Scheduled& kernel = scheduled(name, {});
+        result.functions[name] = kernel.func;
+        if (options_.on_plan) options_.on_plan(name, kernel.plan);
       }
     }
     return result;
@@ -177,7 +198,7 @@ class Scheduler {
     const PrimFunc func = module_.find(name)->as<PrimFuncNode>();
     try {
       return entry->second = schedule_kernel(
-                 func, constants, func->attrs.flag(attr::kNoAlias) || !given_aliases_.contains(name), target_);
+                 func, constants, func->attrs.flag(attr::kNoAlias) || !given_aliases_.contains(name), options_);
     } catch (Error& error) {
       throw error.locate(func->span);
     }
@@ -212,21 +233,27 @@ class Scheduler {
       if (!kernel.dropped.contains(i)) args.push_back(inputs[i]);
     }
     const Expr anonymous = edit(*kernel.func, [](PrimFuncNode& node) { node.attrs.erase(attr::kGlobalSymbol); });
+    const Expr global = builder.add_function(name + "_packed", anonymous);
+    const std::string& own_name = global->to<GlobalNode>().name;
+    if (options_.on_plan && reported_.insert(own_name).second) options_.on_plan(own_name, kernel.plan);
     return edit(*call, [&](CallNode& packed) {
-      packed.args[0] = builder.add_function(name + "_packed", anonymous);
+      packed.args[0] = global;
       packed.args[1] = make_tuple(args);
     });
   }
 
   const Module& module_;
-  const Target& target_;
+  const ScheduleOptions& options_;
   std::set<std::string> given_aliases_;
   std::map<std::pair<std::string, std::vector<int>>, Scheduled> cache_;
   std::set<std::string> specialized_;
+  std::set<std::string> reported_;
 };
 
 }  // namespace
 
-Module schedule_kernels(const Module& module, const Target& target) { return Scheduler(module, target).run(); }
+Module schedule_kernels(const Module& module, const ScheduleOptions& options) {
+  return Scheduler(module, options).run();
+}
 
 }  // namespace relaxc

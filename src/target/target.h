@@ -28,8 +28,14 @@ struct Target {
   /// Whether float16 has conversion instructions.
   bool converts_float16;
   bool fuses_multiply_add;
+  /// Whether a masked store costs about what a plain one does.
+  bool has_cheap_masks;
   /// Of one core.
   int64_t l2_bytes;
+  /// How much of the last cache a program can count on.
+  int64_t shared_cache_bytes = int64_t{16} << 20;
+  /// How many multiply-adds must be independent to keep a core busy: two units, with a latency of four cycles.
+  int chains = 8;
 };
 
 }  // namespace relaxc

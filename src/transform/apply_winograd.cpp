@@ -5,7 +5,6 @@
 //
 // The middle part, summed over channels, is n * n ordinary matrix products.
 
-#include "analysis/patterns.h"
 #include "ops/common.h"
 #include "ops/expansion.h"
 #include "transform/graph_rewriter.h"
@@ -61,18 +60,23 @@ Expr constant(const Matrix& matrix) {
 
 /// The cheapest way to compute an image of that size, or none if that is the direct one. A product with few rows takes
 /// as long as fetching its weights, of which a larger tile has more.
-std::optional<Transforms> choose(const PrimExpr& height, const PrimExpr& width, int64_t inputs, int64_t outputs) {
+std::optional<Transforms> choose(const PrimExpr& height, const PrimExpr& width, int64_t channel_pairs,
+                                 const Target& target) {
   constexpr int64_t kRowsWhileFetching = 10;
-  // Networks halve their images as they double their channels, which is the best guess for an extent that is symbolic.
-  constexpr int64_t kSideTimesChannels = 3584;
-  const int64_t guess = std::max<int64_t>(kSideTimesChannels / std::max(inputs, outputs), 4);
+  // Points whose powers stay near 1 lose the least precision.
+  const Transforms small({0, 1, -1});
+  const Transforms large({0, 0.625, -0.625, 1.5, -1.5});
+  const std::optional<Extents> image = constant_extents({height, width});
+  if (!image) {
+    // The image may be small, which costs large tiles little as long as their weights need not come from memory.
+    const auto bytes = static_cast<int64_t>(kFloat32.size()) * large.n * large.n * channel_pairs;
+    return bytes <= target.shared_cache_bytes ? large : small;
+  }
   const auto cost = [&](int64_t m, int64_t products) {
-    const auto tiles = [&](const PrimExpr& extent) { return (extent.as_int().value_or(guess) + m - 1) / m; };
-    return products * std::max(tiles(height) * tiles(width), kRowsWhileFetching);
+    return products * std::max((((*image)[0] + m - 1) / m) * (((*image)[1] + m - 1) / m), kRowsWhileFetching);
   };
   std::optional<Transforms> best;
-  // Points whose powers stay near 1 lose the least precision.
-  for (const Transforms& each : {Transforms({0, 1, -1}), Transforms({0, 0.625, -0.625, 1.5, -1.5})}) {
+  for (const Transforms& each : {small, large}) {
     const int64_t to_beat = best ? cost(best->m, best->n * best->n) : cost(1, int64_t{kTaps} * kTaps) * 3 / 4;
     if (cost(each.m, each.n * each.n) < to_beat) best = each;
   }
@@ -87,21 +91,15 @@ PrimExpr sum_of(int64_t count, FunctionRef<PrimExpr(int64_t)> term) {
 
 /// Calls a kernel that applies `matrix` to one axis of `x` and then to another. Each pass is given the matrix, what it
 /// reads, and the indices that it writes.
-using Pass = FunctionRef<PrimExpr(const Buffer& matrix, const Buffer& source, Indices at)>;
+using Step = FunctionRef<PrimExpr(const Array& matrix, const Array& source, Indices at)>;
 Expr two_passes(const Graph& graph, const std::string& name, const Expr& x, const Matrix& matrix,
-                const PrimExprs& between, Pass first, const PrimExprs& shape, Pass second) {
-  const Exprs args = {x, constant(matrix)};
-  const std::vector<Buffer> inputs = {buffer_for("data", args[0]), buffer_for("matrix", args[1])};
-  const Buffer half = make_buffer("half", kFloat32, between);
-  const Buffer out = make_buffer("out", kFloat32, shape);
-  const auto nest = [&](const Buffer& source, const Buffer& target, Pass pass) {
-    return spatial_nest(target->name, target->shape,
-                        [&](Indices at) { return Body{store(target, at, pass(inputs[1], source, at))}; });
-  };
-  Kernel kernel = make_kernel(inputs, {out}, rooted({half}, {nest(inputs[0], half, first), nest(half, out, second)}));
-  kernel.func =
-      with_attr(kernel.func, attr::kOpPattern, static_cast<int64_t>(OpPattern::kOutEWiseFusable))->as<PrimFuncNode>();
-  return graph.emit(call_kernel(graph.builder(), name, kernel, args, tensor_type(shape, kFloat32)));
+                const PrimExprs& between, Step first, const PrimExprs& shape, Step second) {
+  KernelBuilder k;
+  const Array data = k.read("data", x);
+  const Array factors = k.read("matrix", constant(matrix));
+  const Array half = k.compute("half", between, [&](Indices at) { return first(factors, data, at); });
+  const Array out = k.compute("out", shape, [&](Indices at) { return second(factors, half, at); });
+  return graph.emit(k.call(graph.builder(), name, {out.buffer()}));
 }
 
 /// [batch, height, width, channel] to [batch, row of tiles, n, n, tile in the row, channel].
@@ -109,70 +107,64 @@ Expr transformed_inputs(const Graph& graph, const Transforms& t, const Expr& x, 
                         const PrimExprs& tiles) {
   const PrimExprs image = extents_of(x->type).value();
   // Padding is a factor of zero on the nearest element, so that no access is conditional.
-  const auto apply = [&](const Buffer& b, const PrimExpr& row, const PrimExpr& tile, int axis,
+  const auto apply = [&](const Array& b, const PrimExpr& row, const PrimExpr& tile, int axis,
                          FunctionRef<PrimExpr(const PrimExpr&)> element) {
     return sum_of(t.n, [&](int64_t k) {
       const PrimExpr position = tile * t.m + (k - padding[axis]);
       const PrimExpr& extent = image[1 + axis];
-      return select(is_within(position, extent), load(b, {row, k}), 0) * element(clamped(position, 0, extent - 1));
+      return select(is_within(position, extent), b[{row, k}], 0) * element(clamped(position, 0, extent - 1));
     });
   };
   return two_passes(
       graph, "winograd_input", x, t.b, {image[0], tiles[0], t.n, image[2], image[3]},
-      [&](const Buffer& b, const Buffer& data, Indices at) {
-        return apply(b, at[2], at[1], 0, [&](const PrimExpr& h) { return load(data, {at[0], h, at[3], at[4]}); });
+      [&](const Array& b, const Array& data, Indices at) {
+        return apply(b, at[2], at[1], 0, [&](const PrimExpr& h) { return data[{at[0], h, at[3], at[4]}]; });
       },
       {image[0], tiles[0], t.n, t.n, tiles[1], image[3]},
-      [&](const Buffer& b, const Buffer& half, Indices at) {
-        return apply(b, at[3], at[4], 1,
-                     [&](const PrimExpr& w) { return load(half, {at[0], at[1], at[2], w, at[5]}); });
+      [&](const Array& b, const Array& half, Indices at) {
+        return apply(b, at[3], at[4], 1, [&](const PrimExpr& w) { return half[{at[0], at[1], at[2], w, at[5]}]; });
       });
 }
 
 /// The products of `inputs` with the transformed `weight`, which is [output, input, 3, 3]. The transform is left in the
 /// term, for the schedule to compute as it packs: the transformed weights are large, and so they are made only once.
 Expr products_of(const Graph& graph, const Transforms& t, const Expr& inputs, const Expr& weight) {
-  const Exprs args = {inputs, weight, constant(t.g)};
-  const Buffer x = buffer_for("data", args[0]);
-  const Buffer w = buffer_for("weight", args[1]);
-  const Buffer g = buffer_for("matrix", args[2]);
-  const int last = static_cast<int>(x->shape.size()) - 1;
-  const Buffer out = make_buffer("out", kFloat32, replaced(x->shape, last, w->shape[0]));
-  const Stmt nest = spatial_nest("product", out->shape, [&](Indices at) {
-    const PrimVar channel = prim_var("channel");
+  KernelBuilder k;
+  const Array x = k.read("data", inputs);
+  const Array w = k.read("weight", weight);
+  const Array g = k.read("matrix", constant(t.g));
+  const int last = x.rank() - 1;
+  const auto term = [&](Indices at, Indices channel) {
     const PrimExpr transformed = sum_of(kTaps, [&](int64_t i) {
-      return load(g, {at[2], i}) *
-             sum_of(kTaps, [&](int64_t j) { return load(g, {at[3], j}) * load(w, {at[last], channel, i, j}); });
+      return g[{at[2], i}] * sum_of(kTaps, [&](int64_t j) { return g[{at[3], j}] * w[{at[last], channel[0], i, j}]; });
     });
-    const PrimExpr sum = load(out, at) + load(x, replaced(at, last, channel)) * transformed;
-    return Body{store(out, at, prim_const(kFloat32, 0)), loop(channel, w->shape[1], {store(out, at, sum)})};
-  });
-  return graph.emit(run_kernel(graph.builder(), "winograd_product", {x, w, g}, args, {out}, {nest}));
+    return x[replaced(at, last, channel[0])] * transformed;
+  };
+  const Array out = k.reduce("product", replaced(x.shape(), last, w.shape()[0]), {w.shape()[1]}, Reducer::kSum, term);
+  return graph.emit(k.call(graph.builder(), "winograd_product", {out.buffer()}));
 }
 
 /// The inverse of `transformed_inputs`, for the products.
 Expr transformed_outputs(const Graph& graph, const Transforms& t, const Expr& products, const PrimExprs& image,
                          const PrimExpr& tiles_in_row) {
-  const auto apply = [&](const Buffer& a, const PrimExpr& position,
+  const auto apply = [&](const Array& a, const PrimExpr& position,
                          FunctionRef<PrimExpr(const PrimExpr& tile, int64_t k)> element) {
-    return sum_of(
-        t.n, [&](int64_t k) { return load(a, {floormod(position, t.m), k}) * element(floordiv(position, t.m), k); });
+    return sum_of(t.n,
+                  [&](int64_t k) { return a[{floormod(position, t.m), k}] * element(floordiv(position, t.m), k); });
   };
   return two_passes(
       graph, "winograd_output", products, t.a, {image[0], image[1], t.n, tiles_in_row, image[3]},
-      [&](const Buffer& a, const Buffer& data, Indices at) {
-        return apply(a, at[1], [&](const PrimExpr& tile, int64_t k) {
-          return load(data, {at[0], tile, k, at[2], at[3], at[4]});
-        });
+      [&](const Array& a, const Array& data, Indices at) {
+        return apply(a, at[1],
+                     [&](const PrimExpr& tile, int64_t k) { return data[{at[0], tile, k, at[2], at[3], at[4]}]; });
       },
       image,
-      [&](const Buffer& a, const Buffer& half, Indices at) {
-        return apply(a, at[2],
-                     [&](const PrimExpr& tile, int64_t k) { return load(half, {at[0], at[1], k, tile, at[3]}); });
+      [&](const Array& a, const Array& half, Indices at) {
+        return apply(a, at[2], [&](const PrimExpr& tile, int64_t k) { return half[{at[0], at[1], k, tile, at[3]}]; });
       });
 }
 
-Expr rewrite(const Graph& graph, const Expr& value) {
+Expr rewrite(const Graph& graph, const Expr& value, const Target& target) {
   const CallNode* conv = graph.call(value, "nn.conv2d");
   const TensorType* result = conv ? as_known_tensor(value) : nullptr;
   const auto* weight = result ? conv->args[1]->as<ConstantNode>() : nullptr;
@@ -190,7 +182,7 @@ Expr rewrite(const Graph& graph, const Expr& value) {
       std::min(kernel[0], kernel[1]) < kFewestChannels || !requirements_of(*conv).empty())
     return {};
   const PrimExprs image = extents_of(result).value();
-  const std::optional<Transforms> t = choose(image[1], image[2], kernel[1], kernel[0]);
+  const std::optional<Transforms> t = choose(image[1], image[2], kernel[1] * kernel[0], target);
   if (!t) return {};
   const PrimExprs tiles = Analyzer().simplify({ceildiv(image[1], t->m), ceildiv(image[2], t->m)});
   const Expr inputs = transformed_inputs(graph, *t, conv->args[0], padding, tiles);
@@ -199,6 +191,8 @@ Expr rewrite(const Graph& graph, const Expr& value) {
 
 }  // namespace
 
-Module apply_winograd(const Module& module) { return rewrite_graphs(module, rewrite); }
+Module apply_winograd(const Module& module, const Target& target) {
+  return rewrite_graphs(module, [&](const Graph& graph, const Expr& value) { return rewrite(graph, value, target); });
+}
 
 }  // namespace relaxc

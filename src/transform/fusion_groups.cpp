@@ -23,8 +23,13 @@ class Partitioner {
     for (const bool is_first_round : {true, false}) {
       for (size_t node = 0; node < nodes_.size(); ++node) try_to_merge(node, is_first_round);
     }
-    for (size_t node = nodes_.size(); node-- > 0;) absorb_view(node);
-    for (size_t node = 0; node < nodes_.size(); ++node) join_products(node);
+    // Maps go from the back, so that a chain of them follows its consumer.
+    for (size_t node = nodes_.size(); node-- > 0;) {
+      if (nodes_[node].pattern <= kInjective) share_tiles(node);
+    }
+    for (size_t node = 0; node < nodes_.size(); ++node) {
+      if (nodes_[node].pattern > kInjective) share_tiles(node);
+    }
     std::vector<size_t> result;
     for (size_t node = 0; node < nodes_.size(); ++node) result.push_back(root(node));
     return result;
@@ -122,36 +127,20 @@ class Partitioner {
                                                                                              : nullptr;
   }
 
-  void merge_into(size_t node, size_t consumer) {
-    groups_[root(consumer)].size += groups_[root(node)].size;
-    groups_[root(node)].parent = root(consumer);
-  }
-
-  void absorb_view(size_t node) {
-    const KernelRole role = nodes_[node].role;
-    if ((role != KernelRole::kView && role != KernelRole::kTransposition) || root(node) != node ||
-        groups_[node].size > 1)
-      return;
+  void share_tiles(size_t node) {
+    const FusionNode& producer = nodes_[node];
     const FusionNode::Edge* exit = sole_exit(node);
-    if (!exit || pattern_of(exit->consumer) == kOpaque || groups_[root(exit->consumer)].size >= kMaxGroupSize) return;
-    // A product rearranges its right operand anyway.
-    const KernelRole reader = nodes_[exit->consumer].role;
-    const bool is_packed =
-        (reader == KernelRole::kProduct || reader == KernelRole::kBatchedProduct) && exit->operand == 1;
-    if (role == KernelRole::kView || is_packed) merge_into(node, exit->consumer);
-  }
-
-  /// Attention that was spelled in a way that has no operator.
-  void join_products(size_t node) {
-    const FusionNode::Edge* scores = nodes_[node].role == KernelRole::kBatchedProduct ? sole_exit(node) : nullptr;
-    if (!scores || nodes_[scores->consumer].role != KernelRole::kRowwise) return;
-    const FusionNode::Edge* weights = sole_exit(scores->consumer);
-    if (!weights || nodes_[weights->consumer].role != KernelRole::kBatchedProduct || weights->operand != 0) return;
-    if (groups_[root(node)].size + groups_[root(scores->consumer)].size + groups_[root(weights->consumer)].size >
-        kMaxGroupSize)
+    if (!exit || pattern_of(exit->consumer) == kOpaque) return;
+    Group& own = groups_[root(node)];
+    Group& theirs = groups_[root(exit->consumer)];
+    // A map speaks only for a group that does no more than it does.
+    const bool is_expansion = producer.role.kind == KernelRole::Kind::kExpansion;
+    if (producer.pattern <= kInjective && (is_expansion ? own.pattern > kInjective : own.size > 1)) return;
+    if (own.size + theirs.size > kMaxGroupSize ||
+        !can_share_tiles(producer.role, nodes_[exit->consumer].role, exit->operand))
       return;
-    merge_into(node, weights->consumer);
-    merge_into(scores->consumer, weights->consumer);
+    theirs.size += own.size;
+    own.parent = root(exit->consumer);
   }
 
   const std::vector<FusionNode>& nodes_;

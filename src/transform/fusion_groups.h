@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "analysis/patterns.h"
+#include "analysis/stages/roles.h"
 
 namespace relaxc {
 
@@ -17,7 +18,7 @@ struct FusionNode {
   };
 
   OpPattern pattern = OpPattern::kOpaque;
-  KernelRole role = KernelRole::kOther;
+  KernelRole role;
   /// Used outside the block, so it never merges into a consumer.
   bool is_output = false;
   std::vector<Edge> edges;
@@ -27,7 +28,7 @@ struct FusionNode {
 ///
 /// A node merges with its immediate post-dominator and all between: a contraction into elementwise consumers,
 /// elementwise nodes into anything up to a reduction, and then injective nodes into each other. Last, where nodes have
-/// roles, a view merges into its only consumer, and a rowwise group into the batched products before and after it.
+/// roles, a group merges into its only consumer if the two `can_share_tiles`.
 std::vector<size_t> partition_for_fusion(const std::vector<FusionNode>& nodes);
 
 }  // namespace relaxc

@@ -23,7 +23,7 @@ class GraphRewriter : public Mutator {
  private:
   Expr rewrite(const Binding& binding, const Expr& value) override {
     const bool may_change = value->is<CallNode>() && !aliases_.touches_written(binding);
-    const Expr replacement = may_change ? rule_(Graph(builder(), uses_, aliases_), value) : Expr();
+    const Expr replacement = may_change ? rule_(Graph(builder(), uses_, aliases_, binding.var), value) : Expr();
     has_changed |= static_cast<bool>(replacement);
     return replacement ? replacement : value;
   }

@@ -13,8 +13,11 @@ namespace relaxc {
 /// Lets a rule look back from one binding at how its operands were computed.
 class Graph {
  public:
-  Graph(Builder& builder, const std::unordered_map<Var, int>& uses, const Aliases& aliases)
-      : builder_(builder), uses_(uses), aliases_(aliases) {}
+  Graph(Builder& builder, const std::unordered_map<Var, int>& uses, const Aliases& aliases, Var var)
+      : builder_(builder), uses_(uses), aliases_(aliases), var_(std::move(var)) {}
+
+  /// What the module that is being rewritten binds the value to.
+  const Var& var() const { return var_; }
 
   /// `expr`, or the value that it was bound to, if that is a call of the operator `name`. `expr` may be null.
   const CallNode* call(const Expr& expr, std::string_view name) const;
@@ -36,6 +39,7 @@ class Graph {
   Builder& builder_;
   const std::unordered_map<Var, int>& uses_;
   const Aliases& aliases_;
+  Var var_;
 };
 
 /// The value of a constant with one element that cannot raise the rank of a tensor of `rank`.

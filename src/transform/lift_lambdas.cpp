@@ -1,5 +1,6 @@
 #include "analysis/uses.h"
 #include "ir/mutator.h"
+#include "ops/loop.h"
 #include "ops/registry.h"
 #include "support/containers.h"
 #include "transform/cleanup.h"
@@ -29,8 +30,14 @@ class CallRedirector : public Mutator {
  protected:
   Expr rewrite(const Binding& /*binding*/, const Expr& value) override {
     const auto* call = value->as<CallNode>();
-    const Lifted* callee = call ? find_in(lifted, call->callee) : nullptr;
+    const Lifted* callee = call ? find_in(lifted, function_called_by(*call)) : nullptr;
     if (!callee) return value;
+    if (const std::optional<Scan> scan = as_scan(value)) {
+      return edit(*call, [&](CallNode& loop) {
+        loop.args.front() = callee->global;
+        loop.args.back() = make_tuple(concatenated(scan->inputs, callee->captured));
+      });
+    }
     return with_type(
         make_call(callee->global, concatenated(call->args, callee->captured), call->attrs, call->type_args, call->span),
         call->type);

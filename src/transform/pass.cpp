@@ -25,14 +25,22 @@ void require_well_formed(const Module& module) {
 
 bool accepts_ill_formed(const Pass& pass) { return pass.name == "Normalize" || pass.name == "ResolveGlobals"; }
 
-Module run_passes(Module module, std::span<const Pass> passes, std::span<PassInstrument* const> instruments) {
+Module PassContext::run(const Pass& pass, Module module) const {
+  stop_if_asked();
+  if (!contains(required, pass.name)) {
+    const auto objects = [&](PassInstrument* each) { return !each->should_run(pass, module); };
+    if (std::ranges::count_if(instruments, objects) > 0) return module;
+  }
+  for (PassInstrument* instrument : instruments) instrument->before(pass, module);
+  module = pass.run(module);
+  for (PassInstrument* instrument : instruments) instrument->after(pass, module);
+  return module;
+}
+
+Module PassContext::run_enabled(std::span<const Pass> passes, Module module) const {
   for (const Pass& pass : passes) {
-    stop_if_asked();
-    if (!std::ranges::all_of(instruments, [&](PassInstrument* each) { return each->should_run(pass, module); }))
-      continue;
-    for (PassInstrument* instrument : instruments) instrument->before(pass, module);
-    module = pass.run(module);
-    for (PassInstrument* instrument : reversed(instruments)) instrument->after(pass, module);
+    if (!contains(disabled, pass.name) && (contains(required, pass.name) || pass.opt_level <= opt_level))
+      module = run(pass, std::move(module));
   }
   return module;
 }

@@ -13,6 +13,9 @@ namespace relaxc {
 struct Pass {
   std::string name;
   std::function<Module(const Module&)> run;
+  int opt_level = 0;
+  /// For instruments to see. Nothing runs them for it.
+  std::vector<std::string> required = {};
 };
 
 /// Watches passes run. Checking, timing and dumping are done here, so that no pass mentions them.
@@ -25,8 +28,18 @@ class PassInstrument {
   virtual void after(const Pass& /*pass*/, const Module& /*module*/) {}
 };
 
-/// Runs each pass that every instrument agrees to. Instruments nest: the first is outermost.
-Module run_passes(Module module, std::span<const Pass> passes, std::span<PassInstrument* const> instruments = {});
+/// The one place where passes are run, from C++ and from Python.
+struct PassContext {
+  /// Runs `pass`, if it is required or every instrument agrees. The instruments are told in their order.
+  Module run(const Pass& pass, Module module) const;
+  /// Does so for each of `passes` that is not disabled, and is required or within `opt_level`.
+  Module run_enabled(std::span<const Pass> passes, Module module) const;
+
+  std::vector<PassInstrument*> instruments;
+  int opt_level = 2;
+  std::vector<std::string> required = {};
+  std::vector<std::string> disabled = {};
+};
 
 /// Raises an `Error` with every violation, if there is any.
 void require_well_formed(const Module& module);

@@ -6,6 +6,7 @@
 
 #include "ir/module.h"
 #include "runtime/value.h"
+#include "target/target.h"
 
 // The graph passes, each in the file of its name. All but the first two take a well-formed module and give one, and
 // none drops, duplicates or reorders an impure call.
@@ -71,7 +72,7 @@ Module recognize_gelu(const Module& module);
 /// Makes convolutions, and the operators between them, keep the channels of an image innermost.
 Module place_channels_last(const Module& module);
 /// Computes channels-last 3x3 convolutions with constant weights by Winograd's method, where that is quicker.
-Module apply_winograd(const Module& module);
+Module apply_winograd(const Module& module, const Target& target);
 /// Merges neighbouring transposes and reshapes, drops those that change nothing, and moves reshapes out of fusion's
 /// way.
 Module simplify_data_movement(const Module& module);
@@ -89,11 +90,16 @@ Module annotate_op_patterns(const Module& module);
 Module rewrite_dataflow_reshapes(const Module& module);
 /// Groups kernel calls by their `op_pattern`, and outlines each group as a `Primitive` function.
 Module fuse_ops(const Module& module);
+/// Gives each user of a cheap map that is far larger than its inputs, such as a mask of attention, its own copy to
+/// fuse.
+Module copy_expansions(const Module& module);
 /// As `fuse_ops`, but a kernel also takes in the transposes and slices that it can read in place, and a row kernel such
 /// as softmax joins the batched products on both sides of it.
 Module fuse_for_locality(const Module& module);
 /// Makes each `Primitive` function one PrimFunc.
 Module fuse_tir(const Module& module);
+/// Makes a `builtin.scan` one PrimFunc, if its body only calls kernels and its state keeps its shape.
+Module fuse_scans(const Module& module);
 /// Places the tensors that do not outlive a function in one block of storage, sharing it where lifetimes allow.
 Module plan_memory(const Module& module);
 

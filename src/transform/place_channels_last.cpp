@@ -4,8 +4,9 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "analysis/uses.h"
+#include "ir/traverse.h"
 #include "ops/common.h"
-#include "ops/families.h"
 #include "ops/layout.h"
 #include "transform/graph_rewriter.h"
 #include "transform/passes.h"
@@ -45,24 +46,38 @@ bool has_layout(const CallNode& call, std::string_view name, const std::string& 
   return text && *text == layout;
 }
 
-bool is_elementwise(const OpDef& op) {
-  const auto is_in = [&](OpFamily family) { return std::ranges::find(family, op.name, &OpDef::name) != family.end(); };
-  return op.element && (is_in(unary_ops()) || is_in(binary_ops())) && op.name != "nn.prelu";
+/// The variables from which a convolution or a transposition is computed, either of which may want the channels last.
+VarSet upstream_of_layouts(const Module& module) {
+  VarSet found;
+  for (const auto& [name, function] : module.functions) {
+    std::vector<const Binding*> bindings;
+    if (function->is<FunctionNode>())
+      for_each_binding(function, [&](const Binding& binding) { bindings.push_back(&binding); });
+    for (const Binding* binding : reversed(bindings)) {
+      const auto* call = binding->value->as<CallNode>();
+      const bool wants = call && call->op() && (call->op()->is(Trait::kConvolution) || call->is_op("permute_dims"));
+      if (wants || found.contains(binding->var)) for_each_var_use(*binding, [&](const Var& var) { found.insert(var); });
+    }
+  }
+  return found;
 }
 
 class Placer {
  public:
-  Placer(const Graph& graph, const CallNode& call, std::unordered_set<Expr>& placed)
-      : graph_(graph), call_(call), placed_(placed), rank_(call.type->to<TensorType>().rank) {}
+  Placer(const Graph& graph, const CallNode& call, std::unordered_set<Expr>& placed, bool is_last)
+      : graph_(graph), call_(call), placed_(placed), is_last_(is_last), rank_(call.type->to<TensorType>().rank) {}
 
   /// The call with its channels last and a transposition after it, or null.
   Expr rewrite() {
     const OpDef& op = *call_.op();
-    if (op.name.starts_with("nn.conv")) return restored(convolution());
-    if (is_elementwise(op)) return restored(on_all(call_.args, [&](Exprs args) { return with(std::move(args), {}); }));
+    if (op.is(Trait::kConvolution)) return restored(convolution());
+    if (op.is(Trait::kElementwise))
+      return restored(on_all(call_.args, [&](Exprs args) { return with(std::move(args), {}); }));
     if (op.name == "concat") return restored(concatenation());
     const Expr x = call_.args.empty() ? Expr() : source(call_.args[0]);
-    if (!x) return {};
+    // Better to transpose back before what enlarges an image than after it.
+    const bool resamples = op.is(Trait::kLooksUp) || (op.is(Trait::kLaidOut) && !call_.attrs.contains("out_layout"));
+    if (!x || (is_last_ && resamples)) return {};
     if (op.name == "reshape") return restored(reshaped_image(x));
     if (call_.attrs.contains("keepdims")) return reduction(x);
     return x->type->to<TensorType>().rank == rank_ ? restored(along_axes(x)) : Expr();
@@ -122,15 +137,15 @@ class Placer {
   Expr convolution() const {
     const TensorType* data = as_known_tensor(call_.args[0]);
     const TensorType* weight = as_known_tensor(call_.args[1]);
-    if (!data || !weight || rank_ != call_.op()->name[std::string_view("nn.conv").size()] - '0' + kLeadingAxes ||
-        !has_layout(call_, "data_layout", first_layout(rank_)) || !has_layout(call_, "out_layout", first_layout(rank_)))
+    if (!data || !weight || rank_ > kLeadingAxes + 3 || !has_layout(call_, "data_layout", first_layout(rank_)) ||
+        !has_layout(call_, "out_layout", first_layout(rank_)))
       return {};
-    if (Expr phases = call_.op()->name.ends_with("transpose") ? in_phases() : Expr()) return phases;
+    if (is_better_as_it_is(*weight)) return {};
     Exprs args = call_.args;
     Attrs changes = {{"out_layout", last_layout(rank_)}};
     const int64_t channels = extents_of(data).value()[kChannelAxis].as_int().value_or(kFewestChannelsToMove);
     const bool is_grouped = call_.attrs["groups"].as_int() != 1;
-    if (source(args[0]) || channels >= kFewestChannelsToMove || is_grouped) {
+    if (source(args[0]) || channels >= kFewestChannelsToMove || is_grouped || call_.attrs.contains("output_padding")) {
       args[0] = with_channels_last(args[0]);
       changes.set("data_layout", last_layout(rank_));
     }
@@ -144,66 +159,20 @@ class Placer {
     return with(std::move(args), changes);
   }
 
-  /// A transposed convolution whose strides divide its kernel, without the zeros between its elements. Each *phase*, a
-  /// position modulo the strides, is a plain convolution with some of the taps, and the phases are then interleaved.
-  Expr in_phases() const {
-    const int dimensions = rank_ - kLeadingAxes;
+  /// Whether the channels would be moved for this convolution alone, which gains too little by that: one that is
+  /// pointwise is a matrix product either way, and one of few channels has longer rows than pixels.
+  bool is_better_as_it_is(const TensorType& weight) const {
+    const PrimExprs kernel = extents_of(&weight).value();
     const auto list = [&](std::string_view name) { return AttrTraits<Ints>::read(call_.attrs[name]); };
-    const std::optional<Extents> weight = constant_extents(extents_of(call_.args[1]->type).value());
-    const Ints strides = list("strides");
-    const Ints padding = list("padding");
-    if (!weight || weight->volume() == 0 || call_.attrs["groups"].as_int() != 1 ||
-        list("dilation") != Ints(dimensions, 1) || !has_layout(call_, "kernel_layout", logical_axes("IO", dimensions)))
-      return {};
-    const PrimExprs image = in_last_order(extents_of(call_.args[0]->type).value());
-    const PrimExprs result = in_last_order(extents_of(call_.type).value());
-    PrimExprs split = {(*weight)[0], (*weight)[1]};
-    PrimExprs merged = {(*weight)[1] * product({strides.begin(), strides.end()}), (*weight)[0]};
-    Ints overhang;
-    for (int axis = 0; axis < dimensions; ++axis) {
-      const int64_t size = (*weight)[kLeadingAxes + axis];
-      if (size % strides[axis] != 0 || list("output_padding")[axis] > padding[dimensions + axis]) return {};
-      append(split, PrimExprs{size / strides[axis], strides[axis]});
-      merged.emplace_back(size / strides[axis]);
-      overhang.push_back(size / strides[axis] - 1);
-    }
-
-    // [input, output, (tap, phase)...] to [(phase..., output), input, tap...].
-    Expr taps = call_op("reshape", {call_.args[1], make_shape(split)});
-    Ints order = {1, 0};
-    for (int axis = 0; axis < dimensions; ++axis) {
-      taps = call_op("flip", {taps}, {{"axis", kLeadingAxes + 2 * axis}});
-      order.insert(order.begin() + axis, kLeadingAxes + 2 * axis + 1);
-      order.push_back(kLeadingAxes + 2 * axis);
-    }
-    taps = call_op("reshape", {call_op("permute_dims", {taps}, {{"axes", order}}), make_shape(merged)});
-    const Expr phases =
-        call_op(strf("nn.conv{}d", dimensions), {with_channels_last(call_.args[0]), taps},
-                {{"padding", overhang}, {"data_layout", last_layout(rank_)}, {"out_dtype", call_.attrs["out_dtype"]}});
-
-    // [batch, position..., (phase..., output)] to [batch, (position, phase)..., output].
-    PrimExprs apart = {image[0]};
-    PrimExprs whole = {image[0]};
-    Ints interleaving = {0};
-    Exprs bounds[3];
-    for (int axis = 0; axis < dimensions; ++axis) {
-      apart.push_back(image[1 + axis] + overhang[axis]);
-      whole.push_back(apart.back() * strides[axis]);
-      append(interleaving, Ints{1 + axis, 1 + dimensions + axis});
-      bounds[0].push_back(make_prim_value(1 + axis));
-      bounds[1].push_back(make_prim_value(padding[axis]));
-      bounds[2].push_back(make_prim_value(result[1 + axis] + padding[axis]));
-    }
-    append(apart, strides);
-    apart.push_back(result.back());
-    whole.push_back(result.back());
-    interleaving.push_back(1 + 2 * dimensions);
-    const Expr mixed =
-        call_op("permute_dims", {call_op("reshape", {phases, make_shape(apart)})}, {{"axes", interleaving}});
-    return call_op("strided_slice",
-                   {call_op("reshape", {mixed, make_shape(whole)}), make_tuple(bounds[0]), make_tuple(bounds[1]),
-                    make_tuple(bounds[2])},
-                   {{"assume_inbound", true}});
+    const auto is_few = [](const Type& type) {
+      return extents_of(type).value()[kChannelAxis].as_int().value_or(INT64_MAX) <= kFewestChannelsToMove / 2;
+    };
+    if (source(call_.args[0]) || graph_.call(call_.args[0], "permute_dims") || std::ranges::max(list("strides")) > 1 ||
+        !has_layout(call_, "kernel_layout", logical_axes("OI", rank_ - kLeadingAxes)))
+      return false;
+    const bool is_pointwise =
+        product(subrange(kernel, kLeadingAxes)).is_int(1) && std::ranges::max(list("padding")) == 0;
+    return is_last_ && (is_pointwise || (is_few(call_.args[0]->type) && is_few(call_.type)));
   }
 
   Expr concatenation() const {
@@ -235,11 +204,16 @@ class Placer {
 
   /// The operators that keep the rank, and are told which axes to work along.
   Expr along_axes(const Expr& x) const {
-    const std::string_view name = call_.op()->name;
-    if (rank_ <= kLeadingAxes + 3 && has_layout(call_, "layout", first_layout(rank_))) {
-      if (name.starts_with("image.resize")) return with_data(x, {{"layout", last_layout(rank_)}});
-      if (!has_layout(call_, "out_layout", first_layout(rank_))) return {};
-      return with_data(x, {{"layout", last_layout(rank_)}, {"out_layout", last_layout(rank_)}});
+    const OpDef& op = *call_.op();
+    const std::string_view name = op.name;
+    if (op.is(Trait::kLaidOut)) {
+      Attrs changes;
+      for (const std::string_view layout : {"layout", "out_layout"}) {
+        if (!call_.attrs.contains(layout)) continue;
+        if (rank_ > kLeadingAxes + 3 || !has_layout(call_, layout, first_layout(rank_))) return {};
+        changes.set(layout, last_layout(rank_));
+      }
+      return with_data(x, changes);
     }
     if (name == "nn.pad") {
       const Ints widths = AttrTraits<Ints>::read(call_.attrs["pad_width"]);
@@ -250,8 +224,8 @@ class Placer {
     }
     if (name == "strided_slice") return sliced(x);
     const std::optional<int64_t> axis = call_.attrs["axis"].as_int();
-    constexpr std::string_view kWithOneAxis[] = {"flip", "nn.log_softmax", "nn.prelu", "nn.softmax", "repeat", "take"};
-    return axis && contains(kWithOneAxis, name) ? with_data(x, {{"axis", moved(*axis, rank_)}}) : Expr();
+    const bool is_along_axis = op.is(Trait::kAlongAxis) || name == "take";
+    return axis && is_along_axis ? with_data(x, {{"axis", moved(*axis, rank_)}}) : Expr();
   }
 
   Expr sliced(const Expr& x) const {
@@ -266,6 +240,8 @@ class Placer {
   const Graph& graph_;
   const CallNode& call_;
   std::unordered_set<Expr>& placed_;
+  /// Whether nothing that follows wants the channels last.
+  bool is_last_;
   int rank_;
 };
 
@@ -273,9 +249,11 @@ class Placer {
 
 Module place_channels_last(const Module& module) {
   std::unordered_set<Expr> placed;
+  const VarSet upstream = upstream_of_layouts(module);
   return rewrite_graphs(module, [&](const Graph& graph, const Expr& value) {
     const auto& call = value->to<CallNode>();
-    return call.op() && as_known_tensor(value) ? Placer(graph, call, placed).rewrite() : Expr();
+    return call.op() && as_known_tensor(value) ? Placer(graph, call, placed, !upstream.contains(graph.var())).rewrite()
+                                               : Expr();
   });
 }
 

@@ -15,17 +15,21 @@ def main(x: R.Tensor(("n", 10), "float32")):
 #|         with T.attr(0, "relaxc.operations", n * 20):
 #|             x_1 = T.decl_buffer((n * 10,), "float32", data=x.data)
 #|             gv_1 = T.decl_buffer((n,), "float32", data=gv.data)
-#|             i0_tiles: T.int64 = (n + 818) // 819
-#|             for task in T.parallel(i0_tiles):
-#|                 i0_count: T.int64 = T.min(n - task * 819, 819)
-#|                 for i0 in range(i0_count):
+#|             i0_parts: T.int64 = T.max((n + 818) // 819, 1)
+#|             i0_share: T.int64 = n // i0_parts
+#|             i0_extra: T.int64 = n % i0_parts
+#|             for i0 in T.parallel(i0_parts):
+#|                 i0_start: T.int64 = i0_share * i0 + T.min(i0_extra, i0)
+#|                 i0_count: T.int64 = i0_share + T.Select(i0 < i0_extra, T.int64(1), T.int64(0))
+#|                 for i0_1 in range(i0_count):
 #|                     partial = T.decl_buffer((T.int64(4),), "float32", scope="local")
 #|                     partial[T.Ramp(T.int64(0), T.int64(1), 4)] = T.Broadcast(T.float32(0.0), 4)
 #|                     for k0 in T.unroll(T.int64(2)):
-#|                         partial[T.Ramp(T.int64(0), T.int64(1), 4)] = partial[T.Ramp(T.int64(0), T.int64(1), 4)] + T.exp(x_1[T.Ramp(task * 8190 + i0 * 10 + k0 * 4, T.int64(1), 4)])
-#|                     partial[T.Ramp(T.int64(0), T.int64(1), 4)] = partial[T.Ramp(T.int64(0), T.int64(1), 4)] + T.Select(T.Ramp(0, 1, 4) < T.Broadcast(2, 4), T.exp(x_1.vload([T.Ramp(task * 8190 + i0 * 10 + 8, T.int64(1), 4)], predicate=T.Ramp(0, 1, 4) < T.Broadcast(2, 4))), T.Broadcast(T.float32(0.0), 4))
-#|                     total: T.float32 = X.reduce_add(partial[T.Ramp(T.int64(0), T.int64(1), 4)])
-#|                     gv_1[task * 819 + i0] = total
+#|                         partial[T.Ramp(T.int64(0), T.int64(1), 4)] = partial[T.Ramp(T.int64(0), T.int64(1), 4)] + T.exp(x_1[T.Ramp(i0_start * 10 + i0_1 * 10 + k0 * 4, T.int64(1), 4)])
+#|                     partial[T.Ramp(T.int64(0), T.int64(1), 4)] = partial[T.Ramp(T.int64(0), T.int64(1), 4)] + T.Select(T.Ramp(0, 1, 4) < T.Broadcast(2, 4), T.exp(x_1.vload([T.Ramp(i0_start * 10 + i0_1 * 10 + 8, T.int64(1), 4)], predicate=T.Ramp(0, 1, 4) < T.Broadcast(2, 4))), T.Broadcast(T.float32(0.0), 4))
+#|                     totals = T.decl_buffer((T.int64(1),), "float32", scope="local")
+#|                     totals[T.int64(0)] = X.reduce_add(partial[T.Ramp(T.int64(0), T.int64(1), 4)])
+#|                     gv_1[i0_start + i0_1] = totals[T.int64(0)]
 #|
 #|     @R.function
 #|     def main(x: R.Tensor(("n", 10), "float32")) -> R.Tensor(("n",), "float32"):

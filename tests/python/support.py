@@ -61,9 +61,9 @@ def build_for(target, text):
 @functools.cache
 def can_run(target):
     try:
-        relaxc.compile(parse(ONE_KERNEL), target=target)
+        relaxc.compile(parse(ONE_KERNEL), target=target)(np.zeros(1, "float32"))
     except relaxc.Error as error:
-        if "cannot run code for" not in str(error):
+        if "but this machine lacks" not in str(error):
             raise
         return False
     return True
@@ -77,6 +77,11 @@ def require_target(target):
 def compile_for(target, module):
     require_target(target)
     return relaxc.compile(module, target=target, threads=2)
+
+
+def with_random_plans(seed, module, target="host"):
+    with relaxc.transform.PassContext(config={"relaxc.plan_seed": seed + 1}):
+        return relaxc.compile(module, target=target, threads=2)
 
 
 def run_python(*args, cwd=None):

@@ -63,7 +63,7 @@ def test_bench_with_a_profile_and_dumps(relaxc_command, tmp_path):
     assert product["args"]["operations"] == 2 * 400 * 700 * 3
     assert product["args"]["bytes"] == 4 * (400 * 3 + 400 * 700 + 3 * 700)
     assert product["dur"] > 0
-    assert {path.suffix for path in (tmp_path / "dump").iterdir()} == {".py", ".ll", ".s"}
+    assert {path.suffix for path in (tmp_path / "dump").iterdir()} == {".py", ".plan", ".ll", ".s"}
 
 
 def test_binding_parameters(relaxc_command, tmp_path):

@@ -73,7 +73,7 @@ def test_direct(target, inputs, outputs, size, stride, groups):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(("inputs", "outputs", "points"), [(32, 40, 6), (500, 33, 4)])
+@pytest.mark.parametrize(("inputs", "outputs", "points"), [(32, 40, 6), (500, 240, 4)])
 @pytest.mark.parametrize("padding", [(1, 1, 1, 1), (0, 1, 1, 0)])
 def test_winograd(target, inputs, outputs, points, padding):
     w = weight(outputs, inputs, 3, 3)
@@ -111,13 +111,12 @@ def test_a_tiny_image_is_convolved_directly():
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
-    ("size", "stride", "padding", "extra"), [(2, 2, 0, 0), (4, 2, 1, 1), (6, 3, 2, 0), (3, 2, 1, 1)]
+    ("size", "stride", "padding", "extra"), [(2, 2, 0, 0), (4, 2, 1, 1), (6, 3, 2, 0), (3, 2, 1, 1), (2, 3, 0, 2)]
 )
 def test_transposed(target, size, stride, padding, extra):
     w = weight(10, 7, size, size)
     body = f"return R.nn.conv2d_transpose(x, k, strides={stride}, padding={padding}, output_padding={extra})"
     module = network(10, body, k=w)
-    assert ("conv2d_transpose" in before_legalizing(module)) == (size % stride != 0)
     exe = compile_for(target, module)
     for n, height, width in SIZES:
         x = random(n, 10, height, width)

@@ -29,7 +29,7 @@ def apply(function, output, *arrays):
     return out
 
 
-BOUNDS = {"exp": 1.5, "log": 1, "tanh": 7, "erf": 7}
+BOUNDS = {"exp": 1.5, "log": 1, "tanh": 7, "erf": 7, "log1p": 1.5, "sin": 2, "cos": 2}
 
 
 @pytest.mark.parametrize("target", TARGETS)

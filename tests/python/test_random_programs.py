@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from fences import SIDES, fenced, fences
 from random_programs import RECORD, Program
-from support import TARGETS, require_target, run_passes
+from support import TARGETS, require_target, run_passes, with_random_plans
 
 import relaxc
 from relaxc import _core
@@ -39,11 +39,13 @@ def test_compiled_code_agrees_with_the_evaluator(seed, target):
     stage = run_passes(module, PIPELINE[: seed % len(PIPELINE) + 1])
     reread = relaxc.script.from_source(stage.script(show_meta=True))
     relaxc.ir.assert_structural_equal(stage, reread)
+    lowered = run_passes(module, varied, target)
+    with relaxc.transform.PassContext(disabled_pass=PIPELINE):
+        as_it_stands = relaxc.compile(lowered, target=target, threads=2)
     candidates = {
         "the pipeline": relaxc.compile(module, target=target),
-        f"{varied[0]}, then the pipeline without {PIPELINE[off]}": _core.compile(
-            run_passes(module, varied, target), target, 2, False
-        ),
+        f"{varied[0]}, then the pipeline without {PIPELINE[off]}": as_it_stands,
+        "random plans": with_random_plans(seed, module, target),
         f"the evaluator after {PIPELINE[seed % len(PIPELINE)]}": relaxc.evaluate(reread),
     }
     for size in SIZES:

@@ -251,6 +251,17 @@ def test_hand_written_products_get_register_tiles(style, index):
         assert_close(exe(a, b), a.astype("float64") @ b)
 
 
+@pytest.mark.parametrize("style", HAND_WRITTEN)
+def test_hand_written_products_fuse_with_what_follows(style):
+    call = 'R.call_tir(Module.product, (a, b), R.Tensor((n, 40), "float32"))'
+    text = product_with(HAND_WRITTEN[style]).replace(call, f"R.nn.relu({call})")
+    scheduled = scheduled_text(text)
+    assert scheduled.count("@T.prim_func") == 1
+    assert "T.max(sums[" in scheduled
+    a, b = random(13, 24), random(24, 40)
+    assert_close(build(text)(a, b), np.maximum(a.astype("float64") @ b, 0))
+
+
 def test_marked_loops_are_honoured():
     text = product_with("""
             for i in T.parallel(n):

@@ -3,8 +3,9 @@
 import functools
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from .. import _core
 from .._node import native
 from ..error import _invalid_argument, _misplaced
 from .expr import BaseFunc
@@ -82,10 +83,11 @@ class PassContext:
         for instrument in self.instruments:
             instrument.exit_pass_ctx()
 
-    def _enables(self, info: PassInfo) -> bool:
-        return info.name not in self.disabled_pass and (
-            info.name in self.required_pass or info.opt_level <= self.opt_level
-        )
+    def _plan_seed(self) -> int:
+        seed = self.config.get("relaxc.plan_seed", 0)
+        if not isinstance(seed, int) or seed not in range(2**64):
+            raise _invalid_argument(f"`relaxc.plan_seed` must be an integer that is not negative, but is {seed!r}")
+        return seed
 
 
 def _as_instruments(instruments: Iterable[PassInstrument] | None) -> list[PassInstrument]:
@@ -103,18 +105,12 @@ class Pass:
         self.info = info
 
     def __call__(self, mod: IRModule | BaseFunc) -> IRModule:
-        context = PassContext.current()
-        module: IRModule = native.as_module(mod)
-        is_required = self.info.name in context.required_pass
-        if not is_required and not all([each.should_run(module, self.info) for each in context.instruments]):
-            return module
-        for each in context.instruments:
-            each.run_before_pass(module, self.info)
+        return cast(IRModule, _core.run_passes(native.as_module(mod), [self], PassContext.current(), False))
+
+    def _apply(self, module: IRModule, context: PassContext) -> IRModule:
         result = self._transform(module, context)
         if not isinstance(result, IRModule):
             raise _invalid_argument(f"the pass {self.info.name} returned a {type(result).__name__}, not an IRModule")
-        for each in context.instruments:
-            each.run_after_pass(result, self.info)
         return result
 
     def __repr__(self) -> str:
@@ -142,9 +138,7 @@ class Sequential(Pass):
         super().__init__(self._run, PassInfo(opt_level, name, tuple(required or ())))
 
     def _run(self, module: IRModule, context: PassContext) -> IRModule:
-        for each in self.passes:
-            module = each(module) if context._enables(each.info) else module
-        return module
+        return cast(IRModule, _core.run_passes(module, list(self.passes), context, True))
 
 
 def _pass_decorator(

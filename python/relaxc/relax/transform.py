@@ -72,7 +72,8 @@ def _native(
     params: dict[str, Any] | None = None,
 ) -> Pass:
     return ModulePass(
-        lambda mod, _: _core.run_pass(mod, name, target, function, dims or {}, params or {}), PassInfo(0, name)
+        lambda mod, context: _core.transform(mod, context, name, target, function, dims or {}, params or {}),
+        PassInfo(0, name),
     )
 
 
@@ -89,10 +90,12 @@ ApplyWinograd = _plain("ApplyWinograd", "Computes 3x3 convolutions with fewer pr
 BundleModelParams = _plain("BundleModelParams", "Packs the parameters after `num_input` into one tuple.")
 CanonicalizeBindings = _plain("CanonicalizeBindings", "Removes aliases, redundant casts and projections of tuples.")
 CombineParallelMatmul = _plain("CombineParallelMatmul", "Merges products that share their first operand.")
+CopyExpansions = _plain("CopyExpansions", "Gives each user of a large, cheap mask a copy of its own to fuse.")
 DecomposeOpsForInference = _plain("DecomposeOpsForInference", "Expands batch norm on its moving statistics.")
 EliminateCommonSubexpr = _plain("EliminateCommonSubexpr", "Shares repeated pure computations.")
 FoldConstant = _plain("FoldConstant", "Evaluates calls whose inputs are all constant.")
 FuseForLocality = _plain("FuseForLocality", "As `FuseOps`, and fuses views and attention too.")
+FuseScans = _plain("FuseScans", "Makes a loop whose state keeps its shape one PrimFunc.")
 FuseTIR = _plain("FuseTIR", "Makes each group of `FuseOps` one PrimFunc.")
 InlinePrivateFunctions = _plain("InlinePrivateFunctions", "Inlines private functions that are not recursive.")
 LambdaLift = _plain("LambdaLift", "Makes local functions global.")

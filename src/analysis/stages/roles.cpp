@@ -1,0 +1,69 @@
+#include "analysis/stages/roles.h"
+
+#include "analysis/patterns.h"
+#include "arith/analyzer.h"
+#include "arith/build.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+using Kind = KernelRole::Kind;
+
+PrimExpr without_casts(const PrimExpr& e) { return e->kind == PrimKind::kCast ? without_casts(e->operands[0]) : e; }
+
+/// A tile of registers needs only whole rows of one factor, so rows of such a product can come and go.
+KernelRole role_of_product(const PrimFuncNode& func, const Stage& stage, const Contraction& product) {
+  const auto position = [&](const PrimExpr& factor) {
+    const Buffer& buffer = without_casts(factor)->buffer;
+    return buffer ? index_of(mapped(func.params, [](const PrimParam& param) { return param.buffer; }), buffer) : -1;
+  };
+  if (position(product.left) < 0 || position(product.right) < 0) return {};
+  return {Kind::kProduct, position(product.left), position(product.right), streams_result(stage, product),
+          streams_left(stage, product)};
+}
+
+Kind kind_of_map(const Stage& stage) {
+  if (expands(stage)) return Kind::kExpansion;
+  const PrimExpr& value = stage.value;
+  if (value->kind != PrimKind::kLoad || value->operands.empty() || stage.indices.empty() || !only_moves(value))
+    return Kind::kOther;
+  if (stage.axes.empty()) return Kind::kView;
+  const auto step = Analyzer().as_linear(flat_offset(value->buffer, value->indices()), stage.axes.back().var);
+  return step && step->stride.is_int(1) ? Kind::kView : Kind::kTransposition;
+}
+
+}  // namespace
+
+KernelRole role_of(const PrimFuncNode& func) {
+  const std::optional<Stages> found = stages_as_written(func);
+  if (!found || found->stages.empty()) return {};
+  const std::vector<Stage>& stages = found->stages;
+  if (stages.size() == 1 && !stages[0].reduction) return {kind_of_map(stages[0])};
+  if (std::ranges::any_of(stages, slides)) return {};
+  if (std::ranges::none_of(stages, [](const Stage& stage) { return as_contraction(stage).has_value(); }))
+    return {pattern_of(*found) == OpPattern::kOutEWiseFusable && !is_stencil(*found) ? Kind::kRowwise : Kind::kOther};
+  const std::optional<Contraction> product = as_contraction(stages[0]);
+  const bool is_alone = std::all_of(stages.begin() + 1, stages.end(), [](const Stage& s) { return !s.reduction; });
+  return product && is_alone ? role_of_product(func, stages[0], *product) : KernelRole();
+}
+
+bool can_share_tiles(const KernelRole& producer, const KernelRole& consumer, int operand) {
+  switch (producer.kind) {
+    case Kind::kView:
+    case Kind::kExpansion: return true;
+    // A product rearranges its right factor anyway.
+    case Kind::kTransposition: return operand == consumer.right;
+    case Kind::kProduct: return producer.streams_result && consumer.kind == Kind::kRowwise;
+    case Kind::kRowwise: return consumer.streams_left && operand == consumer.left;
+    case Kind::kOther: return false;
+  }
+  RELAXC_UNREACHABLE();
+}
+
+bool is_cheap_map(const PrimFuncNode& func) {
+  const std::optional<Stages> found = stages_as_written(func);
+  return found && found->stages.size() == 1 && !found->stages[0].reduction && is_cheap(found->stages[0].value);
+}
+
+}  // namespace relaxc

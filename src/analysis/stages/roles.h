@@ -1,0 +1,41 @@
+#pragma once
+
+#include "analysis/stages/stage.h"
+
+// What fusion knows of a kernel beyond its pattern.
+
+namespace relaxc {
+
+struct KernelRole {
+  enum class Kind : uint8_t {
+    kOther,
+    /// Picks or reorders whole rows of one tensor, so that another kernel can read them in place.
+    kView,
+    /// Picks or reorders elements of one tensor, with no division, but does not keep its rows.
+    kTransposition,
+    /// A cheap map that makes a large matrix of less, as a mask of attention is made.
+    kExpansion,
+    /// A contraction of two of its inputs.
+    kProduct,
+    /// Reduces, and then uses the result on what it reduced, as softmax and the norms do.
+    kRowwise,
+  };
+
+  Kind kind = Kind::kOther;
+  /// Of a product: the positions of its factors among its inputs.
+  int left = -1;
+  int right = -1;
+  /// Of a product: whether its result, or its left factor, is better made a few rows at a time than whole.
+  bool streams_result = false;
+  bool streams_left = false;
+};
+
+KernelRole role_of(const PrimFuncNode& func);
+
+/// Whether one kernel can compute or read just the part of its `operand` that it needs for a tile of its own.
+bool can_share_tiles(const KernelRole& producer, const KernelRole& consumer, int operand);
+
+/// Whether `func` is one map, which costs less to compute again than to store.
+bool is_cheap_map(const PrimFuncNode& func);
+
+}  // namespace relaxc

@@ -1,0 +1,90 @@
+#include "schedule/plan/flat_buffers.h"
+
+#include "arith/build.h"
+#include "ir/type.h"
+#include "schedule/flat.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+/// Whether two maps that cover their outputs compute the same.
+bool are_alike(const Stage& a, const Stage& b) {
+  if (a.output->dtype != b.output->dtype || !same_trees(extents_of(a.axes), extents_of(b.axes))) return false;
+  Substitution renaming;
+  for (size_t i = 0; i < a.axes.size(); ++i) renaming[a.axes[i].var] = b.axes[i].var;
+  return same_tree(Analyzer().simplify(substitute(a.value, renaming)), Analyzer().simplify(b.value));
+}
+
+}  // namespace
+
+PrimExprs FlatBuffers::shape_of(const Buffer& buffer) const { return names(as_extents(buffer->shape)); }
+
+Buffer FlatBuffers::flat_view(const Buffer& buffer) {
+  const auto known = std::ranges::find(whole_, buffer, &std::pair<Buffer, Buffer>::first);
+  if (known != whole_.end()) return known->second;
+  const PrimExpr size = analyzer_.simplify(product(shape_of(buffer)));
+  return whole_.emplace_back(buffer, edit(*buffer, [&](BufferNode& flat) { flat.shape = {size}; })).second;
+}
+
+std::pair<Buffer, PrimExpr> FlatBuffers::locate(const Buffer& buffer, PrimExprs indices) {
+  const Window* window = find_in(windows, buffer);
+  if (!window) return {flat_view(buffer), flatten(indices, shape_of(buffer))};
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = indices[i] - window->origin[i];
+  return {window->flat, flatten(indices, window->shape)};
+}
+
+Stage FlatBuffers::flattened(const Stage& stage) {
+  Stage flat = map_exprs(names(stage), [&](const PrimExpr& expr) {
+    return rewrite(expr, [&](const PrimExpr& node) {
+      if (node->kind != PrimKind::kLoad) return node;
+      const auto [buffer, offset] = locate(node->buffer, node->indices());
+      return load(buffer, {offset});
+    });
+  });
+  const auto bind = [&](Axes& axes) {
+    for (Axis& axis : axes) {
+      axis.extent = analyzer_.simplify(maximum(axis.extent, 0));
+      analyzer_.bind_range(axis.var, 0, axis.extent);
+    }
+  };
+  bind(flat.axes);
+  if (flat.reduction) bind(flat.reduction->axes);
+  const auto [output, offset] = locate(stage.output, flat.indices);
+  flat.output = output;
+  flat.indices = {offset};
+  return at(analyzer_, flat, {});
+}
+
+Steps FlatBuffers::take_definitions(const std::vector<Buffer>& intermediates) {
+  return mapped(std::exchange(whole_, {}), [&](const auto& entry) {
+    return PlanStep{contains(intermediates, entry.first) ? allocate(entry.second) : declare_alias(entry.second)};
+  });
+}
+
+Buffer FlatBuffers::original_of(const Buffer& flat) const {
+  const auto known = std::ranges::find(whole_, flat, &std::pair<Buffer, Buffer>::second);
+  return known == whole_.end() ? Buffer() : known->first;
+}
+
+bool FlatBuffers::reads_only_constants(const PrimExpr& expr) const {
+  return has_load(expr) && !any_node(expr, [&](const PrimExpr& e) {
+           return e->buffer && !contains(constants_, e->buffer) && !contains(constants_, original_of(e->buffer));
+         });
+}
+
+Buffer FlatBuffers::precompute(const Stage& map) {
+  const auto varies = [&](const PrimExpr& e) { return e.is_var() && !contains(map.indices, e); };
+  if (!reads_only_constants(map.value) || any_node(map.value, varies) || !constant_extents(map.output->shape))
+    return {};
+  const Stage own = map_exprs(map, [&](const PrimExpr& expr) {
+    return rewrite(expr, [&](const PrimExpr& e) {
+      const Buffer original = e->buffer ? original_of(e->buffer) : Buffer();
+      return original ? load(original, unflatten(e->operands[0], as_extents(original->shape))) : e;
+    });
+  });
+  const auto known = std::ranges::find_if(precomputed, [&](const Stage& other) { return are_alike(own, other); });
+  return flat_view(known != precomputed.end() ? known->output : precomputed.emplace_back(own).output);
+}
+
+}  // namespace relaxc

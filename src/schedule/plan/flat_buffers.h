@@ -1,0 +1,52 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "schedule/plan.h"
+#include "schedule/plan/extent_names.h"
+
+namespace relaxc {
+
+/// Where the buffers of a kernel lie, as buffers of rank 1.
+class FlatBuffers {
+ public:
+  /// The part of an intermediate that one task computes.
+  struct Window {
+    Buffer flat;
+    PrimExprs origin;
+    PrimExprs shape;
+  };
+
+  /// `constants` are the parameters whose contents are known when compiling.
+  FlatBuffers(Analyzer& analyzer, std::vector<Buffer> constants)
+      : names(analyzer), analyzer_(analyzer), constants_(std::move(constants)) {}
+
+  PrimExprs shape_of(const Buffer& buffer) const;
+  /// `stage` as a flat one.
+  Stage flattened(const Stage& stage);
+  /// Defines the flat buffers that have been used since the last call. Those of `intermediates` get memory.
+  Steps take_definitions(const std::vector<Buffer>& intermediates);
+
+  /// The buffer that `flat` is the whole of. Null for a window.
+  Buffer original_of(const Buffer& flat) const;
+  /// Whether `expr` loads something, and nothing but constants.
+  bool reads_only_constants(const PrimExpr& expr) const;
+  /// Runs `map` while compiling, and returns its output as a flat buffer. Null unless its value, which is flat, follows
+  /// from its axes and constants alone, and its extents are constant.
+  Buffer precompute(const Stage& map);
+
+  ExtentNames names;
+  std::unordered_map<Buffer, Window> windows;
+  std::vector<Stage> precomputed;
+
+ private:
+  Buffer flat_view(const Buffer& buffer);
+  std::pair<Buffer, PrimExpr> locate(const Buffer& buffer, PrimExprs indices);
+
+  Analyzer& analyzer_;
+  std::vector<Buffer> constants_;
+  /// Each buffer that is kept whole, and its view.
+  std::vector<std::pair<Buffer, Buffer>> whole_;
+};
+
+}  // namespace relaxc

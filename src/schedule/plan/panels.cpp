@@ -1,0 +1,148 @@
+#include "schedule/plan/panels.h"
+
+#include <bit>
+
+#include "arith/build.h"
+#include "schedule/plan/leaves.h"
+#include "support/bytes.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+/// More rows would need more address registers than x86-64 has.
+constexpr int kMaxTileRows = 8;
+/// So few weights are not worth prefetching.
+constexpr int64_t kFewWeights = 20000;
+
+Axes axes_of(PlanBuilder& builder, const PanelLayout& layout) {
+  const Axis panel{prim_var("panel"), builder.analyzer.simplify(ceildiv(layout.columns.extent, layout.width))};
+  return concatenated(concatenated(layout.batch, {panel}),
+                      concatenated(layout.depth, {{prim_var("column"), layout.width}}));
+}
+
+PanelLayout layout_of(const Product& product) {
+  return {product.roles.batch, product.stage.axes.back(), product.stage.reduction.value().axes,
+          product.tile.panel_width()};
+}
+
+Product reading_panels(PlanBuilder& builder, Product product, const Buffer& flat, Product::Source source) {
+  product.roles.right = layout_of(product).reading(builder, flat);
+  product.source = source;
+  return product;
+}
+
+}  // namespace
+
+Stage PanelLayout::making(PlanBuilder& builder, const PrimExpr& factor) const {
+  const Axes axes = axes_of(builder, *this);
+  for (const Axis& axis : axes) builder.analyzer.bind_range(axis.var, 0, axis.extent);
+  const PrimExpr column = axes[batch.size()].var * width + axes.back().var;
+  const PrimExpr value = substitute(factor, {{columns.var, column}});
+  return {make_buffer("panels", factor->dtype, extents_of(axes)), vars_of(axes), axes, std::nullopt,
+          builder.analyzer.can_prove_divisible(columns.extent, width)
+              ? value
+              : if_then_else(column < columns.extent, value, 0)};
+}
+
+PrimExpr PanelLayout::reading(PlanBuilder& builder, const Buffer& flat) const {
+  const Axes axes = axes_of(builder, *this);
+  PrimExprs indices = vars_of(axes);
+  indices[batch.size()] = floordiv(columns.var, width);
+  indices.back() = floormod(columns.var, width);
+  return load(flat, {flatten(indices, extents_of(axes))});
+}
+
+/// A step of a tile of r rows by v vectors is r * v multiply-adds, r + v loads and two instructions for its loop, and a
+/// core issues about twice as many of the others as it does multiply-adds. The best tile spends the largest share of
+/// its time on multiply-adds that are needed.
+TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
+  // Nothing is known of a symbolic extent, but it may well be small.
+  constexpr int64_t kAssumedColumns = 64;
+  const Target& target = builder.target;
+  const std::optional<int64_t> known = stage.axes.back().extent.as_int();
+  const int64_t columns = std::max<int64_t>(known.value_or(kAssumedColumns), 1);
+  // Many processors do narrower vectors faster.
+  const int lanes = static_cast<int>(std::min<uint64_t>(target.lanes(stage.reduction.value().result->dtype),
+                                                        std::bit_ceil(std::max<uint64_t>(columns, 4))));
+  TileShape best{};
+  double best_share = 0;
+  for (int vectors = 1; vectors <= (known ? 4 : 2); ++vectors) {
+    // Besides a row of the panel, LLVM wants two registers for broadcasts, or it spills an accumulator.
+    const int rows = std::min((target.vector_registers - vectors - 2) / vectors, kMaxTileRows);
+    const size_t padded = align_up(columns, size_t{1} * vectors * lanes);
+    const double needed = static_cast<double>(columns) / static_cast<double>(padded);
+    // With few rows, panels are all that threads can share out, so an odd one leaves a thread idle half of the time.
+    const size_t panels = padded / vectors / lanes;
+    const double busy =
+        panels == 1 ? 1 : static_cast<double>(2 * panels) / static_cast<double>(panels + align_up(panels, 2));
+    const double share = needed * busy * rows * vectors / (rows * vectors + (rows + vectors + 2) / 2.0);
+    if (share > best_share) best = {rows, vectors, lanes};
+    best_share = std::max(best_share, share);
+  }
+  Chooser& choose = builder.choose;
+  return {choose.up_to(best.rows, kMaxTileRows), choose.up_to(best.vectors, 3), choose.among(best.lanes, {1, 2, 4})};
+}
+
+Stage in_memory_order(PlanBuilder& builder, Stage stage) {
+  const std::optional<Contraction> roles = as_contraction(stage);
+  Reduction& reduction = stage.reduction.value();
+  const bool follows_left = roles && !builder.buffers.reads_only_constants(roles->left) && !roles->rows.empty();
+  const PrimExprs loads = loads_of({.value = follows_left ? roles->left : reduction.term});
+  if (loads.empty()) return stage;
+  const PrimExpr index =
+      (*std::ranges::max_element(loads, {}, [&](const PrimExpr& load) {
+        return std::pair(!builder.buffers.reads_only_constants(load),
+                         std::ranges::count_if(stage.axes, [&](const Axis& axis) { return uses_var(load, axis.var); }));
+      }))->operands[0];
+  // Taps that may lie in padding go first, so that they are tested outside the innermost loop.
+  const PrimExprs guard = guard_of(reduction);
+  std::ranges::sort(reduction.axes, std::greater(), [&, given = vars_of(reduction.axes)](const Axis& axis) {
+    const bool is_guarded = std::ranges::any_of(guard, [&](const PrimExpr& test) { return uses_var(test, axis.var); });
+    const std::optional<Analyzer::Linear> linear = builder.analyzer.as_linear(index, axis.var);
+    return std::tuple(is_guarded, linear ? linear->stride.as_int().value_or(INT64_MAX) : INT64_MAX,
+                      -index_of(given, axis.var));
+  });
+  return stage;
+}
+
+std::optional<Product> with_packed_weights(PlanBuilder& builder, const Product& plain) {
+  if (!builder.buffers.reads_only_constants(plain.roles.right)) return std::nullopt;
+  const Buffer packed = builder.buffers.precompute(layout_of(plain).making(builder, plain.roles.right));
+  if (!packed) return std::nullopt;
+  const bool is_cached = builder.is_repeated || packed->shape[0].as_int() <= kFewWeights;
+  return reading_panels(builder, plain, packed,
+                        builder.choose.whether(is_cached) ? Product::Source::kPanels : Product::Source::kWeights);
+}
+
+Product with_shared_panels(PlanBuilder& builder, const Product& plain, Steps& steps) {
+  Stage panels = layout_of(plain).making(builder, plain.roles.right);
+  const PrimExprs shape = panels.output->shape;
+  panels.output = make_buffer("panels", panels.output->dtype, {builder.analyzer.simplify(product(shape))});
+  panels.indices = {flatten(panels.indices, shape)};
+  const Axes outer(panels.axes.begin(), panels.axes.begin() + std::ssize(plain.roles.batch) + 1);
+  steps.push_back({allocate(panels.output)});
+  append(steps, builder.in_parts(mapped(outer, [](const Axis& axis) { return Cut{axis, 1}; }), Threads::kAll,
+                                 [&](const Stretches& parts) {
+                                   return plan_panel(builder, builder.restricted(panels, outer, parts));
+                                 }));
+  return reading_panels(builder, plain, panels.output, Product::Source::kPanels);
+}
+
+Steps plan_panel(PlanBuilder& builder, const Stage& copy) {
+  const auto plan = [&](const PrimExpr& value) {
+    Stage own = copy;
+    own.value = value;
+    return plan_map(builder, own, Threads::kOne);
+  };
+  const PrimExpr& value = copy.value;
+  const std::optional<Threshold> end = value->kind == PrimKind::kIfThenElse && !copy.axes.empty()
+                                           ? as_threshold(builder.analyzer, value->operands[0], copy.axes.back().var)
+                                           : std::nullopt;
+  // Only the last panel has zeros in it, and masks slow a copy down.
+  if (!end || end->holds_from_cut || uses_any(end->cut, vars_of(copy.axes))) return plan(value);
+  return builder.either(
+      end->cut >= copy.axes.back().extent, [&] { return plan(value->operands[1]); }, [&] { return plan(value); });
+}
+
+}  // namespace relaxc

@@ -1,0 +1,100 @@
+#include "schedule/plan/plan_cpu.h"
+
+#include "analysis/stages/phases.h"
+#include "arith/build.h"
+#include "ir/stmt_traverse.h"
+#include "schedule/plan/mark_loops.h"
+#include "schedule/plan/merge_stages.h"
+#include "schedule/plan/plan_stages.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+Steps as_steps(const Body& body) {
+  return mapped(body, [](const Stmt& stmt) { return PlanStep{stmt}; });
+}
+
+class KernelPlanner {
+ public:
+  KernelPlanner(const PrimFuncNode& func, const Target& target, const PlanOptions& options)
+      : func_(func), builder_(target, options.constants, options.seed), names_(builder_.buffers.names) {
+    for (const PrimParam& param : func.params) {
+      collect_vars(param.var, symbols_);
+      if (!param.buffer) continue;
+      for (const PrimExpr& extent : param.buffer->shape) collect_vars(extent, symbols_);
+      builder_.analyzer.assume_extents(param.buffer->shape);
+      append(definitions_, names_.name_divisions_in(param.buffer->shape));
+    }
+    for (const PrimParam& param : func.params) {
+      if (param.buffer) builder_.analyzer.assume_extents(names_(param.buffer->shape));
+    }
+  }
+
+  KernelPlan plan() {
+    PrimExpr operations = 0;
+    const Steps steps = concatenated(as_steps(definitions_), plan(find_phases(func_), operations));
+    operations = builder_.analyzer.simplify(operations);
+    const bool is_known =
+        has_stages_ && !any_node(operations, [&](const PrimExpr& e) { return e.is_var() && !contains(symbols_, e); });
+    return {steps, builder_.analyzer, builder_.buffers.precomputed, is_known ? operations : PrimExpr()};
+  }
+
+ private:
+  Steps plan(const Phases& phases, PrimExpr& operations) {
+    Steps steps;
+    for (const Phase& phase : phases)
+      append(steps, std::visit([&](const auto& what) { return plan(what, operations); }, phase.what));
+    return steps;
+  }
+
+  static Steps plan(const Stmt& stmt, PrimExpr& /*operations*/) {
+    return {{stmt->is<BufferStmt>() || stmt->is<LetStmt>() ? stmt : with_marked_loops(stmt)}};
+  }
+
+  Steps plan(Stages found, PrimExpr& operations) {
+    has_stages_ = true;
+    merge_stages(builder_, found);
+    Body start = found.checks;
+    for (const Buffer& buffer : found.intermediates) append(start, names_.name_divisions_in(buffer->shape));
+    for (const Stage& stage : found.stages) operations = operations + operations_of(stage);
+    return concatenated(as_steps(start), plan_stages(builder_, found));
+  }
+
+  Steps plan(const Sequential& sequential, PrimExpr& operations) {
+    builder_.analyzer.bind_range(sequential.axis.var, 0, sequential.axis.extent);
+    const bool was_repeated = std::exchange(builder_.is_repeated, true);
+    const size_t outer_names = names_.size();
+    PrimExpr each = 0;
+    const Steps steps = plan(sequential.phases, each);
+    names_.forget_from(outer_names);
+    builder_.is_repeated = was_repeated;
+    operations = operations + each * maximum(sequential.axis.extent, 0);
+    return {{Loops{{sequential.axis}, Threads::kOne, steps}}};
+  }
+
+  const PrimFuncNode& func_;
+  PlanBuilder builder_;
+  ExtentNames& names_;
+  /// The variables that a call gives values.
+  PrimExprs symbols_;
+  Body definitions_;
+  bool has_stages_ = false;
+};
+
+}  // namespace
+
+KernelPlan plan_cpu(const PrimFuncNode& func, const Target& target, const PlanOptions& options) {
+  bool is_chosen = false;
+  PlanOptions own = options;
+  walk(func.body, [&](const Stmt& stmt) {
+    if (const auto* nest = stmt->as<ForStmt>()) is_chosen |= nest->loop_kind != LoopKind::kSerial;
+    if (const auto* definition = stmt->as<BufferStmt>()) is_chosen |= !definition->allocates;
+    if (const auto* write = stmt->as<StoreStmt>()) std::erase(own.constants, write->buffer);
+  });
+  return is_chosen ? plan_as_written(func) : KernelPlanner(func, target, own).plan();
+}
+
+KernelPlan plan_as_written(const PrimFuncNode& func) { return {.steps = as_steps(func.body)}; }
+
+}  // namespace relaxc

@@ -1,0 +1,303 @@
+// A task multiplies a block of rows by some panels. If a whole panel would crowd the cache, the reduction is cut into
+// *sweeps*, each of which passes over all the rows and adds to their sums.
+
+#include "arith/build.h"
+#include "arith/evaluate.h"
+#include "schedule/plan/leaves.h"
+#include "support/containers.h"
+
+namespace relaxc {
+namespace {
+
+/// Rows in a block. More would reuse a panel little better, unless the block has to make it.
+constexpr int64_t kMaxBlockRows = 96;
+constexpr int64_t kMaxPackingBlockRows = 512;
+/// Blocks shrink, down to this many tiles, to make enough tasks for threads to finish together.
+constexpr int64_t kMinBlockTiles = 4;
+constexpr int64_t kEnoughTasks = 16;
+/// A value that costs no more than this is computed straight from the registers.
+constexpr int64_t kCheapEpilogue = 50;
+/// An innermost loop with no more multiplications than this would be mostly its own overhead.
+constexpr int kUnrolledProducts = 64;
+
+class ProductPlanner {
+ public:
+  ProductPlanner(PlanBuilder& builder, const Product& product)
+      : builder_(builder),
+        product_(product),
+        tile_(product.tile),
+        columns_(product.stage.axes.back()),
+        rows_(builder.fused(product.roles.rows, row_values_)),
+        left_(product.roles.left),
+        right_(product.roles.right) {
+    // Panels are laid out in the order of the reduction, so only the left factor can keep reduced axes apart.
+    Stage sum = product.stage;
+    sum.reduction.value().term = exact_op(PrimKind::kMul, {left_, right_});
+    const Reduction merged = builder.with_terms_coalesced(builder.at(sum, {})).reduction.value();
+    depth_ = merged.axes;
+    left_ = merged.term->operands[0];
+    right_ = merged.term->operands[1];
+    separate_guard();
+    const std::optional<int64_t> known = builder.analyzer.simplify(rows_.extent).as_int();
+    if (known && *known > 0 && *known < tile_.rows) tile_.rows = static_cast<int>(*known);
+    if (product.source != Product::Source::kPlain) {
+      // One row has too few sums in a panel to keep the core busy, and one stream is not all that memory can deliver.
+      const int64_t panels = ceildiv(columns_.extent, tile_.panel_width()).as_int().value_or(1);
+      const int wanted = builder.target.chains / (tile_.rows * tile_.vectors);
+      tile_.panels = builder.choose.up_to(static_cast<int>(std::max<int64_t>(std::min<int64_t>(wanted, panels), 1)), 3);
+    }
+  }
+
+  Steps plan(Threads threads) {
+    const Axes& batch = product_.roles.batch;
+    const Axis groups{prim_var("panel"), builder_.analyzer.simplify(ceildiv(columns_.extent, tile_.width()))};
+    std::vector<Cut> cuts = mapped(batch, [](const Axis& axis) { return Cut{axis, 1}; });
+    // Tasks follow the order of the output, so that threads write apart: groups of channels come after the rows.
+    const auto position = [&](const Axis& axis) { return index_of(vars_of(product_.stage.axes), axis.var); };
+    const auto outer = std::ranges::count_if(batch, [&](const Axis& axis) {
+      return product_.roles.rows.empty() || position(axis) < position(product_.roles.rows.back());
+    });
+    Steps steps;
+    const bool is_shared = threads == Threads::kAll;
+    const PrimExpr block = is_shared ? block_rows(groups.extent, steps) : rows_.extent;
+    const PrimExpr work = product(extents_of(depth_)) * tile_.width() * minimum(rows_.extent, kMaxBlockRows);
+    const bool is_small = is_shared && builder_.analyzer.bounds(work).max < 4 * kTaskPoints;
+    cuts.insert(cuts.begin() + outer, {rows_, block, tile_.rows});
+    cuts.push_back(
+        {groups, !is_shared
+                     ? groups.extent
+                     : (is_small ? 4 * kTaskPoints / std::max<int64_t>(builder_.analyzer.bounds(work).max, 1) : 1)});
+    return concatenated(steps, builder_.in_parts(cuts, threads, [&](const Stretches& parts) {
+      Substitution at;
+      for (size_t i = 0; i + 1 < cuts.size(); ++i) at[cuts[i].axis.var] = parts[i].first;
+      return task(at, parts[outer], parts.back());
+    }));
+  }
+
+ private:
+  /// Padding is tested once for each tap, if that leaves the innermost loop a plain one.
+  void separate_guard() {
+    const Guarded parts = split_guard(left_, identity_of(PrimKind::kAdd, left_->dtype));
+    const PrimVar& innermost = depth_.back().var;
+    const auto is_plain = [&](const PrimExpr& load) {
+      return !has_load(load->operands[0]) && stride_of(builder_.analyzer, load, innermost).value_or(-1) >= 0;
+    };
+    const auto may_fail = [](const PrimExpr& e) {
+      return e->kind == PrimKind::kCheck || e->kind == PrimKind::kIfThenElse ||
+             (is_division(e->kind) && !e->dtype.is_float() && !is_speculable(e));
+    };
+    const auto can_wait = [&](const PrimExpr& condition) {
+      return is_speculable(condition) && !uses_var(condition, innermost);
+    };
+    if (parts.conditions.empty() || !std::ranges::all_of(parts.conditions, can_wait) ||
+        any_node(parts.value, may_fail) || !std::ranges::all_of(loads_of({.value = parts.value}), is_plain) ||
+        !builder_.choose.whether(true))
+      return;
+    left_ = parts.value;
+    guard_ = prim_bool(true);
+    for (const PrimExpr& condition : parts.conditions)
+      guard_ = guard_.is_int(1) ? condition : exact_op(PrimKind::kBitAnd, {guard_, condition});
+  }
+
+  /// Blocks are of nearly equal size, so that one row too many does not make a block of its own.
+  PrimExpr block_rows(const PrimExpr& groups, Steps& steps) {
+    const PrimExpr rows = builder_.positive("rows", rows_.extent, steps);
+    const PrimExpr others = maximum(product(extents_of(product_.roles.batch)) * groups, 1);
+    const int64_t most = builder_.choose.among(
+        product_.source == Product::Source::kPlain ? kMaxPackingBlockRows : kMaxBlockRows, {int64_t{7}});
+    const PrimExpr wanted = minimum(ceildiv(kEnoughTasks, others), floordiv(rows, kMinBlockTiles * tile_.rows));
+    const PrimExpr blocks = builder_.positive("blocks", maximum(ceildiv(rows, most), wanted), steps);
+    return builder_.positive("block", ceildiv(rows, blocks), steps);
+  }
+
+  /// The parts of the stage in terms of the rows of one task.
+  struct Block {
+    Axis rows;
+    Buffer coordinates;
+    PrimExpr left;
+    PrimExpr guard;
+    Stage epilogue;
+  };
+
+  /// Where finding a row would take divisions, as it does in an image, `steps` make a table of the coordinates.
+  Block open_block(const Substitution& at, const Stretch& rows, Steps& steps) {
+    const Axes& axes = product_.roles.rows;
+    Block block{.rows = {fresh_copy(rows_.var), builder_.analyzer.simplify(rows.count)}};
+    builder_.analyzer.bind_range(block.rows.var, 0, rows.count);
+    const auto rank = std::ssize(axes);
+    const Buffer table = make_buffer("coordinates", kInt64, {builder_.analyzer.simplify(rows.count * rank)}, "local");
+    Substitution divided = at;
+    Substitution listed = at;
+    for (int64_t i = 0; i < rank; ++i) {
+      const PrimExpr* index = find_in(row_values_, axes[i].var);
+      divided[axes[i].var] = substitute(index ? *index : rows_.var, {{rows_.var, rows.first + block.rows.var}});
+      listed[axes[i].var] = load(table, {block.rows.var * rank + i});
+    }
+    const auto in_block = [&](const PrimExpr& expr) {
+      const auto place = [&](const Substitution& values) {
+        const PrimExpr placed = builder_.at(expr, values);
+        return placed->dtype == kInt64 && is_speculable(expr) ? builder_.analyzer.simplify(placed) : placed;
+      };
+      PrimExpr plain = place(divided);
+      if (rank < 2 || (count_divisions(plain) <= count_divisions(expr) && !guard_)) return plain;
+      if (count_divisions(plain) <= count_divisions(expr) && expr != left_ && expr != guard_) return plain;
+      block.coordinates = table;
+      return place(listed);
+    };
+    block.left = in_block(left_);
+    if (guard_) block.guard = in_block(guard_);
+    block.epilogue =
+        map_exprs({product_.stage.output, product_.stage.indices, {}, std::nullopt, product_.stage.value}, in_block);
+    if (block.coordinates)
+      append(steps, Steps{{allocate(table)}, {Coordinates{table, extents_of(axes), rows.first, block.rows.extent}}});
+    return block;
+  }
+
+  Steps task(Substitution at, const Stretch& rows, const Stretch& groups) {
+    at.erase(rows_.var);
+    Steps steps;
+    const Block block = open_block(at, rows, steps);
+    const PrimExpr right = substitute(right_, at);
+    return concatenated(
+        steps, builder_.in_parts({{{prim_var("panel"), groups.count}, 1}}, Threads::kOne, [&](const Stretches& own) {
+          return one_group(block, right, groups.first + own[0].first);
+        }));
+  }
+
+  Steps one_group(const Block& block, const PrimExpr& right, const PrimExpr& group) {
+    Steps steps;
+    const PrimVar& result = product_.stage.reduction.value().result;
+    const PrimExpr first_column = group * tile_.width();
+    const bool is_whole = builder_.analyzer.can_prove_divisible(columns_.extent, tile_.width());
+    const Axis column{fresh_copy(columns_.var),
+                      is_whole
+                          ? PrimExpr(tile_.width())
+                          : builder_.name("columns", minimum(columns_.extent - first_column, tile_.width()), steps)};
+    Stage epilogue = builder_.at(block.epilogue, {{columns_.var, first_column + column.var}});
+    epilogue.axes = {block.rows, column};
+
+    // A third of the L2 cache holds this panel, and another third the next.
+    const PrimExpr inner = product(extents_of({depth_.begin() + 1, depth_.end()})) * tile_.panel_width();
+    const int64_t room = builder_.target.l2_bytes / 3 / static_cast<int64_t>(result->dtype.size());
+    const PrimExpr most = maximum(floordiv(builder_.choose.among(room, {int64_t{100}}), maximum(inner, 1)), 1);
+    const Axis sweeps{prim_var("sweep"), builder_.analyzer.simplify(maximum(ceildiv(depth_[0].extent, most), 1))};
+    if (sweeps.extent.is_int(1)) {
+      ProductNest nest = open_sweep(block, right, group, {0, depth_[0].extent}, steps);
+      finish_in_tiles(nest, epilogue, result);
+      return concatenated(steps, Steps{{nest}});
+    }
+    const PrimExpr step = builder_.positive("step", ceildiv(depth_[0].extent, sweeps.extent), steps);
+    const Buffer sums =
+        make_buffer("sums", result->dtype, {builder_.analyzer.simplify(block.rows.extent * tile_.width())}, "local");
+    steps.push_back({allocate(sums)});
+    append(steps, builder_.in_parts({{sweeps, 1}}, Threads::kOne, [&](const Stretches& at) {
+      Steps own;
+      const PrimExpr first = at[0].first * step;
+      const PrimExpr count = builder_.analyzer.can_prove_equal(step * sweeps.extent, depth_[0].extent)
+                                 ? step
+                                 : builder_.name("depth", maximum(minimum(depth_[0].extent - first, step), 0), own);
+      ProductNest nest = open_sweep(block, right, group, {first, count}, own);
+      nest.sums = sums;
+      nest.is_first = eq(at[0].first, 0);
+      return concatenated(own, Steps{{nest}});
+    }));
+    builder_.analyzer.bind_range(column.var, 0, column.extent);
+    epilogue.value = substitute(epilogue.value, {{result, load(sums, {block.rows.var * tile_.width() + column.var})}});
+    const bool is_short = column.extent.as_int() && builder_.choose.whether(true);
+    return concatenated(
+        steps,
+        Steps{{MapNest{epilogue, tile_.lanes, builder_.tail_for(epilogue), 0, 0, is_short && tile_.panels == 1}}});
+  }
+
+  void finish_in_tiles(ProductNest& nest, const Stage& epilogue, const PrimVar& result) {
+    const PrimExpr& columns = epilogue.axes.back().extent;
+    const bool is_cheap = cost_of(epilogue.value) <= kCheapEpilogue && tile_.panels == 1;
+    const PrimExpr last = builder_.analyzer.simplify(floormod(columns_.extent, tile_.width()));
+    nest.epilogue = epilogue;
+    nest.result = result;
+    nest.tail = builder_.tail_for(epilogue, !last.as_int());
+    nest.unrolls_rows = builder_.choose.whether(is_cheap);
+    // A copy for whole panels keeps the sums in registers, and one for a constant rest needs no masks.
+    nest.column_counts = {columns};
+    if (!columns.as_int() && builder_.choose.whether(is_cheap || last.as_int()))
+      nest.column_counts = {tile_.width(), last.as_int() ? last : columns};
+  }
+
+  /// The nest for a stretch of the outermost reduced axis. Adds to `steps` what prepares it.
+  ProductNest open_sweep(const Block& block, const PrimExpr& right, const PrimExpr& group, const Stretch& part,
+                         Steps& steps) {
+    ProductNest nest{.rows = block.rows, .depth = depth_, .coordinates = block.coordinates, .tile = tile_};
+    nest.depth[0] = {fresh_copy(depth_[0].var), part.count};
+    builder_.analyzer.bind_range(nest.depth[0].var, 0, part.count);
+    const Substitution shift = {{depth_[0].var, part.first + nest.depth[0].var}};
+    nest.left = substitute(block.left, shift);
+    nest.guard = substitute(guard_ ? block.guard : PrimExpr(), shift);
+    const int64_t innermost = nest.depth.back().extent.as_int().value_or(INT32_MAX);
+    nest.unrolls = innermost <= kUnrolledProducts &&
+                   builder_.choose.whether(innermost * tile_.rows * tile_.vectors * tile_.panels <= kUnrolledProducts);
+    const int width = tile_.panel_width();
+    if (product_.source == Product::Source::kPlain) {
+      Stage copy = PanelLayout{{}, columns_, nest.depth, width}.making(builder_, substitute(right, shift));
+      const Axes within(copy.axes.begin() + 1, copy.axes.end());
+      copy.output =
+          make_buffer("panel", right->dtype, {builder_.analyzer.simplify(product(extents_of(within)))}, "local");
+      copy.indices = {flatten(vars_of(within), extents_of(within))};
+      steps.push_back({allocate(copy.output)});
+      append(steps, plan_panel(builder_, builder_.restricted(copy, {copy.axes[0]}, {{group, 1}})));
+      nest.panels = copy.output;
+      nest.starts = {0};
+      return nest;
+    }
+    nest.panels = right->buffer;
+    // A last tile that lacks panels repeats one.
+    const PrimExpr last = ceildiv(columns_.extent, width) - 1;
+    for (int i = 0; i < tile_.panels; ++i) {
+      const PrimExpr panel = group * tile_.panels + i;
+      Substitution origin = {{columns_.var, (i == 0 ? panel : minimum(panel, last)) * width}};
+      for (const Axis& axis : depth_) origin[axis.var] = axis.var == depth_[0].var ? part.first : PrimExpr(0);
+      nest.starts.push_back(builder_.name("start", substitute(right->operands[0], origin), steps));
+    }
+    if (product_.source == Product::Source::kWeights) {
+      const bool has_one_tile = builder_.analyzer.can_prove(block.rows.extent <= tile_.rows);
+      nest.prefetch = builder_.choose.whether(has_one_tile) ? Prefetch::kAhead : Prefetch::kNextPanel;
+    }
+    return nest;
+  }
+
+  PlanBuilder& builder_;
+  const Product& product_;
+  TileShape tile_;
+  Axis columns_;
+  Substitution row_values_;
+  Axis rows_;
+  Axes depth_;
+  PrimExpr left_;
+  PrimExpr right_;
+  PrimExpr guard_;
+};
+
+}  // namespace
+
+Steps plan_product(PlanBuilder& builder, const Product& given, Threads threads) {
+  const auto plan = [&](const Product& own) { return ProductPlanner(builder, own).plan(threads); };
+  // A batch of sequences may be one row, as in a step of decoding. A batch of images hardly is.
+  const Axes& rows = given.roles.rows;
+  const PrimExpr count = builder.analyzer.simplify(product(extents_of(rows)));
+  PrimExprs symbols;
+  collect_vars(count, symbols);
+  if (given.source == Product::Source::kPlain || threads == Threads::kOne || symbols.empty() ||
+      !builder.choose.whether(symbols.size() <= 2 && rows.size() == 1))
+    return plan(given);
+  const auto one_row = [&] {
+    Substitution first;
+    for (const Axis& axis : rows) first[axis.var] = 0;
+    Product single = given;
+    single.stage = builder.restricted(given.stage, rows, Stretches(rows.size(), {0, 1}));
+    single.roles.left = builder.at(given.roles.left, first);
+    single.roles.rows.clear();
+    return plan(single);
+  };
+  return builder.either(eq(count, 1), one_row, [&] { return plan(given); });
+}
+
+}  // namespace relaxc

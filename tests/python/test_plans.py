@@ -1,0 +1,141 @@
+"""Any valid plan must be right. These are drawn at random, and compared with the evaluator between guard pages."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+from fences import SIDES, fenced, fences
+from support import TARGETS, parse, random, require_target, run_passes, with_random_plans
+
+import relaxc
+from relaxc import _core
+
+SEEDS = int(os.environ.get("RELAXC_RANDOM_PLANS", "3"))
+
+
+def weight(*shape):
+    return f'R.const({random(*shape).round(2).tolist()}, "float32")'
+
+
+def conv(inputs, outputs, size, groups=1, name="conv2d", **attributes):
+    shape = (inputs, outputs // groups) if "transpose" in name else (outputs, inputs // groups)
+    given = "".join(f", {key}={value}" for key, value in attributes.items())
+    body = f"R.nn.relu(R.nn.{name}(x, {weight(*shape, size, size)}, groups={groups}{given}))"
+    return {"x": ("b", inputs, "h", "w")}, body, [(1, 5, 6), (2, 4, 11)]
+
+
+def attention(**attributes):
+    given = "".join(f", {key}={value!r}" for key, value in attributes.items())
+    shapes = {"q": (1, "n", 2, 5), "k": (1, "m", 2, 5), "v": (1, "m", 2, 9)}
+    return shapes, f"R.nn.attention(q, k, v{given})", [(1, 7), (31, 31), (9, 40)]
+
+
+# Each is the shapes of the parameters, the result, and values for the symbols in order of appearance.
+KERNELS = {
+    "product": ({"x": ("n", 13)}, f"R.sigmoid(R.matmul(x, {weight(13, 37)}) + {weight(37)})", [(1,), (0,), (23,)]),
+    "batched product": (
+        {"x": (2, "n", "k"), "y": (2, "k", "m")},
+        "R.matmul(x, y)",
+        [(1, 9, 20), (11, 30, 7), (2, 0, 3)],
+    ),
+    "transposed product": ({"x": (3, 45), "y": ("m", 45)}, "R.matmul(x, R.permute_dims(y))", [(1,), (13,)]),
+    "skinny product": ({"x": ("n", 70)}, f"R.matmul(x, {weight(70, 3)})", [(1,), (10,)]),
+    "convolution": conv(8, 10, 3, padding=1, strides=2),
+    "dilated convolution": conv(32, 6, 3, padding=4, dilation=4),
+    "depthwise convolution": conv(20, 20, 3, 20, padding=1),
+    "narrow groups": conv(12, 24, 3, 6, padding=1),
+    "odd groups": conv(12, 18, 2, 2, padding=1, strides=2),
+    "transposed convolution": conv(5, 9, 3, name="conv2d_transpose", padding=1, strides=2, output_padding=1),
+    "transposed groups": conv(4, 8, 3, 2, name="conv2d_transpose", strides=(4, 3), dilation=2),
+    "pool": ({"x": (2, 3, "h", "w")}, "R.nn.max_pool2d(x, 3, 2, 1)", [(1, 1), (9, 37)]),
+    "average": ({"x": (1, "h", "w", 10)}, 'R.nn.avg_pool2d(x, 3, 1, 1, layout="NHWC")', [(2, 2), (3, 11)]),
+    "softmax": ({"x": ("n", "m", 2)}, "R.nn.softmax(x, 1)", [(1, 1), (7, 21)]),
+    "norm": ({"x": ("n", 3, 19)}, f"R.nn.layer_norm(x, {weight(19)}, {weight(19)}, -1)", [(0,), (9,)]),
+    "long sum": ({"x": ("n", 3)}, "R.sum(x, 0) + R.max(x)", [(0,), (1500,)]),
+    "transposition": ({"x": ("a", 3, "b")}, "R.exp(R.permute_dims(x, [2, 1, 0]))", [(3, 20), (17, 11)]),
+    "short axes": ({"x": (3, "n", 2)}, "R.flip(R.permute_dims(x, [1, 2, 0]), 0)", [(1,), (21,)]),
+    "concatenation": ({"x": (3, "n"), "y": (3, 11)}, "R.nn.pad(R.concat([x, y, x], 1), [1, 0, 2, 3])", [(0,), (19,)]),
+    "lookup": ({"x": ("n", 12)}, "R.take(x, R.argsort(R.sum(x, 1)), 0)", [(1,), (9,)]),
+    "scan": ({"x": ("n", 3, 11)}, "R.cumsum(x, 0)", [(0,), (6,)]),
+    "attention": attention(),
+    "causal attention": attention(causal_mask="TopLeft"),
+    "attention in a window": attention(causal_mask="BottomRight", window_size=4),
+}
+
+
+def symbols_of(shapes):
+    return list(dict.fromkeys(extent for shape in shapes.values() for extent in shape if isinstance(extent, str)))
+
+
+def module_of(shapes, result):
+    params = ", ".join(f'{name}: R.Tensor({shape}, "float32")' for name, shape in shapes.items())
+    return parse(f"@R.function\ndef main({params}):\n    return {result}")
+
+
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_random_plans_agree_with_the_evaluator(name, target):
+    require_target(target)
+    shapes, result, sizes = KERNELS[name]
+    module = module_of(shapes, result)
+    calls = []
+    for size in sizes:
+        values = dict(zip(symbols_of(shapes), size, strict=True))
+        args = [random(*(values.get(n, n) for n in shape), seed=i) for i, shape in enumerate(shapes.values())]
+        calls.append((args, relaxc.evaluate(module)(*args).numpy()))
+    for seed in range(TARGETS.index(target) * SEEDS, (TARGETS.index(target) + 1) * SEEDS):
+        exe = with_random_plans(seed, module, target)
+        for args, expected in calls:
+            for side in SIDES:
+                with fences(side):
+                    actual = exe(*(fenced(x, side) for x in args)).numpy()
+                np.testing.assert_allclose(actual, expected, 1e-4, 1e-4, strict=True, err_msg=f"seed {seed}")
+
+
+def test_seeds_give_different_plans():
+    def scheduled(seed):
+        with relaxc.transform.PassContext(config={"relaxc.plan_seed": seed}):
+            return run_passes(module_of(*KERNELS["product"][:2]), _core.pipeline(), "x86-64-v3").script()
+
+    assert scheduled(5) == scheduled(5)
+    assert len({scheduled(seed) for seed in range(6)}) == 6
+
+
+def allocations(text):
+    return re.findall(r"T\.decl_buffer\(\((.*?),\), \"float32\"(?:, scope=\"local\")?\)", text)
+
+
+MASK = "R.where(R.reshape(R.arange(n), (n, 1)) >= R.arange(n), R.const(0.0), R.const(-1e9))"
+TRIANGLE = "R.tril(R.ones((n, n), 'bool'))"
+SPELLINGS = {
+    "without a batch": "R.matmul(R.nn.softmax(R.matmul(x, R.permute_dims(x))), x)",
+    "with a computed mask": f"R.matmul(R.nn.softmax(R.matmul(x, R.permute_dims(x)) + {MASK}), x)",
+    "with a triangle": f"R.matmul(R.nn.softmax(R.where({TRIANGLE}, R.linear(x, x), R.const(-1e9))), x)",
+    "as einsums": "R.einsum((R.nn.softmax(R.einsum((x, x), 'id,jd->ij')), x), 'ij,jd->id')",
+    "as the operator": f"R.nn.attention(*[R.reshape(x, (1, n, 1, 8))] * 3, R.reshape({MASK}, (1, 1, n, n)))",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_attention_takes_linear_memory(spelling):
+    module = parse(f"""
+        @R.function
+        def main(x: R.Tensor(("n", 8), "float32")):
+            n = T.int64()
+            return {SPELLINGS[spelling]}
+        """)
+    text = run_passes(module, _core.pipeline()).script()
+    assert allocations(text)
+    assert not re.search(r"n \* n|\bn, n\)", "\n".join(line for line in text.splitlines() if "relaxc.oper" not in line))
+    x = random(70, 8)
+    np.testing.assert_allclose(relaxc.compile(module)(x).numpy(), relaxc.evaluate(module)(x).numpy(), 1e-4, 1e-5)
+
+
+def test_causal_attention_skips_what_is_hidden():
+    """It would otherwise multiply the last value by a weight of 0, which gives NaN."""
+    q, k, v = (random(1, 300, 2, width, seed=i) for i, width in enumerate([5, 5, 9]))
+    exe = relaxc.compile(module_of(*KERNELS["causal attention"][:2]))
+    expected = exe(q, k, v).numpy()
+    v[:, -1] = np.inf
+    np.testing.assert_array_equal(exe(q, k, v).numpy()[:, :250], expected[:, :250])
