@@ -41,10 +41,17 @@ void multiply_and_add() {
   }
 }
 
+/// A core reads several streams faster than one, and faster still if it asks ahead.
 void read(const Vector* vectors, size_t count) {
+  constexpr size_t kAhead = 1024 / sizeof(Vector);
+  const size_t length = count / 4;
   Vector sums[4] = {};
-  for (size_t i = 0; i + 4 <= count; i += 4) {
-    for (size_t j = 0; j < 4; ++j) sums[j] += vectors[i + j];
+  for (size_t i = 0; i < length; ++i) {
+    for (size_t j = 0; j < 4; ++j) {
+      const Vector* const stream = vectors + j * length;
+      __builtin_prefetch(stream + std::min(i + kAhead, length - 1));
+      sums[j] += stream[i];
+    }
   }
   const Vector total = sums[0] + sums[1] + sums[2] + sums[3];
   for (int lane = 0; lane < kLanes; ++lane) sink = total[lane];

@@ -6,6 +6,7 @@
 
 #include "interrupts.h"
 #include "ir/op.h"
+#include "ops/registry.h"
 #include "script/codes.h"
 #include "script/host_macro.h"
 #include "script/library/library.h"
@@ -246,6 +247,12 @@ void bind_ir(nb::module_& module) {
   module.def("names",
              [](bool of_scripts) { return meta_to_python(make(of_scripts ? script::predefined_names() : api())); });
   module.def("describe", [](nb::handle value) { return script::describe(from_python(value)); });
+  module.def("operator_docs", [] {
+    nb::dict docs;
+    for (const OpDef* op : all_ops())
+      docs[nb::cast(strf("`R.{}`", op->name))] = strf("{}\n\n{}", written_signature(*op), op->doc);
+    return docs;
+  });
   module.def("members", [](nb::handle value) {
     const Meta item = from_python(value);
     return meta_to_python(script::list_from(item.as<script::Item>() ? item.as<script::Item>()->attribute_names()

@@ -3,6 +3,7 @@
 Each holds one native value. Its fields are read from the core, once; its constructor asks the core for a new value.
 """
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -22,6 +23,9 @@ class Attrs(dict[Any, Any]):
         raise AttributeError(f"there is no attribute `{name}`")
 
 
+_operator_docs = functools.cache(_core.operator_docs)
+
+
 class Item(_core.Node):
     """A function, namespace or other value of `I`, `R` or `T`."""
 
@@ -33,6 +37,8 @@ class Item(_core.Node):
 
     def __getattr__(self, name: str) -> Any:
         self.__dict__[name] = member = _member(self, name)
+        if isinstance(member, Item) and (doc := _operator_docs().get(repr(member))):
+            member.__doc__ = doc
         return member
 
     def __dir__(self) -> list[str]:

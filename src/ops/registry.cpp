@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/families.h"
+#include "support/containers.h"
 
 namespace relaxc {
 
@@ -27,6 +28,16 @@ std::span<const OpDef* const> all_ops() {
 const OpDef* find_op(std::string_view name) {
   const auto found = std::ranges::lower_bound(all_ops(), name, {}, &OpDef::name);
   return found != all_ops().end() && (*found)->name == name ? *found : nullptr;
+}
+
+std::string written_signature(const OpDef& op) {
+  const auto written = [](const Param& param) {
+    if (!param.fallback) return strf("{}{}", param.kind == Param::Kind::kRest ? "*" : "", param.name);
+    const auto* dtype = param.fallback->as<DType>();
+    if (!dtype) return strf("{}={}", param.name, *param.fallback);
+    return dtype->is_void() ? strf("{}=None", param.name) : strf("{}=\"{}\"", param.name, *dtype);
+  };
+  return strf("R.{}({})", op.name, join(mapped(op.params, written)));
 }
 
 Expr call_op(std::string_view name, Exprs args, Attrs attrs, Types type_args) {

@@ -170,8 +170,8 @@ class Placer {
     if (source(call_.args[0]) || graph_.call(call_.args[0], "permute_dims") || std::ranges::max(list("strides")) > 1 ||
         !has_layout(call_, "kernel_layout", logical_axes("OI", rank_ - kLeadingAxes)))
       return false;
-    const bool is_pointwise =
-        product(subrange(kernel, kLeadingAxes)).is_int(1) && std::ranges::max(list("padding")) == 0;
+    const bool is_pointwise = product(subrange(kernel, kLeadingAxes)).is_int(1) &&
+                              std::ranges::max(list("padding")) == 0 && call_.attrs["groups"].as_int() == 1;
     return is_last_ && (is_pointwise || (is_few(call_.args[0]->type) && is_few(call_.type)));
   }
 

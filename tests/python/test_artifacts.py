@@ -244,3 +244,13 @@ def test_the_ray_example():
     result = run_python(ROOT / "examples" / "ray_batches.py")
     assert result.returncode == 0, result.stderr
     assert "8 batches ran in 2 workers" in result.stdout
+
+
+@on_x86
+def test_python_compiles_for_a_machine_that_this_is_not(compiled, tmp_path):
+    executable = relaxc.compile(compiled / "model.onnx", "aarch64")
+    executable.save(tmp_path / "python.rlx")
+    run_python("-m", "relaxc", "compile", compiled / "model.onnx", "-o", tmp_path / "cli.rlx", "--target", "aarch64")
+    assert (tmp_path / "python.rlx").read_bytes() == (tmp_path / "cli.rlx").read_bytes()
+    with pytest.raises(relaxc.Error, match="aarch64"):
+        executable(random(2, 301))

@@ -23,19 +23,10 @@ void expect_current(const std::string& page, const std::string& generated) {
   EXPECT_EQ(text, wanted) << "run again with RELAXC_UPDATE=1";
 }
 
-std::string signature(const OpDef& op) {
-  const auto written = [](const Param& param) {
-    if (!param.fallback) return strf("{}{}", param.kind == Param::Kind::kRest ? "*" : "", param.name);
-    const auto* dtype = param.fallback->as<DType>();
-    if (!dtype) return strf("{}={}", param.name, *param.fallback);
-    return dtype->is_void() ? strf("{}=None", param.name) : strf("{}=\"{}\"", param.name, *dtype);
-  };
-  return strf("R.{}({})", op.name, join(mapped(op.params, written)));
-}
-
 bool runs(const OpDef& op) {
-  const bool calls_kernel = op.name == "call_tir" || op.name == "call_tir_inplace" || op.name == "call_dps_packed";
-  return op.has_loops() || op.expand || !op.infer || find_builtin(op.name) || calls_kernel;
+  const bool is_bytecode = op.name == "call_tir" || op.name == "call_tir_inplace" || op.name == "call_dps_packed" ||
+                           op.name == "builtin.scan";
+  return op.has_loops() || op.expand || !op.infer || find_builtin(op.name) || is_bytecode;
 }
 
 TEST(Docs, ListEveryOperator) {
@@ -45,7 +36,8 @@ TEST(Docs, ListEveryOperator) {
         strf("\n## {}\n\n| Operator | Result |\n| --- | --- |\n", runnable ? "Compiled" : "Checked and printed only");
     for (const OpDef* op : all_ops()) {
       if (runs(*op) != runnable) continue;
-      page += strf("| `{}` | {}{} |\n", signature(*op), op->doc, op->effect == Effect::kImpure ? " Impure." : "");
+      page +=
+          strf("| `{}` | {}{} |\n", written_signature(*op), op->doc, op->effect == Effect::kImpure ? " Impure." : "");
     }
   }
   expect_current("operators.md", page);

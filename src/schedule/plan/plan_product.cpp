@@ -50,7 +50,7 @@ class ProductPlanner {
 
   Steps plan(Threads threads) {
     const Axes& batch = product_.roles.batch;
-    const Axis groups{prim_var("panel"), builder_.analyzer.simplify(ceildiv(columns_.extent, tile_.width()))};
+    const Axis groups{prim_var("p"), builder_.analyzer.simplify(ceildiv(columns_.extent, tile_.width()))};
     std::vector<Cut> cuts = mapped(batch, [](const Axis& axis) { return Cut{axis, 1}; });
     // Tasks follow the order of the output, so that threads write apart: groups of channels come after the rows.
     const auto position = [&](const Axis& axis) { return index_of(vars_of(product_.stage.axes), axis.var); };
@@ -159,7 +159,7 @@ class ProductPlanner {
     const Block block = open_block(at, rows, steps);
     const PrimExpr right = substitute(right_, at);
     return concatenated(
-        steps, builder_.in_parts({{{prim_var("panel"), groups.count}, 1}}, Threads::kOne, [&](const Stretches& own) {
+        steps, builder_.in_parts({{{prim_var("p"), groups.count}, 1}}, Threads::kOne, [&](const Stretches& own) {
           return one_group(block, right, groups.first + own[0].first);
         }));
   }

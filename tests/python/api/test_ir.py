@@ -1,6 +1,7 @@
 """IR by hand: nodes, struct info, the builder and the analyses."""
 
 import copy
+import pydoc
 
 import numpy as np
 import pytest
@@ -256,3 +257,9 @@ def test_a_difference_is_shown():
     with pytest.raises(ValueError, match=r"(?s)function `main`, binding `unused`.*\n-.*R.abs.*\n\+.*R.negative"):
         assert_structural_equal(MODULE, other)
     assert not structural_equal(N + 1, M + 1) and structural_equal([N + 1], [M + 1], map_free_vars=True)
+
+
+def test_operators_have_help():
+    page = pydoc.render_doc(rx.op.nn.leakyrelu)
+    assert "R.nn.leakyrelu(data, alpha=0.01)" in page and "Keeps positive elements" in page
+    assert rx.op.matmul.__doc__.startswith("R.matmul(x1, x2")

@@ -5,6 +5,7 @@ import pty
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -13,7 +14,7 @@ import onnx.parser
 import onnxruntime
 import pytest
 from onnx import helper
-from support import ROOT, raises
+from support import raises
 
 import relaxc
 from relaxc import onnx_backend, session
@@ -171,7 +172,7 @@ def test_a_long_compilation_shows_progress_only_on_a_terminal(is_terminal, tmp_p
     reader, writer = pty.openpty() if is_terminal else os.pipe()
     command = [sys.executable, "-m", "relaxc", "compile", "model.onnx", "-o", "model.rlx", "--dump-dir", "."]
     process = subprocess.Popen(
-        command, stderr=writer, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT / "python")}
+        command, stderr=writer, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(Path(relaxc.__file__).parents[1])}
     )
     os.close(writer)
     try:
