@@ -53,14 +53,6 @@ int Graph::uses(const Expr& expr) const {
   return count ? *count : 1;
 }
 
-Expr Graph::either_order(const Expr& expr, std::string_view name,
-                         FunctionRef<Expr(const Expr&, const Expr&)> match) const {
-  const CallNode* found = call(expr, name);
-  if (!found) return {};
-  const Expr result = match(found->args[0], found->args[1]);
-  return result ? result : match(found->args[1], found->args[0]);
-}
-
 std::optional<double> as_scalar(const Expr& expr, int rank) {
   const auto* constant = expr->as<ConstantNode>();
   if (!constant || constant->value.size() != 1 || std::ssize(constant->value.shape) > rank) return std::nullopt;

@@ -27,10 +27,6 @@ class Graph {
   /// How often `expr` is used. What a rule has made counts as used once.
   int uses(const Expr& expr) const;
 
-  /// Tries `match` on the operands of a call of the commutative operator `name` in both orders, and returns the first
-  /// result that is not null.
-  Expr either_order(const Expr& expr, std::string_view name, FunctionRef<Expr(const Expr&, const Expr&)> match) const;
-
   /// Binds `expr`, for a rule that needs its type or uses it twice.
   Expr emit(const Expr& expr) const { return builder_.leaf(expr); }
   Builder& builder() const { return builder_; }

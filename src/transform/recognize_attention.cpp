@@ -4,7 +4,7 @@
 #include "arith/build.h"
 #include "ops/registry.h"
 #include "support/containers.h"
-#include "transform/graph_rewriter.h"
+#include "transform/graph_pattern.h"
 #include "transform/passes.h"
 
 namespace relaxc {
@@ -13,21 +13,32 @@ namespace {
 /// Batch, head, position, feature.
 constexpr int kRank = 4;
 
+using P = GraphPattern;
+
+/// `softmax(scores + bias) @ values`, with or without the bias.
+struct Mixture {
+  P scores = P::anything();
+  P bias = P::anything();
+  P values = P::anything();
+  P softmax = P::call("nn.softmax", {(scores + bias).with_uses(1) | scores});
+  /// This is how a row that is masked throughout is made to attend to nothing.
+  P guarded = P::call("where", {P::call("isnan", {softmax}).with_uses(1), 0, softmax.with_uses(2)});
+  P whole = P::call("matmul", {(guarded | softmax).with_uses(1), values});
+};
+
 /// `expr` without the constant factors around it, which are multiplied into `scale`.
 Expr unscaled(const Graph& graph, const Expr& expr, double& scale) {
-  const auto absorb = [&](const Expr& inner, const Expr& number, bool divides) -> Expr {
-    const double factor = as_scalar(number, kRank).value_or(0);
+  static const P inner = P::anything();
+  static const P number = P::any_number();
+  static const P quotient = inner / number;
+  static const P scaled = (quotient | inner * number).with_uses(1);
+  const Expr rest = Captures::find(graph, scaled, expr, [&](const Captures& found) -> Expr {
+    const double factor = found.number(number);
     if (!std::isnormal(factor)) return {};
-    scale = divides ? scale / factor : scale * factor;
-    return unscaled(graph, inner, scale);
-  };
-  Expr inner;
-  if (const CallNode* quotient = graph.sole_use(expr, "divide"))
-    inner = absorb(quotient->args[0], quotient->args[1], true);
-  if (graph.sole_use(expr, "multiply")) {
-    inner = graph.either_order(expr, "multiply", [&](const Expr& a, const Expr& b) { return absorb(a, b, false); });
-  }
-  return inner ? inner : expr;
+    scale = found[quotient] ? scale / factor : scale * factor;
+    return unscaled(graph, found[inner], scale);
+  });
+  return rest ? rest : expr;
 }
 
 const CallNode* plain_matmul(const CallNode* call) {
@@ -102,24 +113,13 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v, bo
                   {0, 2, 1, 3});
 }
 
-/// The `x` of `where(isnan(x), 0, x)`, which is how a row that is masked throughout is made to attend to nothing.
-Expr without_nan_guard(const Graph& graph, const Expr& expr) {
-  const CallNode* guard = graph.sole_use(expr, "where");
-  const CallNode* test = guard ? graph.sole_use(guard->args[0], "isnan") : nullptr;
-  const bool is_guard = test && test->args[0] == guard->args[2] && as_scalar(guard->args[1], kRank) == 0;
-  return is_guard && graph.uses(test->args[0]) == 2 ? test->args[0] : Expr();
-}
-
 Expr recognize(const Graph& graph, const Expr& value) {
-  const CallNode* mix = plain_matmul(graph.call(value, "matmul"));
-  if (!mix) return {};
-  const Expr guarded = without_nan_guard(graph, mix->args[0]);
-  const CallNode* softmax = guarded ? graph.call(guarded, "nn.softmax") : graph.sole_use(mix->args[0], "nn.softmax");
-  if (!softmax || (softmax->attrs["axis"].as_int().value_or(0) + kRank) % kRank != kRank - 1) return {};
-  const Expr& logits = softmax->args[0];
-  if (!graph.sole_use(logits, "add")) return attend(graph, logits, {}, mix->args[1], bool(guarded));
-  return graph.either_order(logits, "add", [&](const Expr& scores, const Expr& bias) {
-    return attend(graph, scores, bias, mix->args[1], bool(guarded));
+  static const Mixture mixture;
+  return Captures::find(graph, mixture.whole, value, [&](const Captures& found) -> Expr {
+    const int64_t axis = found.call(mixture.softmax).attrs["axis"].as_int().value_or(0);
+    if (!plain_matmul(&found.call(mixture.whole)) || (axis + kRank) % kRank != kRank - 1) return {};
+    return attend(graph, found[mixture.scores], found[mixture.bias], found[mixture.values],
+                  static_cast<bool>(found[mixture.guarded]));
   });
 }
 

@@ -3,11 +3,13 @@
 
 #include "ops/registry.h"
 #include "support/containers.h"
-#include "transform/graph_rewriter.h"
+#include "transform/graph_pattern.h"
 #include "transform/passes.h"
 
 namespace relaxc {
 namespace {
+
+using P = GraphPattern;
 
 /// `number` times all of `factors`, however they were grouped.
 struct Product {
@@ -28,9 +30,9 @@ class GeluMatcher {
     for (const Expr& x : outer ? candidates(value) : Exprs()) {
       Product whole = product_of(value, x);
       if (!whole.is(0.5, 2) || std::erase(whole.factors, x) != 1) continue;
-      const Expr gelu = graph_.either_order(whole.factors[0], "add", [&](const Expr& one, const Expr& f) {
-        return as_scalar(one, rank_) == 1 ? match_inner(f, x) : Expr();
-      });
+      const P f = P::anything();
+      const Expr gelu = Captures::find(graph_, 1 + f, whole.factors[0],
+                                       [&](const Captures& found) { return match_inner(found[f], x); });
       if (gelu) return gelu;
     }
     return {};
@@ -54,10 +56,12 @@ class GeluMatcher {
     const CallNode* tanh = graph_.call(f, "tanh");
     const Product argument = tanh ? product_of(tanh->args[0], x) : Product();
     if (!argument.is(std::numbers::sqrt2 * std::numbers::inv_sqrtpi, 1)) return {};
-    return graph_.either_order(argument.factors[0], "add", [&](const Expr& linear, const Expr& rest) {
-      const Product cubic = product_of(rest, x);
-      return linear == x && cubic.is(0.044715, 3) && cubic.factors == Exprs(3, x) ? call_op("nn.gelu_tanh", {x})
-                                                                                  : Expr();
+    const P linear = P::anything();
+    const P rest = P::anything();
+    return Captures::find(graph_, linear + rest, argument.factors[0], [&](const Captures& found) {
+      const Product cubic = product_of(found[rest], x);
+      const bool fits = found[linear] == x && cubic.is(0.044715, 3) && cubic.factors == Exprs(3, x);
+      return fits ? call_op("nn.gelu_tanh", {x}) : Expr();
     });
   }
 

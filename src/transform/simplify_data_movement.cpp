@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "ops/common.h"
-#include "transform/graph_rewriter.h"
+#include "transform/graph_pattern.h"
 #include "transform/passes.h"
 
 namespace relaxc {
@@ -44,10 +44,12 @@ Expr simplify_transposition(const Graph& graph, const CallNode& outer) {
 Expr product_in_shape(const Graph& graph, const Expr& x, const PrimExprs& shape) {
   if (!end_alike(known_extents(x), shape, 1)) return {};
   if (graph.sole_use(x, "add")) {
-    return graph.either_order(x, "add", [&](const Expr& rows, const Expr& bias) {
-      const bool is_bias = known_extents(bias).size() == 1 && graph.sole_use(rows, "matmul");
-      const Expr inner = is_bias ? product_in_shape(graph, rows, shape) : Expr();
-      return inner ? call_op("add", {inner, bias}) : Expr();
+    using P = GraphPattern;
+    const P rows = P::call("matmul", {P::anything(), P::anything()});
+    const P bias = P::anything();
+    return Captures::find(graph, rows + bias, x, [&](const Captures& found) {
+      const Expr inner = known_extents(found[bias]).size() == 1 ? product_in_shape(graph, found[rows], shape) : Expr();
+      return inner ? call_op("add", {inner, found[bias]}) : Expr();
     });
   }
   const CallNode* matmul = graph.sole_use(x, "matmul");

@@ -53,6 +53,11 @@ KERNELS = {
     "softmax": ({"x": ("n", "m", 2)}, "R.nn.softmax(x, 1)", [(1, 1), (7, 21)]),
     "norm": ({"x": ("n", 3, 19)}, f"R.nn.layer_norm(x, {weight(19)}, {weight(19)}, -1)", [(0,), (9,)]),
     "long sum": ({"x": ("n", 3)}, "R.sum(x, 0) + R.max(x)", [(0,), (1500,)]),
+    "at most one column": (
+        {"x": (4, "n", "m")},
+        "R.max(R.strided_slice(x, [2], [0], [1]), 1)",
+        [(3, 0), (9, 2)],
+    ),
     "transposition": ({"x": ("a", 3, "b")}, "R.exp(R.permute_dims(x, [2, 1, 0]))", [(3, 20), (17, 11)]),
     "short axes": ({"x": (3, "n", 2)}, "R.flip(R.permute_dims(x, [1, 2, 0]), 0)", [(1,), (21,)]),
     "concatenation": ({"x": (3, "n"), "y": (3, 11)}, "R.nn.pad(R.concat([x, y, x], 1), [1, 0, 2, 3])", [(0,), (19,)]),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fences import Fence, fenced
 from support import TARGETS, assert_close, build, build_for, parse, raises, random, run_passes
 
 import relaxc
@@ -319,6 +320,21 @@ def test_loops_whose_order_matters_keep_it(name):
     exec(loops, {"T": grid, **expected})
     relaxc.compile(parse(header + loops.replace("\n", "\n ")))(**actual)
     np.testing.assert_equal(actual, expected)
+
+
+def test_an_empty_sum_stores_nothing_where_only_its_terms_prove_room():
+    exe = build("""
+        @T.prim_func
+        def main(a: T.handle, b: T.handle):
+            n = T.int64()
+            A, B = T.match_buffer(a, (n,), "int32"), T.match_buffer(b, (n,), "int32")
+            for k in range(n):
+                B[0] = B[0] + A[k]
+        """)
+    for length, expected in [(0, []), (3, [4, 1, 1])]:
+        b = fenced(np.ones(length, "int32"), Fence.AFTER)
+        exe(np.ones(length, "int32"), b)
+        assert b.tolist() == expected
 
 
 def test_a_kernel_given_one_tensor_twice_keeps_its_order():

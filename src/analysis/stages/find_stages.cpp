@@ -217,10 +217,24 @@ class StageFinder {
     return axes;
   }
 
+  /// A stage stores at each point of its axes, even where another of the loops is empty and `write` never happens.
+  bool may_always_store(const Write& write) {
+    const auto surely_runs = [&](const Axis& loop) {
+      return contains(write.indices, loop.var) || analyzer_.can_prove(loop.extent > 0);
+    };
+    if (std::ranges::all_of(write.loops, surely_runs)) return true;
+    for (size_t i = 0; i < write.indices.size(); ++i) {
+      const PrimExpr& index = write.indices[i];
+      if (!analyzer_.can_prove(index >= 0) || !analyzer_.can_prove(index < as_index(write.buffer->shape[i])))
+        return false;
+    }
+    return true;
+  }
+
   /// Adds `write` to the stage of its buffer, which then moves to the end.
   bool compose(const Write& write) {
     const std::optional<Axes> axes = axes_of(write);
-    if (!axes) return false;
+    if (!axes || !may_always_store(write)) return false;
     Stage stage{write.buffer, write.indices, *axes};
     Axes reduced;
     for (const Axis& loop : write.loops) {

@@ -55,6 +55,14 @@ class Module:
         R.memory.kill_storage(storage)
         return z
 
+    @R.function(private=True)
+    def squared(position: R.Shape(["i"]), x: R.Tensor(("n",), "float32")):
+        return (R.square(x),)
+
+    @R.function
+    def loops(x: R.Tensor(("n",), "float32")):
+        return R.builtin.scan(Module.squared, (2,), (x,), (), ())[0]
+
     @R.function
     def devices(x: R.Tensor(("n",), "float32")):
         return R.negative(R.to_vdevice(R.hint_on_device(x, "llvm"), "llvm"))
@@ -63,6 +71,7 @@ PROGRAMS = {
     "kernels": lambda x: 2 * x + 1,
     "closures": lambda x: x - 2 * x * x,
     "memory": lambda x: 4 * x,
+    "loops": lambda x: x**4,
     "devices": np.negative,
 }
 

@@ -37,8 +37,8 @@ def differs(actual, expected, tolerance, slack=0.0):
     return f"differs in {is_bad.sum()} of {list(a.shape)}: at {at} it is {actual[at]}, not {expected[at]}"
 
 
-def instability(case, point, name):
-    """How far rounding errors in the intermediates can move each element of an output."""
+def instability(case, point, name, wanted):
+    """How far rounding errors in the intermediates can move each element of an output from `wanted`."""
     rng, base = np.random.default_rng(0), case.values[point]
     spread = np.zeros(base[name].shape)
     sessions = [node_session(node, {n: base[n] for n in reads(node)}) for node in case.nodes]
@@ -51,7 +51,7 @@ def instability(case, point, name):
                     noise = rng.uniform(-1, 1, y.shape) * (np.abs(y) + typical) * (1e-3 if y.dtype == F16 else 2e-6)
                     y = np.where(np.abs(y) < 6e4, y + noise, y).astype(y.dtype)
                 values[output] = y
-        a, b = values[name].astype(F64), base[name].astype(F64)
+        a, b = values[name].astype(F64), wanted.astype(F64)
         spread = np.maximum(
             spread, np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(abs(a - b), nan=np.inf))
         )
@@ -60,7 +60,8 @@ def instability(case, point, name):
 
 def verdict(case, point, name, actual, wanted, tolerance):
     """Whose fault it is that an output is not ONNX Runtime's."""
-    if actual.shape == wanted.shape and not differs(actual, wanted, tolerance, 4 * instability(case, point, name)):
+    is_alike = actual.shape == wanted.shape
+    if is_alike and not differs(actual, wanted, tolerance, 4 * instability(case, point, name, wanted)):
         return "unstable"
     try:
         [second] = ReferenceEvaluator(case.model).run([name], case.feeds[point])
