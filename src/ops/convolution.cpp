@@ -125,7 +125,7 @@ struct PhasedAxis {
         step(stride / common),
         size(std::move(kernel_size)),
         taps(ceildiv(size, step)),
-        margin(maximum(ceildiv((size - 1) * dilation - before, stride), 0)) {
+        margin(maximum(floordiv((size - 1) * dilation - before, stride), 0)) {
     // Euclid's algorithm.
     for (int64_t a = dilation / common, b = step, next = 0; b != 0;) {
       inverse = std::exchange(next, inverse - a / b * next);
@@ -160,58 +160,139 @@ struct PhasedAxis {
   PrimExpr margin;
 };
 
-void transposed_loops(LoopContext& c) {
-  const Convolution conv(c.types());
-  Analyzer& analyzer = c.types().analyzer();
-  const LaidOutArray x(c, 0, conv.data);
-  const LaidOutArray w(c, 1, conv.kernel);
-  const Groups groups(c, conv, w);
-  const PrimExprs result = conv.out.logical_extents(c.result_shape());
-  const std::vector<int> spatial = all_axes(conv.dimensions);
-  const auto axes = mapped(spatial, [&](int a) { return PhasedAxis(conv.window, a, w.extents[kLeadingAxes + a]); });
-  const PrimExprs positions =
-      analyzer.simplify(mapped(spatial, [&](int a) { return ceildiv(result[kLeadingAxes + a], axes[a].stride); }));
-
-  const PrimExprs reach = mapped(spatial, [&](int a) { return axes[a].reach(positions[a]); });
-  const LaidOutArray padded(c, "padded", x.layout, concatenated(subrange(x.extents, 0, 2), reach), [&](Indices i) {
-    PrimExprs source = i;
-    PrimExpr is_inside = prim_bool(true);
-    for (const int a : spatial) {
-      const PrimExpr& extent = x.extents[kLeadingAxes + a];
-      const PrimExpr index = source[kLeadingAxes + a] = i[kLeadingAxes + a] - axes[a].margin;
-      if (!axes[a].margin.is_int(0)) is_inside = logical_and(is_inside, index >= 0);
-      if (!analyzer.can_prove(reach[a] - axes[a].margin <= extent)) is_inside = logical_and(is_inside, index < extent);
+class TransposedLoops {
+ public:
+  explicit TransposedLoops(LoopContext& c)
+      : c_(c),
+        analyzer_(c.types().analyzer()),
+        conv_(c.types()),
+        x_(c, 0, conv_.data),
+        w_(c, 1, conv_.kernel),
+        groups_(c, conv_, w_),
+        dtype_(accumulator_dtype(c.result_dtype())),
+        result_(conv_.out.logical_extents(c.result_shape())),
+        spatial_(all_axes(conv_.dimensions)) {
+    for (const int a : spatial_) {
+      const PhasedAxis& axis = axes_.emplace_back(conv_.window, a, w_.extents[kLeadingAxes + a]);
+      phases_.push_back(axis.stride);
+      positions_.push_back(analyzer_.simplify(ceildiv(result_[kLeadingAxes + a], axis.stride)));
+      taps_.push_back(axis.taps);
     }
-    return if_then_else(is_inside, x[source], 0);
-  });
+  }
 
-  // [batch, phase..., position..., channel], summed over [channel, tap...].
-  PrimExprs shape = concatenated({result[0]}, mapped(axes, [](const PhasedAxis& a) { return PrimExpr(a.stride); }));
-  append(shape, concatenated(positions, {result[1]}));
-  const PrimExprs summed = concatenated({groups.inputs}, mapped(axes, [](const PhasedAxis& a) { return a.taps; }));
-  const DType dtype = accumulator_dtype(c.result_dtype());
-  const Array phases = c.reduce("phases", shape, summed, Reducer::kSum, [&](Indices at, Indices over) {
-    const PrimExpr group = groups.of(at.back());
-    PrimExprs source = {at[0], group * groups.inputs + over[0]};
-    PrimExprs tap = {at.back() - group * groups.outputs, source[1]};
-    PrimExpr meets = prim_bool(true);
-    for (const int a : spatial) {
-      const PhasedAxis& axis = axes[a];
-      source.push_back(axis.source(at[1 + a], at[1 + conv.dimensions + a], over[1 + a]));
-      tap.push_back(axis.tap(at[1 + a], over[1 + a]));
-      if (axis.common > 1 || !analyzer.can_prove_divisible(axis.size, axis.step))
-        meets = logical_and(meets, axis.has_tap(at[1 + a], over[1 + a]));
+  void emit() {
+    const bool is_planar = has_few_outputs();
+    const Array phases = is_planar ? multiplied_first() : convolved();
+    c_.output([&](Indices at) {
+      const PrimExprs i = conv_.out.logical_indices(at);
+      PrimExprs place;
+      for (const int a : spatial_) place.push_back(floormod(i[kLeadingAxes + a], axes_[a].stride));
+      for (const int a : spatial_) place.push_back(floordiv(i[kLeadingAxes + a], axes_[a].stride));
+      return phases[is_planar ? concatenated({i[0], i[1]}, place) : concatenated(concatenated({i[0]}, place), {i[1]})];
+    });
+  }
+
+ private:
+  /// What one term of a phase is made of, along the spatial axes.
+  struct Meeting {
+    /// After the margins.
+    PrimExprs source;
+    PrimExprs tap;
+    PrimExpr exists = prim_bool(true);
+  };
+
+  /// `place` is the phases, and then the positions.
+  Meeting meeting(Indices place, Indices taps) {
+    Meeting found;
+    for (const int a : spatial_) {
+      const PhasedAxis& axis = axes_[a];
+      found.source.push_back(axis.source(place[a], place[conv_.dimensions + a], taps[a]));
+      found.tap.push_back(axis.tap(place[a], taps[a]));
+      if (axis.common > 1 || !analyzer_.can_prove_divisible(axis.size, axis.step))
+        found.exists = logical_and(found.exists, axis.has_tap(place[a], taps[a]));
     }
-    return if_then_else(meets, cast(dtype, padded[source]), 0) * if_then_else(meets, cast(dtype, w[tap]), 0);
-  });
-  c.output([&](Indices at) {
-    const PrimExprs i = conv.out.logical_indices(at);
-    PrimExprs place = {i[0]};
-    for (const int a : spatial) place.push_back(floormod(i[kLeadingAxes + a], axes[a].stride));
-    for (const int a : spatial) place.push_back(floordiv(i[kLeadingAxes + a], axes[a].stride));
-    return phases[concatenated(place, {i[1]})];
-  });
-}
+    return found;
+  }
+
+  /// `element` at `source`, which counts the margins, or 0 outside the input.
+  PrimExpr within_input(PrimExprs source, PrimExpr is_inside, FunctionRef<PrimExpr(Indices)> element) {
+    for (const int a : spatial_) {
+      const PhasedAxis& axis = axes_[a];
+      const PrimExpr& extent = x_.extents[kLeadingAxes + a];
+      source[a] = source[a] - axis.margin;
+      if (!axis.margin.is_int(0)) is_inside = logical_and(is_inside, source[a] >= 0);
+      if (!analyzer_.can_prove(axis.reach(positions_[a]) - axis.margin <= extent))
+        is_inside = logical_and(is_inside, source[a] < extent);
+    }
+    return if_then_else(is_inside, element(source), 0);
+  }
+
+  /// As [batch, phase..., position..., channel].
+  Array convolved() {
+    const PrimExprs reach = mapped(spatial_, [&](int a) { return axes_[a].reach(positions_[a]); });
+    const LaidOutArray padded(c_, "padded", x_.layout, concatenated(subrange(x_.extents, 0, 2), reach), [&](Indices i) {
+      return within_input(subrange(i, kLeadingAxes), prim_bool(true),
+                          [&](Indices source) { return x_[concatenated({i[0], i[1]}, source)]; });
+    });
+    const PrimExprs shape = concatenated(concatenated({result_[0]}, phases_), concatenated(positions_, {result_[1]}));
+    return c_.reduce(
+        "phases", shape, concatenated({groups_.inputs}, taps_), Reducer::kSum, [&](Indices at, Indices over) {
+          const PrimExpr group = groups_.of(at.back());
+          const PrimExpr input = group * groups_.inputs + over[0];
+          const auto [source, tap, exists] = meeting(subrange(at, 1), subrange(over, 1));
+          return if_then_else(exists, cast(dtype_, padded[concatenated({at[0], input}, source)]), 0) *
+                 if_then_else(exists, cast(dtype_, w_[concatenated({at.back() - group * groups_.outputs, input}, tap)]),
+                              0);
+        });
+  }
+
+  /// Whether the outputs are too few to fill vectors, and their products with all taps are not far more than the input.
+  bool has_few_outputs() const {
+    constexpr int64_t kFew = 4;
+    const std::optional<Extents> sizes =
+        constant_extents({groups_.outputs, groups_.inputs, product(subrange(w_.extents, kLeadingAxes))});
+    if (!sizes || groups_.count > 1) return false;
+    const int64_t outputs = (*sizes)[0];
+    const int64_t inputs = (*sizes)[1];
+    return outputs <= kFew && inputs > kFew && outputs * (*sizes)[2] <= kFew * inputs;
+  }
+
+  /// As [batch, channel, phase..., position...]. One matrix product takes each input to each tap, and those are added.
+  Array multiplied_first() {
+    const PrimExprs leading = subrange(result_, 0, kLeadingAxes);
+    const PrimExprs shape =
+        concatenated(leading, concatenated(subrange(w_.extents, kLeadingAxes), subrange(x_.extents, kLeadingAxes)));
+    const Array spread = c_.reduce("spread", shape, {groups_.inputs}, Reducer::kSum, [&](Indices at, Indices over) {
+      const size_t middle = kLeadingAxes + conv_.dimensions;
+      return cast(dtype_, w_[concatenated({at[1], over[0]}, subrange(at, kLeadingAxes, middle))]) *
+             cast(dtype_, x_[concatenated({at[0], over[0]}, subrange(at, middle))]);
+    });
+    const auto term = [&](Indices at, Indices over) {
+      const Meeting found = meeting(subrange(at, kLeadingAxes), over);
+      return within_input(found.source, found.exists, [&](Indices source) {
+        return spread[concatenated({at[0], at[1]}, concatenated(found.tap, source))];
+      });
+    };
+    return c_.reduce("phases", concatenated(leading, concatenated(phases_, positions_)), taps_, Reducer::kSum, term);
+  }
+
+  LoopContext& c_;
+  Analyzer& analyzer_;
+  Convolution conv_;
+  LaidOutArray x_;
+  LaidOutArray w_;
+  Groups groups_;
+  DType dtype_;
+  PrimExprs result_;
+  std::vector<int> spatial_;
+  /// For each spatial axis.
+  std::vector<PhasedAxis> axes_;
+  PrimExprs phases_;
+  PrimExprs positions_;
+  PrimExprs taps_;
+};
+
+void transposed_loops(LoopContext& c) { TransposedLoops(c).emit(); }
 
 OpDef convolution(std::string_view name, int dimensions) {
   const bool is_transposed = name.ends_with("transpose");

@@ -29,15 +29,18 @@ void scan_loops(LoopContext& c) {
   const Buffer out = c.output_buffer();
   const int axis = c.types().axis(c.attr(kAxis).value_or(0), static_cast<int>(out->shape.size()));
   const DType dtype = running_dtype(out->dtype);
-  // The totals of all that follows the axis advance together, so that memory is read in order.
-  const PrimExprs inner = subrange(out->shape, axis + 1);
-  c.emit("scan", subrange(out->shape, 0, axis), [&](Indices outer) {
+  // The totals of the last axes advance together: enough that memory is read in long runs. Threads share the others.
+  constexpr int64_t kLongRun = 64;
+  size_t first = out->shape.size();
+  while (first > axis + size_t{1} && product(subrange(out->shape, first)).as_int().value_or(0) < kLongRun) --first;
+  const PrimExprs inner = subrange(out->shape, first);
+  c.emit("scan", without_axes(subrange(out->shape, 0, first), {axis}), [&](Indices outer) {
     Procedure p;
     const Buffer totals = p.array("totals", dtype, inner);
     p.repeat(inner, [&](Indices rest) { p.set(totals, rest, prim_const(dtype, Combine == PrimKind::kMul ? 1 : 0)); });
     p.repeat(concatenated({out->shape[axis]}, inner), [&](Indices own) {
-      const PrimExprs i = concatenated(outer, own);
       const PrimExprs rest = subrange(own, 1);
+      const PrimExprs i = concatenated(merge_axes(outer, {own[0]}, {axis}), rest);
       const PrimExpr term = cast(out->dtype, c.attr(kAxis) ? c.input(0)[i] : same_position(c, i));
       if (c.attr(kExclusive)) p.set(out, i, load(totals, rest));
       p.set(totals, rest, binary(Combine, load(totals, rest), cast(dtype, term)));

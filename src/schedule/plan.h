@@ -48,6 +48,7 @@ struct ReductionNest {
   Stage stage;
   /// Whether the lanes of a vector share an output and run along the last reduced axis, or run along the last axis.
   bool is_along_terms = false;
+  /// Along terms, a power of two.
   int lanes = 1;
   Tail tail = Tail::kMasked;
   /// The block has this many outputs along the axis before the last, and this many vectors or outputs along the last.
@@ -106,6 +107,7 @@ struct ProductNest {
   PrimVar result;
   /// The epilogue has a copy for each of these numbers of columns. The last serves if none before it does.
   PrimExprs column_counts;
+  int epilogue_lanes = 1;
   Tail tail = Tail::kMasked;
   bool unrolls_rows = false;
 };

@@ -16,10 +16,10 @@ constexpr int64_t kKiB = 1024;
 
 /// Within an architecture, each includes those before it.
 constexpr Target kTargets[] = {
-    {"x86-64", kX86, "x86-64", 16, 16, false, false, false, 256 * kKiB},
-    {"x86-64-v3", kX86, "x86-64-v3", 32, 16, true, true, false, 512 * kKiB},
-    {"x86-64-v4", kX86, "x86-64-v4", 64, 32, true, true, true, 1024 * kKiB},
-    {"aarch64", "aarch64-unknown-linux-gnu", "generic", 16, 32, true, true, false, 1024 * kKiB},
+    {"x86-64", kX86, "x86-64", 16, 16, false, false, false, false, 256 * kKiB},
+    {"x86-64-v3", kX86, "x86-64-v3", 32, 16, true, true, false, false, 512 * kKiB},
+    {"x86-64-v4", kX86, "x86-64-v4", 64, 32, true, true, true, true, 1024 * kKiB},
+    {"aarch64", "aarch64-unknown-linux-gnu", "generic", 16, 32, true, true, false, false, 1024 * kKiB},
 };
 
 std::string_view host_name() {

@@ -30,6 +30,8 @@ struct Target {
   bool fuses_multiply_add;
   /// Whether a masked store costs about what a plain one does.
   bool has_cheap_masks;
+  /// Whether it has AVX-512's instruction that multiplies by a power of two.
+  bool scales_floats;
   /// Of one core.
   int64_t l2_bytes;
   /// How much of the last cache a program can count on.

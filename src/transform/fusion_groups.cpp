@@ -134,8 +134,9 @@ class Partitioner {
     Group& own = groups_[root(node)];
     Group& theirs = groups_[root(exit->consumer)];
     // A map speaks only for a group that does no more than it does.
-    const bool is_expansion = producer.role.kind == KernelRole::Kind::kExpansion;
-    if (producer.pattern <= kInjective && (is_expansion ? own.pattern > kInjective : own.size > 1)) return;
+    const KernelRole::Kind kind = producer.role.kind;
+    const bool computes = kind == KernelRole::Kind::kExpansion || kind == KernelRole::Kind::kElementwise;
+    if (producer.pattern <= kInjective && (computes ? own.pattern > kInjective : own.size > 1)) return;
     if (own.size + theirs.size > kMaxGroupSize ||
         !can_share_tiles(producer.role, nodes_[exit->consumer].role, exit->operand))
       return;

@@ -167,12 +167,14 @@ class Placer {
     const auto is_few = [](const Type& type) {
       return extents_of(type).value()[kChannelAxis].as_int().value_or(INT64_MAX) <= kFewestChannelsToMove / 2;
     };
-    if (source(call_.args[0]) || graph_.call(call_.args[0], "permute_dims") || std::ranges::max(list("strides")) > 1 ||
+    if (!is_last_ || source(call_.args[0]) || graph_.call(call_.args[0], "permute_dims")) return false;
+    if (call_.attrs.contains("output_padding")) return is_few(call_.type) && !is_few(call_.args[0]->type);
+    if (std::ranges::max(list("strides")) > 1 ||
         !has_layout(call_, "kernel_layout", logical_axes("OI", rank_ - kLeadingAxes)))
       return false;
-    const bool is_pointwise = product(subrange(kernel, kLeadingAxes)).is_int(1) &&
-                              std::ranges::max(list("padding")) == 0 && call_.attrs["groups"].as_int() == 1;
-    return is_last_ && (is_pointwise || (is_few(call_.args[0]->type) && is_few(call_.type)));
+    const bool is_pointwise =
+        product(subrange(kernel, kLeadingAxes)).is_int(1) && std::ranges::max(list("padding")) == 0;
+    return is_pointwise || (is_few(call_.args[0]->type) && is_few(call_.type));
   }
 
   Expr concatenation() const {

@@ -25,11 +25,11 @@ def main(x: R.Tensor(("n", 10), "float32")):
 #|                     partial = T.decl_buffer((T.int64(4),), "float32", scope="local")
 #|                     partial[T.Ramp(T.int64(0), T.int64(1), 4)] = T.Broadcast(T.float32(0.0), 4)
 #|                     for k0 in T.unroll(T.int64(2)):
-#|                         partial[T.Ramp(T.int64(0), T.int64(1), 4)] = partial[T.Ramp(T.int64(0), T.int64(1), 4)] + T.exp(x_1[T.Ramp(i0_start * 10 + i0_1 * 10 + k0 * 4, T.int64(1), 4)])
-#|                     partial[T.Ramp(T.int64(0), T.int64(1), 4)] = partial[T.Ramp(T.int64(0), T.int64(1), 4)] + T.Select(T.Ramp(0, 1, 4) < T.Broadcast(2, 4), T.exp(x_1.vload([T.Ramp(i0_start * 10 + i0_1 * 10 + 8, T.int64(1), 4)], predicate=T.Ramp(0, 1, 4) < T.Broadcast(2, 4))), T.Broadcast(T.float32(0.0), 4))
-#|                     totals = T.decl_buffer((T.int64(1),), "float32", scope="local")
-#|                     totals[T.int64(0)] = X.reduce_add(partial[T.Ramp(T.int64(0), T.int64(1), 4)])
-#|                     gv_1[i0_start + i0_1] = totals[T.int64(0)]
+#|                         partial[T.Ramp(T.int64(0), T.int64(1), 4)] = T.exp(x_1[T.Ramp(i0_start * 10 + i0_1 * 10 + k0 * 4, T.int64(1), 4)]) + partial[T.Ramp(T.int64(0), T.int64(1), 4)]
+#|                     partial[T.Ramp(T.int64(0), T.int64(1), 4)] = T.Select(T.Ramp(0, 1, 4) < T.Broadcast(2, 4), T.exp(x_1.vload([T.Ramp(i0_start * 10 + i0_1 * 10 + 8, T.int64(1), 4)], predicate=T.Ramp(0, 1, 4) < T.Broadcast(2, 4))), T.Broadcast(T.float32(0.0), 4)) + partial[T.Ramp(T.int64(0), T.int64(1), 4)]
+#|                     combined = T.decl_buffer((T.int64(1),), "float32", scope="local")
+#|                     combined[T.int64(0)] = X.reduce_add(partial[T.Ramp(T.int64(0), T.int64(1), 4)])
+#|                     gv_1[i0_start + i0_1] = combined[T.int64(0)]
 #|
 #|     @R.function
 #|     def main(x: R.Tensor(("n", 10), "float32")) -> R.Tensor(("n",), "float32"):

@@ -39,7 +39,10 @@ KernelRole role_of(const PrimFuncNode& func) {
   const std::optional<Stages> found = stages_as_written(func);
   if (!found || found->stages.empty()) return {};
   const std::vector<Stage>& stages = found->stages;
-  if (stages.size() == 1 && !stages[0].reduction) return {kind_of_map(stages[0])};
+  if (stages.size() == 1 && !stages[0].reduction) {
+    const Kind kind = kind_of_map(stages[0]);
+    return {kind == Kind::kOther && pattern_of(*found) <= OpPattern::kBroadcast ? Kind::kElementwise : kind};
+  }
   if (std::ranges::any_of(stages, slides)) return {};
   if (std::ranges::none_of(stages, [](const Stage& stage) { return as_contraction(stage).has_value(); }))
     return {pattern_of(*found) == OpPattern::kOutEWiseFusable && !is_stencil(*found) ? Kind::kRowwise : Kind::kOther};
@@ -54,6 +57,7 @@ bool can_share_tiles(const KernelRole& producer, const KernelRole& consumer, int
     case Kind::kExpansion: return true;
     // A product rearranges its right factor anyway.
     case Kind::kTransposition: return operand == consumer.right;
+    case Kind::kElementwise: return consumer.kind == Kind::kRowwise;
     case Kind::kProduct: return producer.streams_result && consumer.kind == Kind::kRowwise;
     case Kind::kRowwise: return consumer.streams_left && operand == consumer.left;
     case Kind::kOther: return false;

@@ -15,9 +15,11 @@ struct KernelRole {
     kTransposition,
     /// A cheap map that makes a large matrix of less, as a mask of attention is made.
     kExpansion,
+    /// Any other map that reads its operands in the order in which it writes.
+    kElementwise,
     /// A contraction of two of its inputs.
     kProduct,
-    /// Reduces, and then uses the result on what it reduced, as softmax and the norms do.
+    /// Reduces, and goes on with the result, as a mean, softmax and the norms do.
     kRowwise,
   };
 

@@ -81,7 +81,10 @@ PrimExpr operations_of(const Stage& stage) {
 }
 
 bool only_moves(const PrimExpr& value) {
-  if (value->kind == PrimKind::kCast) return only_moves(value->operands[0]);
+  if (value->kind == PrimKind::kCast) {
+    const bool saturates = value->operands[0]->dtype.is_float() && !value->dtype.is_float();
+    return !saturates && only_moves(value->operands[0]);
+  }
   const auto is_costly = [&](const PrimExpr& e) {
     return e != value && (e->kind == PrimKind::kLoad || e->kind == PrimKind::kCheck || is_division(e->kind));
   };

@@ -1,6 +1,9 @@
 // Arithmetic and conversions. Nothing here is undefined or traps: see arith/evaluate.cpp for what each operation means.
 
+#include <llvm/IR/IntrinsicsX86.h>
+
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "arith/build.h"
@@ -95,6 +98,13 @@ Value* ExprEmitter::on_floats(PrimKind kind, DType dtype, Value* a, Value* b) {
   const PrimExpr formula = held.bits == 32 ? float32_formula(kind, x, target_.fuses_multiply_add) : PrimExpr();
   if (!formula) return call_libm(std::string(prim_op(kind).name), a, b);
   values[x] = a;
+  if (kind == kExp && target_.scales_floats && held.lanes == target_.lanes(kFloat32)) {
+    constexpr int kCurrentRounding = 4;
+    const auto [fraction, exponent] = exp_before_scaling(x);
+    return ir.CreateIntrinsic(
+        Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+        {emit(fraction), emit(exponent), a, ir.getInt16(UINT16_MAX), ir.getInt32(kCurrentRounding)});
+  }
   Value* const near = emit(formula);
   const PrimExpr is_beyond = is_beyond_formula(kind, x);
   if (!is_beyond) return near;
@@ -206,6 +216,20 @@ Value* ExprEmitter::reduce_lanes(PrimKind combiner, DType dtype, Value* vector) 
   return result;
 }
 
+/// LLVM's own saturating conversions take a vector apart.
+Value* ExprEmitter::saturate(Value* value, DType to) {
+  const auto number = [&](double x) { return llvm::ConstantFP::get(value->getType(), x); };
+  const double beyond = std::ldexp(1, to.is_signed() ? to.bits - 1 : to.bits);
+  Value* const lowest = number(to.is_signed() ? -beyond : 0);
+  Value* const raised = ir.CreateSelect(ir.CreateFCmpOLT(value, lowest), lowest, value);
+  Value* const fitting = ir.CreateSelect(ir.CreateFCmpOLT(value, number(beyond)), raised, number(0));
+  llvm::Type* const type = register_type(to);
+  const llvm::APInt highest =
+      to.is_signed() ? llvm::APInt::getSignedMaxValue(to.bits) : llvm::APInt::getMaxValue(to.bits);
+  return ir.CreateSelect(ir.CreateFCmpOGE(value, number(beyond)), llvm::ConstantInt::get(type, highest),
+                         to.is_signed() ? ir.CreateFPToSI(fitting, type) : ir.CreateFPToUI(fitting, type));
+}
+
 Value* ExprEmitter::convert(Value* value, DType from, DType to) {
   llvm::Type* const type = register_type(to);
   if (to.is_bool()) {
@@ -214,8 +238,7 @@ Value* ExprEmitter::convert(Value* value, DType from, DType to) {
   }
   if (!to.is_float()) {
     if (!from.is_float()) return ir.CreateIntCast(value, type, from.is_signed());
-    return ir.CreateIntrinsic(to.is_signed() ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat, {type, value->getType()},
-                              {value});
+    return saturate(value, to);
   }
   if (!from.is_float())
     return round_to(from.is_signed() ? ir.CreateSIToFP(value, type) : ir.CreateUIToFP(value, type), to);

@@ -51,20 +51,31 @@ PrimExpr polynomial(const PrimExpr& x, const std::vector<double>& coefficients) 
 }
 
 /// e^x = 2^n * e^r, with |r| <= ln(2) / 2.
-PrimExpr exp_formula(const PrimExpr& x) {
-  constexpr double kRoundingShift = 12582912;  // 1.5 * 2^23: adding it leaves an integer in the low bits.
+struct ExpParts {
+  explicit ExpParts(const PrimExpr& x) {
+    constexpr double kRoundingShift = 12582912;  // 1.5 * 2^23: adding it leaves an integer in the low bits.
+    // Lanes that underflow compute e^0 instead, since arithmetic on subnormals is very slow on some processors.
+    const PrimExpr vanishes = name(x < -103.98);
+    const PrimExpr safe = name(select(vanishes, 0, minimum(x, 89)));
+    shifted = name(safe * std::numbers::log2e + kRoundingShift);
+    n = name(shifted - kRoundingShift);
+    const PrimExpr r = name(safe - n * kLn2High - n * kLn2Low);
+    power =
+        select(vanishes, 0, polynomial(r, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836871564, 0.00138146023}));
+  }
+
   Lets name;
-  // Lanes that underflow compute e^0 instead, since arithmetic on subnormals is very slow on some processors.
-  const PrimExpr vanishes = name(x < -103.98);
-  const PrimExpr safe = name(select(vanishes, 0, minimum(x, 89)));
-  const PrimExpr shifted = name(safe * std::numbers::log2e + kRoundingShift);
-  const PrimExpr n = name(shifted - kRoundingShift);
-  const PrimExpr r = name(safe - n * kLn2High - n * kLn2Low);
-  const PrimExpr power = polynomial(r, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836871564, 0.00138146023});
+  PrimExpr shifted;
+  PrimExpr n;
+  PrimExpr power;
+};
+
+PrimExpr exp_formula(const PrimExpr& x) {
+  auto [name, shifted, n, power] = ExpParts(x);
   // 2^n is applied in two halves, each of which is a normal number.
   const PrimExpr exponent = name(as(kInt32, shifted) - (0x4B400000 - 2 * 127));
   const PrimExpr half = name(shr(exponent, 1));
-  return name.around(select(vanishes, 0, power * as(kFloat32, shl(half, 23)) * as(kFloat32, shl(exponent - half, 23))));
+  return name.around(power * as(kFloat32, shl(half, 23)) * as(kFloat32, shl(exponent - half, 23)));
 }
 
 /// x * P(x^2) / Q(x^2), for an odd function that is within rounding of 1 from `limit` on. It is computed in `work`.
@@ -122,6 +133,11 @@ PrimExpr sine_formula(const PrimExpr& x, int turns) {
 }
 
 }  // namespace
+
+Scaled exp_before_scaling(const PrimExpr& x) {
+  const ExpParts parts(x);
+  return {parts.name.around(parts.power), parts.name.around(parts.n)};
+}
 
 PrimExpr is_beyond_formula(PrimKind kind, const PrimExpr& x) {
   return kind == kSin || kind == kCos ? unary(kAbs, x) > 0x1p19 : PrimExpr();

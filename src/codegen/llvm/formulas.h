@@ -12,6 +12,14 @@ PrimExpr float32_formula(PrimKind kind, const PrimExpr& x, bool fuses_multiply_a
 /// Where that formula does not hold, and libm has to take over. Null if it always does.
 PrimExpr is_beyond_formula(PrimKind kind, const PrimExpr& x);
 
+/// `fraction * 2^exponent`. Both are floats, and the exponent is whole.
+struct Scaled {
+  PrimExpr fraction;
+  PrimExpr exponent;
+};
+/// The formula for e^x without its last step, for a target that has an instruction for that.
+Scaled exp_before_scaling(const PrimExpr& x);
+
 /// The uint16 bits of the float16 or bfloat16 nearest to the float32 `x`.
 PrimExpr narrow_float_bits(DType format, const PrimExpr& x);
 /// The float32 that the uint16 `bits` stand for.

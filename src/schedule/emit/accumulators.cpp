@@ -1,5 +1,7 @@
 #include "schedule/emit/accumulators.h"
 
+#include <bit>
+
 #include "arith/build.h"
 #include "arith/evaluate.h"
 #include "support/containers.h"
@@ -49,7 +51,8 @@ Body Accumulators::start() const {
 
 Stmt Accumulators::add(const PrimExpr& which, const PrimExpr& term, const PrimExpr& mask) const {
   const PrimExpr counted = cast(buffer_->dtype.with_lanes(lanes_), mask ? select(mask, term, identity_) : term);
-  return store(buffer_, position(which), exact_op(combiner_, {at(which), counted}));
+  // A maximum tests its first operand for NaN, and the next step should not have to wait for that.
+  return store(buffer_, position(which), exact_op(combiner_, {counted, at(which)}));
 }
 
 PrimExpr Accumulators::at(const PrimExpr& which) const { return load(buffer_, position(which)); }
@@ -62,6 +65,37 @@ PrimExpr Accumulators::total(const PrimExpr& first, int count) const {
   PrimExpr sum = at(first);
   for (int i = 1; i < count; ++i) sum = exact_op(combiner_, {sum, at(first + i)});
   return sum;
+}
+
+/// Each round folds the upper half of what is left of each onto the lower. Two vectors then make one, so that no lane
+/// is idle:  [a0 a1 a2 a3] [b0 b1 b2 b3]  ->  [a0+a2 a1+a3 b0+b2 b1+b3].
+Buffer Accumulators::combine_lanes(NestBuilder& builder, Body& body) const {
+  const auto next_buffer = [&](int size) {
+    const Buffer next = make_buffer("combined", buffer_->dtype, {size}, "local");
+    body.push_back(allocate(next));
+    return next;
+  };
+  if (lanes_ == 1) return buffer_;
+  if (count_ == 1) {
+    const Buffer one = next_buffer(1);
+    body.push_back(store(one, {0}, unary(lane_reduction_of(combiner_), at(0))));
+    return one;
+  }
+  const int count = static_cast<int>(std::bit_ceil(static_cast<unsigned>(count_)));
+  Buffer rest = next_buffer(count * lanes_);
+  for (int i = 0; i < count; ++i) body.push_back(store(rest, position(i), at(std::min(i, count_ - 1))));
+  for (int half = lanes_ / 2; half >= 1; half /= 2) {
+    const Buffer folded = next_buffer(count * half);
+    const PrimVar place = prim_var("place");
+    const PrimExpr lower = floordiv(place, half) * (2 * half) + floormod(place, half);
+    const PrimExpr both = exact_op(combiner_, {load(rest, {lower}), load(rest, {lower + half})});
+    for (int first = 0; first < count * half; first += lanes_) {
+      Vectorizer vectorizer(builder.analyzer, place, first, std::min(lanes_, count * half));
+      body.push_back(vectorizer.store(folded, {place}, both));
+    }
+    rest = folded;
+  }
+  return rest;
 }
 
 PrimExprs Accumulators::position(const PrimExpr& which) const {

@@ -16,6 +16,8 @@ class Accumulators {
   PrimExpr at(const PrimExpr& which, const PrimExpr& lane) const;
   /// `count` of them, from `first` on, combined.
   PrimExpr total(const PrimExpr& first, int count) const;
+  /// A buffer, which `body` fills, that has the lanes of each of them combined.
+  Buffer combine_lanes(NestBuilder& builder, Body& body) const;
 
  private:
   PrimExprs position(const PrimExpr& which) const;

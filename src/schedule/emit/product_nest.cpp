@@ -85,7 +85,7 @@ class ProductEmitter {
             builder_.at(nest_.epilogue, {{nest_.epilogue.axes[0].var, first + row},
                                          {nest_.result, load(sums, {row * shape_.width() + column.var})}});
         const auto put = [&](Vectorizer& v) { return Body{v.store(line.output, line.indices, line.value)}; };
-        return builder_.vector_loop({column.var, columns}, 0, shape_.lanes, nest_.tail, put,
+        return builder_.vector_loop({column.var, columns}, 0, nest_.epilogue_lanes, nest_.tail, put,
                                     unrolled_if(shape_.panels == 1 && columns.as_int()));
       };
       return builder_.loop("row", count, one_row, unrolled_if(nest_.unrolls_rows && columns.is_int(shape_.width())));

@@ -212,19 +212,14 @@ class ReductionEmitter {
     const Reduction reduction = reduction_of(plane, block);
     const Sums shape{block.rows * block.columns, partials, lanes, partials * lanes};
     return reduce_in_runs(builder_, reduction, shape, accumulate, [&](const Accumulators& totals) {
-      const Buffer outcomes = make_buffer("totals", reduction.term->dtype, {shape.outputs}, "local");
-      const Body combine = for_each_place(block, [&](const PrimExpr& row, const PrimExpr& column) {
-        const PrimExpr which = row * block.columns + column;
-        const PrimExpr all = totals.at(which);
-        return Body{store(outcomes, {which}, lanes == 1 ? all : unary(lane_reduction_of(reduction.combiner), all))};
-      });
+      Body combine;
+      const Buffer outcomes = totals.combine_lanes(builder_, combine);
       const auto put = [&](const PrimExpr& row) {
         Vectorizer vectorizer(builder_.analyzer, columns_.var, block.lanes_of(0)(columns_.var), block.columns);
         const PrimExpr total = load(outcomes, {row * block.columns + vectorizer.lane()});
         return Body{finish(plane, block.first_row + row, vectorizer, total)};
       };
-      return concatenated(concatenated({allocate(outcomes)}, combine),
-                          builder_.loop("row", block.rows, put, LoopKind::kUnrolled));
+      return concatenated(combine, builder_.loop("row", block.rows, put, LoopKind::kUnrolled));
     });
   }
 

@@ -9,16 +9,28 @@ namespace {
 /// With no more rows or terms than this, making panels would be most of the work.
 constexpr int64_t kFewRows = 4;
 
-/// `stage` with its last axis split into the groups, and the outputs of each.
+int64_t group_size_along(const Reduction& reduction, const Axis& axis) {
+  int64_t size = 0;
+  walk(reduction.term, [&](const PrimExpr& e) {
+    if (e->kind == PrimKind::kFloorDiv && e->operands[0] == axis.var)
+      size = std::max<int64_t>(e->operands[1].as_int().value_or(0), 0);
+  });
+  return size;
+}
+
+/// `stage` with each axis that has groups split into those, and the outputs of each.
 Stage with_groups_split(PlanBuilder& builder, Stage stage) {
-  const int64_t size = group_size(stage);
-  if (size == 0 || !builder.analyzer.can_prove_divisible(stage.axes.back().extent, size)) return stage;
-  const Axis whole = stage.axes.back();
-  const Axes parts = {{prim_var("group"), builder.analyzer.simplify(floordiv(whole.extent, size))},
-                      {fresh_copy(whole.var), size}};
-  for (const Axis& part : parts) builder.analyzer.bind_range(part.var, 0, part.extent);
-  stage = builder.at(stage, {{whole.var, parts[0].var * size + parts[1].var}});
-  stage.axes = concatenated(all_but_last(stage.axes), parts);
+  for (size_t i = stage.axes.size(); i-- > 0;) {
+    const Axis whole = stage.axes[i];
+    const int64_t size = group_size_along(stage.reduction.value(), whole);
+    if (size == 0 || !builder.analyzer.can_prove_divisible(whole.extent, size)) continue;
+    const Axes parts = {{prim_var("group"), builder.analyzer.simplify(floordiv(whole.extent, size))},
+                        {fresh_copy(whole.var), size}};
+    for (const Axis& part : parts) builder.analyzer.bind_range(part.var, 0, part.extent);
+    stage = builder.at(stage, {{whole.var, parts[0].var * size + parts[1].var}});
+    stage.axes[i] = parts[1];
+    stage.axes.insert(stage.axes.begin() + static_cast<ptrdiff_t>(i), parts[0]);
+  }
   return stage;
 }
 
@@ -77,13 +89,7 @@ bool is_contiguous(PlanBuilder& builder, const PrimExpr& expr, const PrimVar& va
 }
 
 int64_t group_size(const Stage& stage) {
-  int64_t size = 0;
-  if (!stage.reduction || stage.axes.empty()) return size;
-  walk(stage.reduction->term, [&](const PrimExpr& e) {
-    if (e->kind == PrimKind::kFloorDiv && e->operands[0] == stage.axes.back().var)
-      size = std::max<int64_t>(e->operands[1].as_int().value_or(0), 0);
-  });
-  return size;
+  return stage.reduction && !stage.axes.empty() ? group_size_along(*stage.reduction, stage.axes.back()) : 0;
 }
 
 bool has_narrow_groups(const Stage& stage, int lanes) {

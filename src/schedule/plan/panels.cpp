@@ -54,8 +54,9 @@ PrimExpr PanelLayout::reading(PlanBuilder& builder, const Buffer& flat) const {
 }
 
 /// A step of a tile of r rows by v vectors is r * v multiply-adds, r + v loads and two instructions for its loop, and a
-/// core issues about twice as many of the others as it does multiply-adds. The best tile spends the largest share of
-/// its time on multiply-adds that are needed.
+/// core issues about twice as many of the others as it does multiply-adds. The panel's loads count half as much again,
+/// since they come from the L2 cache. The best tile spends the largest share of its time on multiply-adds that are
+/// needed.
 TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
   // Nothing is known of a symbolic extent, but it may well be small.
   constexpr int64_t kAssumedColumns = 64;
@@ -67,7 +68,10 @@ TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
                                                         std::bit_ceil(std::max<uint64_t>(columns, 4))));
   TileShape best{};
   double best_share = 0;
-  for (int vectors = 1; vectors <= (known ? 4 : 2); ++vectors) {
+  // A tile wider than four vectors is worth its fewer rows only if it spans all the columns.
+  const auto all = static_cast<int>(std::min<int64_t>((columns + lanes - 1) / lanes, INT16_MAX));
+  for (const int vectors : {1, 2, 3, 4, all}) {
+    if (vectors > (known ? std::max(target.vector_registers / 4, 4) : 2)) continue;
     // Besides a row of the panel, LLVM wants two registers for broadcasts, or it spills an accumulator.
     const int rows = std::min((target.vector_registers - vectors - 2) / vectors, kMaxTileRows);
     const size_t padded = align_up(columns, size_t{1} * vectors * lanes);
@@ -76,7 +80,7 @@ TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
     const size_t panels = padded / vectors / lanes;
     const double busy =
         panels == 1 ? 1 : static_cast<double>(2 * panels) / static_cast<double>(panels + align_up(panels, 2));
-    const double share = needed * busy * rows * vectors / (rows * vectors + (rows + vectors + 2) / 2.0);
+    const double share = needed * busy * rows * vectors / (rows * vectors + (rows + 1.5 * vectors + 2) / 2);
     if (share > best_share) best = {rows, vectors, lanes};
     best_share = std::max(best_share, share);
   }

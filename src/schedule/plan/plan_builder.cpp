@@ -177,6 +177,15 @@ int PlanBuilder::lanes_for(const Stage& stage) const {
   return target.lanes(stage.reduction ? stage.reduction->term->dtype : stage.output->dtype);
 }
 
+/// A function such as tanh is one long chain, and the core sees too little of the next vector's to overlap them. LLVM
+/// interleaves the halves of a vector that is too wide. With 16 lanes, the wasted tails cost what that gains.
+int PlanBuilder::vectors_at_once(const Stage& stage, int lanes) {
+  constexpr int kMostLanes = 16;
+  const bool is_chain = any_node(stage.value, [](const PrimExpr& e) { return is_transcendental(e->kind); });
+  const bool fits = 2 * lanes <= std::min<int64_t>(stage.axes.back().extent.as_int().value_or(kMostLanes), kMostLanes);
+  return choose.whether(is_chain && fits) ? 2 : 1;
+}
+
 Tail PlanBuilder::tail_for(const Stage& stage, bool may_overlap) {
   const Tail unmasked = may_overlap && loads_of(stage, stage.output).empty() ? Tail::kOverlapping : Tail::kNarrow;
   return choose.among(target.has_cheap_masks ? Tail::kMasked : unmasked, {Tail::kMasked, Tail::kNarrow, unmasked});

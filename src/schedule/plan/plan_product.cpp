@@ -15,6 +15,8 @@ constexpr int64_t kMaxPackingBlockRows = 512;
 /// Blocks shrink, down to this many tiles, to make enough tasks for threads to finish together.
 constexpr int64_t kMinBlockTiles = 4;
 constexpr int64_t kEnoughTasks = 16;
+/// And down to one tile, rather than leave threads with nothing.
+constexpr int64_t kFewestTasks = 4;
 /// A value that costs no more than this is computed straight from the registers.
 constexpr int64_t kCheapEpilogue = 50;
 /// An innermost loop with no more multiplications than this would be mostly its own overhead.
@@ -105,7 +107,10 @@ class ProductPlanner {
     const PrimExpr others = maximum(product(extents_of(product_.roles.batch)) * groups, 1);
     const int64_t most = builder_.choose.among(
         product_.source == Product::Source::kPlain ? kMaxPackingBlockRows : kMaxBlockRows, {int64_t{7}});
-    const PrimExpr wanted = minimum(ceildiv(kEnoughTasks, others), floordiv(rows, kMinBlockTiles * tile_.rows));
+    const PrimExpr wanted =
+        maximum(minimum(ceildiv(kEnoughTasks, others), floordiv(rows, kMinBlockTiles * tile_.rows)),
+                minimum(ceildiv(product_.source == Product::Source::kPlain ? 2 : kFewestTasks, others),
+                        floordiv(rows, tile_.rows)));
     const PrimExpr blocks = builder_.positive("blocks", maximum(ceildiv(rows, most), wanted), steps);
     return builder_.positive("block", ceildiv(rows, blocks), steps);
   }
@@ -215,6 +220,7 @@ class ProductPlanner {
     const PrimExpr last = builder_.analyzer.simplify(floormod(columns_.extent, tile_.width()));
     nest.epilogue = epilogue;
     nest.result = result;
+    nest.epilogue_lanes = tile_.lanes * (tile_.vectors % 2 == 0 ? builder_.vectors_at_once(epilogue, tile_.lanes) : 1);
     nest.tail = builder_.tail_for(epilogue, !last.as_int());
     nest.unrolls_rows = builder_.choose.whether(is_cheap);
     // A copy for whole panels keeps the sums in registers, and one for a constant rest needs no masks.

@@ -15,6 +15,8 @@ constexpr int64_t kSmallWindow = 9;
 constexpr int64_t kMostSharedTaps = 32;
 /// Taken for an extent that is symbolic.
 constexpr int64_t kLong = 64;
+/// In vectors.
+constexpr int64_t kShortSum = 16;
 /// The most parts into which a long reduction with few outputs is cut.
 constexpr int kMostParts = 16;
 
@@ -65,12 +67,20 @@ class ReductionPlanner {
            static_cast<double>(length);
   }
 
+  /// So many outputs make a block if their sums are so short that combining the lanes is much of the work.
+  int short_outputs_together() {
+    const int64_t vectors = terms().as_int().value_or(INT32_MAX) / nest_.lanes;
+    if (axes().empty() || vectors > (is_light() ? kShortSum : 1)) return 1;
+    const int most = is_light() && vectors <= kShortSum / 4 ? 8 : 4;
+    return block_along(0, most, most);
+  }
+
   double cost_along_terms() {
     Stage merged = nest_.stage;
     merged.reduction.value().term = data();
     const Reduction sum = builder_.with_terms_coalesced(merged).reduction.value();
-    // Combining the lanes takes a shuffle and a step for each halving.
-    const double combining = 2.0 * std::bit_width(static_cast<unsigned>(nest_.lanes));
+    // Combining the lanes takes a shuffle and a step for each halving, unless several outputs share those.
+    const double combining = short_outputs_together() > 1 ? 4 : 2 * std::bit_width(static_cast<unsigned>(nest_.lanes));
     return cost_along(sum.axes.back(), sum.term) +
            combining / static_cast<double>(std::max<int64_t>(terms().as_int().value_or(4 * kLong), 1));
   }
@@ -129,11 +139,14 @@ class ReductionPlanner {
     nest_.stage = builder_.with_terms_coalesced(nest_.stage);
     nest_.tail = builder_.tail_for(nest_.stage);
     // Several rows read at once also stream from memory faster than one.
-    if (!axes().empty()) nest_.columns = choose.up_to(is_light() && shares_along(0) ? block_along(0, 4, 4) : 1, 4);
+    const bool shares = is_light() && shares_along(0);
+    if (!axes().empty()) nest_.columns = choose.up_to(shares ? block_along(0, 4, 4) : short_outputs_together(), 4);
+    const auto length = static_cast<uint64_t>(length_of(reduction().axes.back()));
+    nest_.lanes = static_cast<int>(std::min<uint64_t>(nest_.lanes, std::bit_ceil(length)));
     const int room = (builder_.target.vector_registers - nest_.columns - 1) / nest_.columns;
     if (axes().size() >= 2)
-      nest_.rows = choose.up_to(is_light() && shares_along(1) ? block_along(1, std::min(room, 4), 4) : 1, 4);
-    const int64_t vectors = length_of(reduction().axes.back()) / nest_.lanes;
+      nest_.rows = choose.up_to(is_light() && shares_along(1) ? block_along(1, std::clamp(room, 1, 4), 4) : 1, 4);
+    const int64_t vectors = reduction().axes.back().extent.as_int().value_or(INT32_MAX) / nest_.lanes;
     const int wanted = std::clamp(builder_.target.chains / (nest_.rows * nest_.columns), 1, 4);
     nest_.partials = choose.up_to(is_light() && vectors >= int64_t{2} * wanted ? wanted : 1, 3);
     nest_.unrolled = choose.whether(vectors * nest_.rows * nest_.columns < builder_.target.chains) ? 1 : 0;
@@ -190,6 +203,8 @@ class ReductionPlanner {
         pack_in_panels();
     // Groups and panels are found from where a vector starts.
     nest_.tail = builder_.tail_for(nest_.stage, !is_grouped && !is_packed);
+    // Under a mask, what the lanes of a group share would have to be gathered.
+    if (is_grouped && choose.whether(true)) nest_.tail = Tail::kNarrow;
   }
 
   bool pack_in_panels() {
