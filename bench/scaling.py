@@ -1,4 +1,4 @@
-"""How relaxc's speed follows the length of a sequence, the number of threads and the instruction set."""
+"""How relaxc's speed follows the length of a sequence, the number of threads, the instruction set and a mask."""
 
 import statistics
 import time
@@ -66,7 +66,23 @@ def main(x: R.Tensor(("n", {SIZE}), "float32"), w: R.Tensor(({SIZE}, {SIZE}), "f
         print(f"{target}: a product of size {SIZE} reaches {rate:.0f} GFLOP/s, {rate / peak:.0%} of its peak")
 
 
+def compare_masks() -> None:
+    tensor = 'R.Tensor((1, "n", 12, 64), "float32")'
+    operands = np.random.default_rng(0).standard_normal((3, 1, 2048, 12, 64), np.float32)
+
+    def attention(mask: str | None) -> Callable[[], object]:
+        module = relaxc.script.from_source(f"""
+@R.function
+def main(q: {tensor}, k: {tensor}, v: {tensor}):
+    return R.nn.attention(q, k, v, causal_mask={mask!r})
+""")
+        return partial(relaxc.compile(module, threads=2), *operands)
+
+    print(f"causal attention takes {time_ratio(attention('TopLeft'), attention(None)):.2f} of the unmasked time")
+
+
 if __name__ == "__main__":
     compare_lengths()
     compare_threads()
     compare_instruction_sets()
+    compare_masks()

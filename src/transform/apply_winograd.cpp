@@ -62,7 +62,8 @@ Expr constant(const Matrix& matrix) {
 /// as long as fetching its weights, of which a larger tile has more.
 std::optional<Transforms> choose(const PrimExpr& height, const PrimExpr& width, int64_t channel_pairs,
                                  const Target& target) {
-  constexpr int64_t kRowsWhileFetching = 10;
+  // While memory delivers one weight, a core multiplies about a vector and a quarter.
+  const int64_t rows_while_fetching = target.lanes(kFloat32) * 5 / 4;
   // Points whose powers stay near 1 lose the least precision.
   const Transforms small({0, 1, -1});
   const Transforms large({0, 0.625, -0.625, 1.5, -1.5});
@@ -73,7 +74,7 @@ std::optional<Transforms> choose(const PrimExpr& height, const PrimExpr& width, 
     return bytes <= target.shared_cache_bytes ? large : small;
   }
   const auto cost = [&](int64_t m, int64_t products) {
-    return products * std::max((((*image)[0] + m - 1) / m) * (((*image)[1] + m - 1) / m), kRowsWhileFetching);
+    return products * std::max((((*image)[0] + m - 1) / m) * (((*image)[1] + m - 1) / m), rows_while_fetching);
   };
   std::optional<Transforms> best;
   for (const Transforms& each : {small, large}) {

@@ -165,6 +165,15 @@ def test_a_chain_of_conditions_stays_small():
     np.testing.assert_array_equal(evaluated, out)
 
 
+@pytest.mark.parametrize("result", ["R.mean(x * y, 1, True)", "R.nn.softmax(R.abs(x) + y)"])
+def test_a_map_joins_the_reduction_after_it(result):
+    tensor = 'R.Tensor(("n", 40), "float32")'
+    text = f"@R.function\ndef main(x: {tensor}, y: {tensor}):\n    return {result}"
+    assert run_passes(parse(text), _core.pipeline()).script().count("@T.prim_func") == 1
+    x, y = random(9, 40), random(9, 40, seed=1)
+    assert_close(build(text)(x, y), relaxc.evaluate(parse(text))(x, y).numpy())
+
+
 def test_kernels_fuse_in_branches_and_around_calls():
     text = scheduled_text("""
         @I.ir_module

@@ -9,12 +9,15 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include <algorithm>
 #include <atomic>
+#include <numeric>
 
 #include "analysis/lower_to_loops.h"
 #include "codegen/llvm/emitter.h"
 #include "codegen/llvm/masked_loads.h"
 #include "codegen/llvm/threads.h"
+#include "ir/stmt_traverse.h"
 #include "runtime/image.h"
 #include "runtime/thread_pool.h"
 #include "support/containers.h"
@@ -106,21 +109,35 @@ std::string emit_file(llvm::Module& module, llvm::TargetMachine& machine, llvm::
   return std::string(content);
 }
 
+/// The positions of `kernels`, largest first, so that no thread is left with a long one at the end.
+std::vector<size_t> largest_first(const std::vector<NamedKernel>& kernels) {
+  const std::vector<size_t> sizes = mapped(kernels, [](const NamedKernel& kernel) {
+    size_t size = 0;
+    walk(kernel.func->body,
+         [&](const Stmt& stmt) { for_each_expr(stmt, [&](const PrimExpr& e) { size += e->size; }); });
+    return size;
+  });
+  std::vector<size_t> order(kernels.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t i) { return std::pair(sizes[i], i); });
+  return order;
+}
+
 /// Kernels, and what they compile to. Threads that are left behind keep it alive.
 struct Batch {
   /// Compiles kernels until none is left.
   void work(const Cancellation& abandoned) {
-    size_t index = next++;
-    if (index >= kernels.size()) return;
+    size_t turn = next++;
+    if (turn >= kernels.size()) return;
     try {
       const MemoryClaim claim(kBytesPerThread);
       if (!claim.is_granted()) throw std::bad_alloc();
       const LlvmPtr<llvm::TargetMachine> machine = make_machine(target);
       do {
-        outputs[index] = compile(index, *machine, abandoned);
-      } while (!outputs[index].failure && (index = next++) < kernels.size());
+        outputs[order[turn]] = compile(order[turn], *machine, abandoned);
+      } while (!outputs[order[turn]].failure && (turn = next++) < kernels.size());
     } catch (...) {
-      outputs[index].failure = std::current_exception();
+      outputs[order[turn]].failure = std::current_exception();
     }
     next = kernels.size();  // Every kernel before one that failed has been taken, so the first failure is known.
   }
@@ -164,6 +181,7 @@ struct Batch {
   Target target;
   bool as_text;
   std::vector<Output> outputs = std::vector<Output>(kernels.size());
+  std::vector<size_t> order = largest_first(kernels);
   std::atomic<size_t> next = 0;
 };
 
@@ -188,9 +206,11 @@ Bytes compile_kernels(const std::vector<NamedKernel>& kernels, const Target& tar
   run_on_llvm_threads(std::min<size_t>(available_threads(), kernels.size()),
                       [batch](const Cancellation& abandoned) { batch->work(abandoned); });
   std::vector<Output>& outputs = batch->outputs;
+  for (const size_t i : batch->order) {
+    if (outputs[i].failure) std::rethrow_exception(outputs[i].failure);
+  }
   std::vector<std::string> objects;
   for (size_t i = 0; i < kernels.size(); ++i) {
-    if (outputs[i].failure) std::rethrow_exception(outputs[i].failure);
     objects.push_back(std::move(outputs[i].object));
     if (!dump) continue;
     dump(kernels[i].name + ".ll", outputs[i].ir);

@@ -4,6 +4,7 @@
 #include "arith/build.h"
 #include "arith/evaluate.h"
 #include "schedule/plan/leaves.h"
+#include "support/bytes.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -21,6 +22,19 @@ constexpr int64_t kFewestTasks = 4;
 constexpr int64_t kCheapEpilogue = 50;
 /// An innermost loop with no more multiplications than this would be mostly its own overhead.
 constexpr int kUnrolledProducts = 64;
+
+/// One row has too few sums in a panel to keep the core busy, and one narrow stream is not all that memory can deliver.
+int panels_at_once(const PlanBuilder& builder, const Product& product, int rows) {
+  constexpr int kBytesInStep = 256;
+  const TileShape& tile = product.tile;
+  int64_t wanted =
+      std::min<int64_t>(builder.target.chains / (rows * tile.vectors),
+                        ceildiv(product.stage.axes.back().extent, tile.panel_width()).as_int().value_or(1));
+  if (product.source == Product::Source::kWeights)
+    wanted = std::min<int64_t>(wanted,
+                               kBytesInStep / tile.panel_width() / static_cast<int>(product.roles.right->dtype.size()));
+  return static_cast<int>(std::max<int64_t>(wanted, 1));
+}
 
 class ProductPlanner {
  public:
@@ -42,12 +56,8 @@ class ProductPlanner {
     separate_guard();
     const std::optional<int64_t> known = builder.analyzer.simplify(rows_.extent).as_int();
     if (known && *known > 0 && *known < tile_.rows) tile_.rows = static_cast<int>(*known);
-    if (product.source != Product::Source::kPlain) {
-      // One row has too few sums in a panel to keep the core busy, and one stream is not all that memory can deliver.
-      const int64_t panels = ceildiv(columns_.extent, tile_.panel_width()).as_int().value_or(1);
-      const int wanted = builder.target.chains / (tile_.rows * tile_.vectors);
-      tile_.panels = builder.choose.up_to(static_cast<int>(std::max<int64_t>(std::min<int64_t>(wanted, panels), 1)), 3);
-    }
+    if (product.source != Product::Source::kPlain)
+      tile_.panels = builder.choose.up_to(panels_at_once(builder, product, tile_.rows), 3);
   }
 
   Steps plan(Threads threads) {
@@ -265,7 +275,10 @@ class ProductPlanner {
     }
     if (product_.source == Product::Source::kWeights) {
       const bool has_one_tile = builder_.analyzer.can_prove(block.rows.extent <= tile_.rows);
-      nest.prefetch = builder_.choose.whether(has_one_tile) ? Prefetch::kAhead : Prefetch::kNextPanel;
+      // A stream that advances by several cache lines in a step is one that the processor follows best by itself.
+      const Prefetch streaming = width * right->dtype.size() <= Bytes::kAlignment ? Prefetch::kAhead : Prefetch::kNone;
+      nest.prefetch = builder_.choose.among(has_one_tile ? streaming : Prefetch::kNextPanel,
+                                            {Prefetch::kAhead, Prefetch::kNextPanel});
     }
     return nest;
   }
@@ -292,7 +305,7 @@ Steps plan_product(PlanBuilder& builder, const Product& given, Threads threads) 
   PrimExprs symbols;
   collect_vars(count, symbols);
   if (given.source == Product::Source::kPlain || threads == Threads::kOne || symbols.empty() ||
-      !builder.choose.whether(symbols.size() <= 2 && rows.size() == 1))
+      !builder.choose.whether(symbols.size() <= 2 && rows.size() == 1 && panels_at_once(builder, given, 1) > 1))
     return plan(given);
   const auto one_row = [&] {
     Substitution first;

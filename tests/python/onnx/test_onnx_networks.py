@@ -58,6 +58,17 @@ OPERATORS = {
         11,
         lambda g: g.ConvTranspose(image(), W(4, 3, 3, 2), W(6), group=2, auto_pad="SAME_UPPER", **SAME),
     ),
+    "transposed to few channels": (
+        11,
+        lambda g: g.ConvTranspose(
+            Fed(2, 9, "n", "m"), W(9, 2, 4, 3), W(2), strides=[3, 2], dilations=[1, 2], output_padding=[1, 0]
+        ),
+    ),
+    "transposed to one signal": (
+        11,
+        lambda g: g.ConvTranspose(Fed(1, 20, "n"), W(20, 1, 16), strides=[8], pads=[4, 4]),
+    ),
+    "transposed without overlap": (11, lambda g: g.ConvTranspose(image(), W(4, 5, 2, 2), strides=[2, 2])),
     "max same": (12, lambda g: g.MaxPool(image(), auto_pad="SAME_UPPER", **SAME)),
     "average same": (11, lambda g: g.AveragePool(image(), auto_pad="SAME_LOWER", **SAME)),
     "lp ceil": (18, lambda g: g.LpPool(image(), pads=[1, 1, 1, 0], ceil_mode=1, **SAME)),

@@ -73,7 +73,7 @@ ON_FLOAT_PAIRS = {
 }
 ON_BITS = {name: getattr(np, name) for name in ["bitwise_and", "bitwise_or", "bitwise_xor"]}
 SHIFTS = {"left_shift": np.left_shift, "right_shift": np.right_shift}
-EXTREMES = [np.nan, np.inf, -np.inf, 3e9, -3e9, 1e30, 200.7, -0.9, -200.7]
+EXTREMES = [np.nan, np.inf, -np.inf, 3e9, -3e9, 1e30, 200.7, -0.9, -200.7, 127.9, 128, 256, 2.0**31, 2.0**63, 2.0**64]
 
 
 def over(table, *inputs):
