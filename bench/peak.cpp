@@ -41,20 +41,22 @@ void multiply_and_add() {
   }
 }
 
-/// A core reads several streams faster than one, and faster still if it asks ahead.
+/// Some cores read several streams faster than one, and faster still if they ask ahead. Others do best left alone.
+template <size_t Streams>
 void read(const Vector* vectors, size_t count) {
   constexpr size_t kAhead = 1024 / sizeof(Vector);
-  const size_t length = count / 4;
-  Vector sums[4] = {};
+  const size_t length = count / Streams;
+  Vector sums[Streams] = {};
   for (size_t i = 0; i < length; ++i) {
-    for (size_t j = 0; j < 4; ++j) {
+    for (size_t j = 0; j < Streams; ++j) {
       const Vector* const stream = vectors + j * length;
-      __builtin_prefetch(stream + std::min(i + kAhead, length - 1));
+      if (Streams > 1) __builtin_prefetch(stream + std::min(i + kAhead, length - 1));
       sums[j] += stream[i];
     }
   }
-  const Vector total = sums[0] + sums[1] + sums[2] + sums[3];
-  for (int lane = 0; lane < kLanes; ++lane) sink = total[lane];
+  for (const Vector& sum : sums) {
+    for (int lane = 0; lane < kLanes; ++lane) sink = sum[lane];
+  }
 }
 
 template <class Work>
@@ -81,7 +83,8 @@ int main(int count, char** args) {
   std::fill_n(vectors, kBytes / sizeof(Vector), Vector{} + 1);
   const size_t share = kBytes / sizeof(Vector) / threads;
   const double computing = best_seconds(threads, [](int) { multiply_and_add(); });
-  const double reading = best_seconds(threads, [&](int i) { read(vectors + i * share, share); });
+  const double reading = std::min(best_seconds(threads, [&](int i) { read<1>(vectors + i * share, share); }),
+                                  best_seconds(threads, [&](int i) { read<4>(vectors + i * share, share); }));
   std::printf("%.1f %.1f\n", 2e-9 * kSteps * kChains * kLanes * threads / computing, 1e-9 * kBytes / reading);
   std::free(vectors);
 }

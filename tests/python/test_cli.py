@@ -66,6 +66,18 @@ def test_bench_with_a_profile_and_dumps(relaxc_command, tmp_path):
     assert {path.suffix for path in (tmp_path / "dump").iterdir()} == {".py", ".plan", ".ll", ".s"}
 
 
+def test_a_profile_does_not_count_the_padding_that_is_skipped(relaxc_command, tmp_path):
+    (tmp_path / "dilated.py").write_text("""
+@R.function
+def main(x: R.Tensor((1, "n", 32), "float32"), w: R.Tensor((16, 32, 3), "float32")):
+    return R.nn.conv1d(x, w, padding=9, dilation=9, data_layout="NWC")
+""")
+    assert relaxc_command("bench dilated.py --dim n=10 --trace t.json").returncode == 0
+    events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
+    # The middle tap meets all ten positions, and each of the others one.
+    assert sum(event["args"]["operations"] for event in events) == 2 * 16 * 32 * 12
+
+
 def test_binding_parameters(relaxc_command, tmp_path):
     x, y = random(5, 3), random(5, 2)
     np.save(tmp_path / "y.npy", y)

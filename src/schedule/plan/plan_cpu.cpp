@@ -15,6 +15,46 @@ Steps as_steps(const Body& body) {
   return mapped(body, [](const Stmt& stmt) { return PlanStep{stmt}; });
 }
 
+/// How many pairs of a position and a tap meet those of `guard` that depend on no `others`. Null if none depends on
+/// both.
+PrimExpr count_inside(Analyzer& analyzer, const PrimExprs& guard, const Axis& axis, const Axis& taps,
+                      const PrimExprs& others) {
+  constexpr int64_t kMostTaps = 7;
+  const int64_t count = taps.extent.as_int().value_or(INT64_MAX);
+  PrimExpr inside;
+  for (int64_t tap = 0; tap < count && count <= kMostTaps; ++tap) {
+    PrimExpr begin = 0;
+    PrimExpr end = axis.extent;
+    for (const PrimExpr& condition : guard) {
+      if (!uses_var(condition, axis.var) || !uses_var(condition, taps.var) || uses_any(condition, others)) continue;
+      const std::optional<Threshold> edge = as_threshold(analyzer, substitute(condition, {{taps.var, tap}}), axis.var);
+      if (!edge) return {};
+      if (edge->holds_from_cut) begin = maximum(begin, edge->cut);
+      if (!edge->holds_from_cut) end = minimum(end, edge->cut);
+      if (!inside) inside = 0;
+    }
+    if (inside) inside = inside + maximum(end - begin, 0);
+  }
+  return inside;
+}
+
+/// The operations of `stage` without the products with padding, which it skips.
+PrimExpr operations_done(Analyzer& analyzer, const Stage& stage) {
+  PrimExpr operations = operations_of(stage);
+  if (!as_contraction(stage)) return operations;
+  const Reduction& sum = stage.reduction.value();
+  const PrimExprs guard = guard_of(sum);
+  for (const Axis& axis : stage.axes) {
+    for (const Axis& taps : sum.axes) {
+      PrimExprs others = vars_of(concatenated(stage.axes, sum.axes));
+      std::erase_if(others, [&](const PrimExpr& var) { return var == axis.var || var == taps.var; });
+      if (const PrimExpr inside = count_inside(analyzer, guard, axis, taps, others))
+        operations = floordiv(operations, maximum(axis.extent * taps.extent, 1)) * inside;
+    }
+  }
+  return operations;
+}
+
 class KernelPlanner {
  public:
   KernelPlanner(const PrimFuncNode& func, const Target& target, const PlanOptions& options)
@@ -57,7 +97,7 @@ class KernelPlanner {
     merge_stages(builder_, found);
     Body start = found.checks;
     for (const Buffer& buffer : found.intermediates) append(start, names_.name_divisions_in(buffer->shape));
-    for (const Stage& stage : found.stages) operations = operations + operations_of(stage);
+    for (const Stage& stage : found.stages) operations = operations + operations_done(builder_.analyzer, stage);
     return concatenated(as_steps(start), plan_stages(builder_, found));
   }
 
