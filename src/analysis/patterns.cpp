@@ -4,6 +4,7 @@
 
 #include "analysis/lower_to_loops.h"
 #include "analysis/stages/find_stages.h"
+#include "analysis/stages/private_scalars.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
 #include "ir/module.h"
@@ -44,7 +45,7 @@ OpPattern pattern_of(const Stage& stage) {
 
 std::optional<Stages> stages_as_written(const PrimFuncNode& func) {
   const PrimFunc loops = lower_to_loops(with_attr(PrimFunc(&func), attr::kInBounds, true)->as<PrimFuncNode>());
-  return find_stages(*loops, loops->body, Marks::kIgnored);
+  return find_stages(*loops, with_private_scalars(loops->body), Marks::kIgnored);
 }
 
 bool is_stencil(const Stages& stages) {

@@ -20,6 +20,14 @@ Stage at(Analyzer& analyzer, const Stage& stage, const Substitution& values) {
   return result;
 }
 
+Substitution axes_at(const Stage& producer, const PrimExpr& load) {
+  Substitution values;
+  for (size_t i = 0; i < producer.indices.size(); ++i) {
+    if (producer.indices[i].is_var()) values[producer.indices[i]] = load->operands[i];
+  }
+  return values;
+}
+
 PrimExpr assuming(const PrimExpr& expr, const PrimExpr& condition, bool holds) {
   return rewrite(expr, [&](const PrimExpr& e) {
     if (e->size == condition->size && same_tree(e, condition)) return prim_bool(holds);

@@ -13,6 +13,9 @@ namespace relaxc {
 PrimExpr at(Analyzer& analyzer, const PrimExpr& expr, const Substitution& values);
 Stage at(Analyzer& analyzer, const Stage& stage, const Substitution& values);
 
+/// Renames the axes of `producer` to the indices at which `load` reads its output.
+Substitution axes_at(const Stage& producer, const PrimExpr& load);
+
 /// `expr` where `condition`, which is a part of it, has the value `holds`.
 PrimExpr assuming(const PrimExpr& expr, const PrimExpr& condition, bool holds);
 

@@ -31,9 +31,13 @@ class Copier : public Mutator {
   };
 
   void visit(const BindingBlock& block) override {
-    expansions_.clear();
+    const auto forget = [&] {
+      expansions_.clear();
+      positions_.clear();
+    };
+    forget();
     Mutator::visit(block);
-    expansions_.clear();
+    forget();
   }
 
   void visit(const Binding& binding) override {
@@ -45,16 +49,34 @@ class Copier : public Mutator {
       expansions_[rebind(binding, value)] = {kernel, maps};
       return;
     }
+    if (const Expr positions = as_positions(value)) {
+      positions_[rebind(binding, value)] = positions;
+      return;
+    }
     std::unordered_map<Expr, Expr> copies;
-    rebind(binding, as_op_call(value, "call_tir") ? with_copies(value, copies) : value);
+    rebind(binding, as_op_call(value, "call_tir") ? with_copies(value, copies, false) : value);
+  }
+
+  /// The kernel for `value`, if that is an `arange` or a view of one. An expansion that has a copy of it compares
+  /// positions and not data, so that its mask can be reasoned about.
+  Expr as_positions(const Expr& value) {
+    if (const CallNode* view = as_op_call(value, "reshape"))
+      return positions_.contains(view->args[0]) ? view_as_kernel(*view, OpPattern::kBroadcast) : Expr();
+    const std::optional<BoundKernel> kernel = bind_kernel(builder().module(), value);
+    const TensorType* type = value->type->as<TensorType>();
+    const bool counts = kernel && kernel->call.inputs.empty() && type && type->rank == 1 && type->dtype == kInt64;
+    return counts && is_cheap_map(*kernel->func) ? value : Expr();
   }
 
   /// A view of an expansion has to be a kernel again to be fused.
   Expr as_kernel(const Expr& value) {
     const CallNode* view = as_op_call(value, "reshape");
-    if (!view || !expansions_.contains(view->args[0])) return value;
-    const LoweredCall lowered = lower_call(*view);
-    const Expr func = with_attr(lowered.kernel.func, attr::kOpPattern, static_cast<int64_t>(OpPattern::kInjective));
+    return view && expansions_.contains(view->args[0]) ? view_as_kernel(*view, OpPattern::kInjective) : value;
+  }
+
+  Expr view_as_kernel(const CallNode& view, OpPattern pattern) {
+    const LoweredCall lowered = lower_call(view);
+    const Expr func = with_attr(lowered.kernel.func, attr::kOpPattern, static_cast<int64_t>(pattern));
     const Kernel kernel{func->as<PrimFuncNode>(), lowered.kernel.scalars};
     return builder().normalize(call_kernel(builder(), "reshape", kernel, lowered.inputs, lowered.result_type));
   }
@@ -73,13 +95,14 @@ class Copier : public Mutator {
                                                                                                                   : 0;
   }
 
-  Expr with_copies(const Expr& call, std::unordered_map<Expr, Expr>& copies) {
+  Expr with_copies(const Expr& call, std::unordered_map<Expr, Expr>& copies, bool is_copy) {
     const Exprs& inputs = call->to<CallNode>().args[1]->to<TupleNode>().fields;
     const Exprs own = mapped(inputs, [&](const Expr& input) -> Expr {
       const Expansion* expansion = find_in(expansions_, input);
-      if (!expansion) return input;
+      const Expr* value = expansion ? &expansion->value : (is_copy ? find_in(positions_, input) : nullptr);
+      if (!value) return input;
       if (!copies.contains(input)) {
-        const Expr copy = with_copies(expansion->value, copies);
+        const Expr copy = with_copies(*value, copies, true);
         copies[input] = builder().emit(copy, input->to<VarNode>().name);
       }
       return copies.at(input);
@@ -91,6 +114,7 @@ class Copier : public Mutator {
 
   Aliases aliases_;
   std::unordered_map<Expr, Expansion> expansions_;
+  std::unordered_map<Expr, Expr> positions_;
 };
 
 }  // namespace

@@ -137,9 +137,16 @@ class Partitioner {
     const KernelRole::Kind kind = producer.role.kind;
     const bool computes = kind == KernelRole::Kind::kExpansion || kind == KernelRole::Kind::kElementwise;
     if (producer.pattern <= kInjective && (computes ? own.pattern > kInjective : own.size > 1)) return;
-    if (own.size + theirs.size > kMaxGroupSize ||
-        !can_share_tiles(producer.role, nodes_[exit->consumer].role, exit->operand))
-      return;
+    if (own.size + theirs.size > kMaxGroupSize) return;
+    // A map that has joined a later kernel speaks for that one, so a sum of two products can be a softmax's scores.
+    const FusionNode::Edge* use = exit;
+    while (!can_share_tiles(producer.role, nodes_[use->consumer].role, use->operand)) {
+      const FusionNode& consumer = nodes_[use->consumer];
+      if (kind != KernelRole::Kind::kProduct || consumer.role.kind != KernelRole::Kind::kElementwise ||
+          root(use->consumer) == use->consumer)
+        return;
+      use = consumer.edges.data();
+    }
     theirs.size += own.size;
     own.parent = root(exit->consumer);
   }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include "arith/analyzer.h"
 #include "arith/build.h"
@@ -26,17 +27,22 @@ struct Mixture {
   P whole = P::call("matmul", {(guarded | softmax).with_uses(1), values});
 };
 
+/// A tensor times a constant, or over one, that nothing else uses.
+struct Scaled {
+  P inner = P::anything();
+  P number = P::any_number();
+  P quotient = inner / number;
+  P whole = (quotient | inner * number).with_uses(1);
+};
+
 /// `expr` without the constant factors around it, which are multiplied into `scale`.
 Expr unscaled(const Graph& graph, const Expr& expr, double& scale) {
-  static const P inner = P::anything();
-  static const P number = P::any_number();
-  static const P quotient = inner / number;
-  static const P scaled = (quotient | inner * number).with_uses(1);
-  const Expr rest = Captures::find(graph, scaled, expr, [&](const Captures& found) -> Expr {
-    const double factor = found.number(number);
+  static const Scaled scaled;
+  const Expr rest = Captures::find(graph, scaled.whole, expr, [&](const Captures& found) -> Expr {
+    const double factor = found.number(scaled.number);
     if (!std::isnormal(factor)) return {};
-    scale = found[quotient] ? scale / factor : scale * factor;
-    return unscaled(graph, found[inner], scale);
+    scale = found[scaled.quotient] ? scale / factor : scale * factor;
+    return unscaled(graph, found[scaled.inner], scale);
   });
   return rest ? rest : expr;
 }
@@ -95,6 +101,10 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v, bo
                     analyzer.can_prove_equal(vs, {qs[0], qs[1], vs[2], vs[3]});
   if (!fits) return {};
 
+  // The operator would need all of a second product at once, where fusion makes it a few rows at a time.
+  double unused = 1;
+  if (bias && graph.sole_use(unscaled(graph, bias, unused), "matmul")) return {};
+
   Exprs args = concatenated({permuted(q, {0, 2, 1, 3})}, keys_and_values(graph, k, v));
   if (bias) {
     PrimExprs shape = known_extents(bias);
@@ -123,8 +133,58 @@ Expr recognize(const Graph& graph, const Expr& value) {
   });
 }
 
+/// The axes that transpose each matrix in `x`. None unless it is known to have matrices.
+Ints swapping_last(const Expr& x) {
+  Ints axes(known_extents(x).size());
+  if (axes.size() < 2) return {};
+  std::iota(axes.begin(), axes.end(), 0);
+  std::swap(axes[axes.size() - 2], axes.back());
+  return axes;
+}
+
+/// Each matrix of `x` transposed. A product, scaled or not, is computed that way round.
+Expr transposed(const Graph& graph, const Expr& x) {
+  static const Scaled scaled;
+  const Expr inside = Captures::find(graph, scaled.whole, x, [&](const Captures& found) {
+    if (known_extents(found[scaled.inner]).size() != known_extents(x).size()) return Expr();
+    return call_op(found[scaled.quotient] ? "divide" : "multiply",
+                   {transposed(graph, found[scaled.inner]), found[scaled.number]});
+  });
+  if (inside) return inside;
+  const CallNode* product = graph.sole_use(x, "matmul");
+  if (!product || swapping_last(product->args[0]).empty() || swapping_last(product->args[1]).empty())
+    return permuted(x, swapping_last(x));
+  const auto swapped = [](const Expr& factor) { return permuted(factor, swapping_last(factor)); };
+  return call_op("matmul", {swapped(product->args[1]), swapped(product->args[0])}, product->attrs);
+}
+
+/// `values @ weights`, where each column of the weights is a softmax, as the transpose of attention by rows.
+Expr turn_to_rows(const Graph& graph, const Expr& value) {
+  static const P values = P::anything();
+  static const P scores = P::anything();
+  static const P softmax = P::call("nn.softmax", {scores});
+  static const P transposition = P::call("permute_dims", {softmax.with_uses(1)});
+  static const P whole = P::call("matmul", {values, (transposition | softmax).with_uses(1)});
+  return Captures::find(graph, whole, value, [&](const Captures& found) -> Expr {
+    const Ints swap = swapping_last(found[scores]);
+    if (swap.empty() || swapping_last(found[values]).empty() || !as_known_tensor(value)) return {};
+    const auto rank = std::ssize(swap);
+    const int64_t axis = (found.call(softmax).attrs["axis"].as_int().value_or(0) + rank) % rank;
+    const bool is_by_rows = static_cast<bool>(found[transposition]);
+    if (is_by_rows ? axis != rank - 1 || permutation_of(found.call(transposition)) != swap : axis != rank - 2)
+      return {};
+    const Expr weights =
+        is_by_rows ? found[softmax] : call_op("nn.softmax", {transposed(graph, found[scores])}, {{"axis", -1}});
+    const Expr mixed =
+        call_op("matmul", {weights, permuted(found[values], swapping_last(found[values]))}, found.call(whole).attrs);
+    return permuted(mixed, swapping_last(value));
+  });
+}
+
 }  // namespace
 
-Module recognize_attention(const Module& module) { return rewrite_graphs(module, recognize); }
+Module recognize_attention(const Module& module) {
+  return rewrite_graphs(rewrite_graphs(module, turn_to_rows), recognize);
+}
 
 }  // namespace relaxc

@@ -30,13 +30,18 @@ struct LayerNorm {
   P whole = centred.whole + shift;
 };
 
-/// As written, it loses the logarithm of a sum that rounds to 1.
-struct LogSoftmax {
+/// Softmax and what is made of its parts.
+struct Softmax {
   P x = P::anything();
   P peak = P::call("max", {x});
   P shifted = x - peak;
-  P sum = P::call("sum", {P::call("exp", {shifted})});
-  P whole = shifted - P::call("log", {sum});
+  P weights = P::call("exp", {shifted});
+  P sum = P::call("sum", {weights});
+  /// As written, it loses the logarithm of a sum that rounds to 1.
+  P logarithm = shifted - P::call("log", {sum});
+  P values = P::anything();
+  P mixture = P::call("matmul", {weights, values});
+  P whole = logarithm | (weights | mixture.with_uses(1)) / sum;
 };
 
 /// The axes that `reduction` reduces and keeps, each from 0, in order. None if it does not keep them.
@@ -86,18 +91,23 @@ Expr recognize_layer_norm(const Graph& graph, const Expr& value) {
   });
 }
 
-Expr recognize_log_softmax(const Graph& graph, const Expr& value) {
-  static const LogSoftmax pattern;
-  return Captures::find(graph, pattern.whole, value, [&](const Captures& found) {
+Expr recognize_softmax(const Graph& graph, const Expr& value) {
+  static const Softmax pattern;
+  return Captures::find(graph, pattern.whole, value, [&](const Captures& found) -> Expr {
     const Ints axes = kept_axes(found.call(pattern.sum));
-    const bool fits = axes.size() == 1 && axes == kept_axes(found.call(pattern.peak));
-    return fits ? call_op("nn.log_softmax", {found[pattern.x]}, {{"axis", axes[0]}}) : Expr();
+    if (axes.size() != 1 || axes != kept_axes(found.call(pattern.peak))) return {};
+    const Expr x = found[pattern.x];
+    const Expr softmax = call_op(found[pattern.logarithm] ? "nn.log_softmax" : "nn.softmax", {x}, {{"axis", axes[0]}});
+    if (!found[pattern.mixture]) return softmax;
+    const int rank = x->type->to<TensorType>().rank;
+    const bool is_by_rows = axes[0] == rank - 1 && rank >= 2 && known_extents(found[pattern.values]).size() >= 2;
+    return is_by_rows ? call_op("matmul", {softmax, found[pattern.values]}, found.call(pattern.mixture).attrs) : Expr();
   });
 }
 
 Expr recognize_outer_norm(const Graph& graph, const Expr& value) {
   const Expr layer_norm = recognize_layer_norm(graph, value);
-  return layer_norm ? layer_norm : recognize_log_softmax(graph, value);
+  return layer_norm ? layer_norm : recognize_softmax(graph, value);
 }
 
 }  // namespace

@@ -98,6 +98,16 @@ Expr transposition_in_shape(const Graph& graph, const Expr& x, PrimExprs shape) 
                  {{"axes", swapping_last(shape.size())}});
 }
 
+/// A softmax of rows that is reshaped before and after, in the shape that it ends in.
+Expr softmax_in_shape(const Graph& graph, const Expr& x, const PrimExprs& shape) {
+  const CallNode* softmax = graph.sole_use(x, "nn.softmax");
+  const PrimExprs own = softmax ? known_extents(x) : PrimExprs();
+  if (!softmax || !graph.call(softmax->args[0], "reshape") || !end_alike(own, shape, 1)) return {};
+  const int64_t axis = softmax->attrs["axis"].as_int().value_or(0);
+  const bool is_by_rows = axis == -1 || axis == std::ssize(own) - 1;
+  return is_by_rows ? call_op("nn.softmax", {reshaped(graph, softmax->args[0], shape)}, {{"axis", -1}}) : Expr();
+}
+
 Expr simplify_reshape(const Graph& graph, const CallNode& outer) {
   const Expr& x = outer.args[0];
   const CallNode* inner = graph.call(x, "reshape");
@@ -106,6 +116,7 @@ Expr simplify_reshape(const Graph& graph, const CallNode& outer) {
   if (inner) return call_op("reshape", {source, outer.args[1]});
   if (Expr moved = product_in_shape(graph, x, known_extents(&outer))) return moved;
   if (Expr moved = slice_of_heads(graph, x, known_extents(&outer))) return moved;
+  if (Expr moved = softmax_in_shape(graph, x, known_extents(&outer))) return moved;
   return transposition_in_shape(graph, x, known_extents(&outer));
 }
 

@@ -68,6 +68,12 @@ KERNELS = {
     "scan": ({"x": ("n", 3, 11)}, "R.cumsum(x, 0)", [(0,), (6,)]),
     "wide scan": ({"x": (2, "n", 3, 70)}, "R.cumsum(x, 1)", [(0,), (6,)]),
     "attention": attention(),
+    "attention with a triangle": (
+        {"x": (2, "n", 5)},
+        "R.matmul(R.nn.softmax(R.linear(x, R.take(x, R.const(0), 0)) + R.triu(R.full((n, n), R.const(-1e999)), 1)), x)",
+        [(1,), (31,)],
+    ),
+    "tiling": ({"x": (3, "n"), "y": (2, 9)}, "R.concat([R.tile(x, [2, 3]), R.tile(y, [3, 4])], 1)", [(0,), (11,)]),
     "causal attention": attention(causal_mask="TopLeft"),
     "attention in a window": attention(causal_mask="BottomRight", window_size=4),
 }
@@ -79,7 +85,8 @@ def symbols_of(shapes):
 
 def module_of(shapes, result):
     params = ", ".join(f'{name}: R.Tensor({shape}, "float32")' for name, shape in shapes.items())
-    return parse(f"@R.function\ndef main({params}):\n    return {result}")
+    symbols = "".join(f"    {name} = T.int64()\n" for name in symbols_of(shapes))
+    return parse(f"@R.function\ndef main({params}):\n{symbols}    return {result}")
 
 
 @pytest.mark.parametrize("name", KERNELS)
@@ -117,11 +124,20 @@ def allocations(text):
 
 MASK = "R.where(R.reshape(R.arange(n), (n, 1)) >= R.arange(n), R.const(0.0), R.const(-1e9))"
 TRIANGLE = "R.tril(R.ones((n, n), 'bool'))"
+WEIGHTS = "R.exp(R.linear(x, x) - R.max(R.linear(x, x), -1, True))"
+HEADS = "R.reshape(x, (1, 2, n, 4))"
+SCORES = f"R.matmul({HEADS}, R.permute_dims({HEADS}, [0, 1, 3, 2]))"
 SPELLINGS = {
     "without a batch": "R.matmul(R.nn.softmax(R.matmul(x, R.permute_dims(x))), x)",
     "with a computed mask": f"R.matmul(R.nn.softmax(R.matmul(x, R.permute_dims(x)) + {MASK}), x)",
     "with a triangle": f"R.matmul(R.nn.softmax(R.where({TRIANGLE}, R.linear(x, x), R.const(-1e9))), x)",
     "as einsums": "R.einsum((R.nn.softmax(R.einsum((x, x), 'id,jd->ij')), x), 'ij,jd->id')",
+    "with its softmax written out": f"R.matmul({WEIGHTS} / R.sum({WEIGHTS}, -1, True), x)",
+    "divided last": f"R.matmul({WEIGHTS}, x) / R.sum({WEIGHTS}, -1, True)",
+    "with the values first": "R.matmul(R.permute_dims(x), R.permute_dims(R.nn.softmax(R.linear(x, R.exp(x)))))",
+    "with the keys first": "R.matmul(R.permute_dims(x), R.nn.softmax(R.linear(R.exp(x), x) / R.const(3.0), 0))",
+    "reshaped": f"R.matmul(R.reshape(R.nn.softmax(R.reshape({SCORES}, (2, n, n))), (1, 2, n, n)), {HEADS})",
+    "with two products": "R.matmul(R.nn.softmax(R.linear(x, x) + R.linear(x, R.tanh(x))), x)",
     "as the operator": f"R.nn.attention(*[R.reshape(x, (1, n, 1, 8))] * 3, R.reshape({MASK}, (1, 1, n, n)))",
 }
 
@@ -148,3 +164,31 @@ def test_causal_attention_skips_what_is_hidden():
     expected = exe(q, k, v).numpy()
     v[:, -1] = np.inf
     np.testing.assert_array_equal(exe(q, k, v).numpy()[:, :250], expected[:, :250])
+
+
+HIDDEN = "R.const(-1e999)"
+MASKED_SCORES = {
+    "compared": f"R.where(R.reshape(R.arange(n), (n, 1)) >= R.arange(n), R.linear(q, k), {HIDDEN})",
+    "added": f"R.linear(q, k) * R.const(0.5) + R.triu(R.full((n, n), {HIDDEN}), 1)",
+    "filled": f"R.where(R.equal(R.tril(R.ones((n, n), 'float32')), R.const(0.0)), {HIDDEN}, R.tanh(R.linear(q, k)))",
+}
+
+
+def attention_over(scores):
+    return module_of({"q": ("n", 5), "k": ("n", 5), "v": ("n", 9)}, f"R.matmul(R.nn.softmax({scores}), v)")
+
+
+@pytest.mark.parametrize("spelling", MASKED_SCORES)
+def test_a_causal_mask_that_is_written_out_skips_what_is_hidden(spelling):
+    module = attention_over(MASKED_SCORES[spelling])
+    q, k, v = (random(300, width, seed=i) for i, width in enumerate([5, 5, 9]))
+    expected = relaxc.evaluate(module)(q, k, v).numpy()
+    v[-1] = np.inf
+    np.testing.assert_allclose(relaxc.compile(module)(q, k, v).numpy()[:250], expected[:250], 1e-4, 1e-5)
+
+
+def test_a_row_that_a_written_mask_hides_whole_is_nan():
+    exe = relaxc.compile(attention_over(f"R.linear(q, k) + R.triu(R.full((n, n), {HIDDEN}))"))
+    is_nan = np.isnan(exe(random(40, 5), random(40, 5), random(40, 9)).numpy())
+    assert is_nan[0].all()
+    assert not is_nan[1:].any()

@@ -229,6 +229,19 @@ HAND_WRITTEN = {
                 for k in range(24):
                     total[0] = total[0] + A[i, k] * B[k, j]
                 C[i, j] = total[0]""",
+    "shared accumulator": """
+            total = T.alloc_buffer((1,), "float32")
+            for i, j in T.grid(n, 40):
+                total[0] = 0.0
+                for k in range(24):
+                    total[0] += A[i, k] * B[k, j]
+                C[i, j] = total[0]""",
+    "parallel": """
+            for i in T.parallel(n):
+                for j in range(40):
+                    C[i, j] = 0.0
+                    for k in range(24):
+                        C[i, j] += A[i, k] * B[k, j]""",
 }
 
 
@@ -315,6 +328,10 @@ DEPENDENT_LOOPS = {
     "half covered": "for i in range(25):\n  B[i] = A[i] + A[i + 25]",
     "triangle": "for i in range(50):\n  for k in range(i):\n    B[i] = B[i] + A[k]",
     "first only": "for i, k in T.grid(50, 4):\n  B[i] = B[i] * 3\n  if k == 0:\n    B[i] = A[i]",
+    "taken from": "for i, k in T.grid(50, 4):\n  B[i] = A[k] - B[i]",
+    "taken away": "for i, k in T.grid(50, 4):\n  B[i] = B[i] - A[k]",
+    "running total": "S = T.alloc_buffer((1,), 'int32')\nS[0] = 0\nfor i in range(50):\n  S[0] += A[i]\n  B[i] = S[0]",
+    "sometimes set": "S = T.alloc_buffer((1,), 'int32')\nfor i in range(50):\n  if i % 7 == 0:\n    S[0] = A[i]\n  B[i] = S[0]",
     "scattered": "for i in range(50):\n  B[A[i] % 50] = B[A[i] % 50] + i",
 }
 
@@ -325,7 +342,7 @@ def test_loops_whose_order_matters_keep_it(name):
     header = '@T.prim_func\ndef main(A: T.Buffer((50,), "int32"), B: T.Buffer((50,), "int32")):\n '
     expected = {"A": random(50, dtype="int32"), "B": random(50, dtype="int32", seed=1)}
     actual = {name: array.copy() for name, array in expected.items()}
-    grid = type("T", (), {"grid": staticmethod(np.ndindex)})
+    grid = type("T", (), {"grid": staticmethod(np.ndindex), "alloc_buffer": staticmethod(np.zeros)})
     exec(loops, {"T": grid, **expected})
     relaxc.compile(parse(header + loops.replace("\n", "\n ")))(**actual)
     np.testing.assert_equal(actual, expected)

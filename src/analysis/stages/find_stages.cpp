@@ -262,13 +262,14 @@ class StageFinder {
 
     stage.value = write.value;
     if (!reduced.empty()) {
-      const PrimKind combiner = plain_form(write.value->kind);
-      if (combiner != kAdd && combiner != kMul && combiner != kMin && combiner != kMax) return false;
       const PrimExprs& operands = write.value->operands;
+      const bool subtracts = plain_form(write.value->kind) == kSub && is_own(operands[0]);
+      const PrimKind combiner = subtracts ? kAdd : plain_form(write.value->kind);
+      if (combiner != kAdd && combiner != kMul && combiner != kMin && combiner != kMax) return false;
       const PrimExpr& term = operands[is_own(operands[0]) ? 1 : 0];
       if (!std::ranges::any_of(operands, is_own) || any_node(term, is_own)) return false;
       stage.reduction = Reduction{reduced, combiner, term, prim_var("total", term->dtype)};
-      const bool starts_empty = same_tree(before, prim_const(identity_of(combiner, term->dtype)));
+      const bool starts_empty = !subtracts && same_tree(before, prim_const(identity_of(combiner, term->dtype)));
       stage.value =
           starts_empty ? stage.reduction->result : exact_op(write.value->kind, {before, stage.reduction->result});
     } else {

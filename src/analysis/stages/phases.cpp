@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "analysis/stages/find_stages.h"
+#include "analysis/stages/private_scalars.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
 #include "ir/stmt_traverse.h"
@@ -125,7 +126,7 @@ class PhaseFinder {
 
 }  // namespace
 
-Phases find_phases(const PrimFuncNode& func) { return PhaseFinder(func).find(func.body); }
+Phases find_phases(const PrimFuncNode& func) { return PhaseFinder(func).find(with_private_scalars(func.body)); }
 
 bool has_independent_iterations(const ForStmt& nest) {
   std::unordered_set<Buffer> own;

@@ -19,8 +19,7 @@ Reduction with_guards_seen(const RowGroup& group, const Stage& stage) {
                 std::ranges::count_if(producer->output->shape, [](const PrimExpr& n) { return n.is_int(1); }) !=
             e->operands.size())
       return e;
-    Substitution values;
-    for (const Axis& axis : producer->axes) values[axis.var] = e->operands[index_of(producer->indices, axis.var)];
+    const Substitution values = axes_at(*producer, e);
     const bool is_known = !producer->reduction || !uses_var(value->operands[0], producer->reduction->result);
     return is_known ? if_then_else(substitute(value->operands[0], values), e, value->operands[2]) : e;
   });

@@ -56,6 +56,10 @@ Stage FlatBuffers::flattened(const Stage& stage) {
   return at(analyzer_, flat, {});
 }
 
+void FlatBuffers::forget(const Buffer& buffer) {
+  std::erase_if(whole_, [&](const auto& entry) { return entry.first == buffer; });
+}
+
 Steps FlatBuffers::take_definitions(const std::vector<Buffer>& intermediates) {
   return mapped(std::exchange(whole_, {}), [&](const auto& entry) {
     return PlanStep{contains(intermediates, entry.first) ? allocate(entry.second) : declare_alias(entry.second)};

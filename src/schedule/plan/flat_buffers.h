@@ -24,6 +24,8 @@ class FlatBuffers {
   PrimExprs shape_of(const Buffer& buffer) const;
   /// `stage` as a flat one.
   Stage flattened(const Stage& stage);
+  /// Leaves out the definition of `buffer`, of which only windows are used after all.
+  void forget(const Buffer& buffer);
   /// Defines the flat buffers that have been used since the last call. Those of `intermediates` get memory.
   Steps take_definitions(const std::vector<Buffer>& intermediates);
 

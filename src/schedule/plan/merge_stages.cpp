@@ -69,15 +69,6 @@ bool reads_once(const Stage& consumer, const Buffer& buffer) {
          std::ranges::all_of(axes, [&](const Axis& axis) { return uses_var(loads[0], axis.var); });
 }
 
-/// Renames the axes of `producer` to the indices at which `load` reads its output.
-Substitution axes_at(const Stage& producer, const PrimExpr& load) {
-  Substitution values;
-  for (size_t i = 0; i < producer.indices.size(); ++i) {
-    if (producer.indices[i].is_var()) values[producer.indices[i]] = load->operands[i];
-  }
-  return values;
-}
-
 Stage with_value_inlined(const Stage& consumer, const Stage& producer) {
   return map_exprs(consumer, [&](const PrimExpr& expr) {
     return rewrite(expr, [&](const PrimExpr& e) {
@@ -113,7 +104,8 @@ bool should_inline(PlanBuilder& builder, const Stage& producer, const std::vecto
     return !as_contraction(*consumer) || !has_read(consumer->reduction.value().term, producer.output);
   };
   const bool is_expansion = expands(producer) && std::ranges::all_of(consumers, is_per_element);
-  return builder.choose.whether(only_moves(producer.value) || is_expansion ||
+  const bool is_position = producer.value.is_var();
+  return builder.choose.whether(only_moves(producer.value) || is_position || is_expansion ||
                                 (consumers.size() == 1 && (reads_once(*consumers[0], producer.output) ||
                                                            should_test_bounds(builder, producer, *consumers[0]))));
 }

@@ -1,8 +1,11 @@
 #include "schedule/plan/plan_cpu.h"
 
+#include "analysis/stages/find_stages.h"
 #include "analysis/stages/phases.h"
+#include "analysis/stages/private_scalars.h"
 #include "arith/build.h"
 #include "ir/stmt_traverse.h"
+#include "schedule/plan/expose_masks.h"
 #include "schedule/plan/mark_loops.h"
 #include "schedule/plan/merge_stages.h"
 #include "schedule/plan/plan_stages.h"
@@ -58,7 +61,7 @@ PrimExpr operations_done(Analyzer& analyzer, const Stage& stage) {
 class KernelPlanner {
  public:
   KernelPlanner(const PrimFuncNode& func, const Target& target, const PlanOptions& options)
-      : func_(func), builder_(target, options.constants, options.seed), names_(builder_.buffers.names) {
+      : builder_(target, options.constants, options.seed), names_(builder_.buffers.names) {
     for (const PrimParam& param : func.params) {
       collect_vars(param.var, symbols_);
       if (!param.buffer) continue;
@@ -71,9 +74,9 @@ class KernelPlanner {
     }
   }
 
-  KernelPlan plan() {
+  KernelPlan plan(const Phases& phases) {
     PrimExpr operations = 0;
-    const Steps steps = concatenated(as_steps(definitions_), plan(find_phases(func_), operations));
+    const Steps steps = concatenated(as_steps(definitions_), plan(phases, operations));
     operations = builder_.analyzer.simplify(operations);
     const bool is_known =
         has_stages_ && !any_node(operations, [&](const PrimExpr& e) { return e.is_var() && !contains(symbols_, e); });
@@ -95,6 +98,7 @@ class KernelPlanner {
   Steps plan(Stages found, PrimExpr& operations) {
     has_stages_ = true;
     merge_stages(builder_, found);
+    expose_masks(builder_.analyzer, found);
     Body start = found.checks;
     for (const Buffer& buffer : found.intermediates) append(start, names_.name_divisions_in(buffer->shape));
     for (const Stage& stage : found.stages) operations = operations + operations_done(builder_.analyzer, stage);
@@ -113,7 +117,6 @@ class KernelPlanner {
     return {{Loops{{sequential.axis}, Threads::kOne, steps}}};
   }
 
-  const PrimFuncNode& func_;
   PlanBuilder builder_;
   ExtentNames& names_;
   /// The variables that a call gives values.
@@ -126,13 +129,19 @@ class KernelPlanner {
 
 KernelPlan plan_cpu(const PrimFuncNode& func, const Target& target, const PlanOptions& options) {
   bool is_chosen = false;
+  bool asks_for_threads = false;
   PlanOptions own = options;
   walk(func.body, [&](const Stmt& stmt) {
-    if (const auto* nest = stmt->as<ForStmt>()) is_chosen |= nest->loop_kind != LoopKind::kSerial;
+    if (const auto* nest = stmt->as<ForStmt>(); nest && nest->loop_kind != LoopKind::kSerial)
+      (nest->loop_kind == LoopKind::kParallel ? asks_for_threads : is_chosen) = true;
     if (const auto* definition = stmt->as<BufferStmt>()) is_chosen |= !definition->allocates;
     if (const auto* write = stmt->as<StoreStmt>()) std::erase(own.constants, write->buffer);
   });
-  return is_chosen ? plan_as_written(func) : KernelPlanner(func, target, own).plan();
+  if (is_chosen) return plan_as_written(func);
+  if (!asks_for_threads) return KernelPlanner(func, target, own).plan(find_phases(func));
+  // Stages get threads anyway, and vectors too.
+  const std::optional<Stages> whole = find_stages(func, with_private_scalars(func.body), Marks::kIgnored);
+  return whole ? KernelPlanner(func, target, own).plan({{*whole}}) : plan_as_written(func);
 }
 
 KernelPlan plan_as_written(const PrimFuncNode& func) { return {.steps = as_steps(func.body)}; }

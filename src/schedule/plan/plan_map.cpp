@@ -34,6 +34,36 @@ std::optional<Transposition> find_transposition(PlanBuilder& builder, const Stag
   return std::nullopt;
 }
 
+/// `stage` with its last axis cut where an index starts again, as in tiling, so that the pieces are read in order.
+Stage with_repeats_split(PlanBuilder& builder, Stage stage) {
+  const Axis whole = stage.axes.back();
+  PrimExpr period;
+  walk(stage.value, [&](const PrimExpr& e) {
+    if (e->kind == PrimKind::kFloorMod && e->operands[0] == whole.var) period = e->operands[1];
+  });
+  const int lanes = builder.lanes_for(stage);
+  if (!period || has_load(period) || uses_any(period, vars_of(stage.axes)) ||
+      period.as_int().value_or(lanes) < lanes / 2)
+    return stage;
+  const PrimExpr repeats = builder.analyzer.simplify(floordiv(whole.extent, period));
+  if (!is_speculable(repeats) || !is_speculable(period) || !builder.analyzer.can_prove(period >= 0) ||
+      !builder.analyzer.can_prove_equal(repeats * period, whole.extent))
+    return stage;
+  const Axes parts = {{prim_var("repeat"), repeats}, {fresh_copy(whole.var), period}};
+  for (const Axis& part : parts) builder.analyzer.bind_range(part.var, 0, part.extent);
+  stage = map_exprs(stage, [&](const PrimExpr& expr) {
+    return rewrite(expr, [&](const PrimExpr& e) {
+      if ((e->kind != PrimKind::kFloorMod && e->kind != PrimKind::kFloorDiv) || e->operands[0] != whole.var ||
+          !same_tree(e->operands[1], period))
+        return e;
+      return parts[e->kind == PrimKind::kFloorMod ? 1 : 0].var;
+    });
+  });
+  stage = builder.at(stage, {{whole.var, parts[0].var * period + parts[1].var}});
+  stage.axes = concatenated(all_but_last(stage.axes), parts);
+  return stage;
+}
+
 /// How many of the last axes are so short that they should share vectors with the one before them.
 int axes_to_fold(PlanBuilder& builder, const Stage& stage, int lanes) {
   int folded = 0;
@@ -92,7 +122,7 @@ Steps plan_squares(PlanBuilder& builder, const Stage& stage, const Transposition
 }  // namespace
 
 Steps plan_map(PlanBuilder& builder, const Stage& given, Threads threads) {
-  const Stage stage = builder.coalesced(given);
+  const Stage stage = builder.coalesced(given.axes.empty() ? given : with_repeats_split(builder, given));
   if (stage.axes.empty()) return {{MapNest{stage}}};
   const int lanes = builder.choose.among(builder.lanes_for(stage), {1, 2, 4});
   const std::optional<Transposition> how = find_transposition(builder, stage, lanes);

@@ -89,6 +89,7 @@ class GroupPlanner {
       append(steps, whole ? plan_product(builder_, restricted(*whole, stage, axes, parts), Threads::kOne)
                           : plan_stage(builder_, builder_.restricted(stage, axes, parts), Threads::kOne));
     }
+    for (const auto& [buffer, window] : buffers_.windows) buffers_.forget(buffer);
     buffers_.windows.clear();
     return steps;
   }
