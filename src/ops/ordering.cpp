@@ -31,6 +31,56 @@ void select_best(Procedure& p, Elements elements, const PrimExpr& length, const 
   p.repeat(count, [&](const PrimExpr& i) { put(count - 1 - i, heap.pop()); });
 }
 
+/// An unsigned number whose lowest `bits` are in the order that `is_below` gives the elements.
+PrimExpr ordered_bits(Procedure& p, const PrimExpr& element, int bits) {
+  const DType dtype = bits > 32 ? kUInt64 : kUInt32;
+  const PrimExpr sign = binary(PrimKind::kShiftLeft, prim_const(dtype, 1), bits - 1);
+  if (!element->dtype.is_float())
+    return element->dtype.is_signed() ? binary(PrimKind::kBitXor, cast(dtype, element), sign) : cast(dtype, element);
+  const PrimExpr x = p.let("x", cast(bits > 32 ? kFloat64 : kFloat32, element));
+  // Both zeros become the same, and so do all NaNs.
+  const PrimExpr key = select(x < 0, unary(PrimKind::kBitNot, reinterpret(dtype, x)),
+                              binary(PrimKind::kBitOr, reinterpret(dtype, x), sign));
+  return select(unary(PrimKind::kIsNan, x), unary(PrimKind::kBitNot, prim_const(dtype, 0)), key);
+}
+
+/// A radix sort: each pass moves the keys and their positions to the other of two rows, in the order of one byte.
+void sort_by_bytes(Procedure& p, Elements elements, const PrimExpr& length, const PrimExpr& count, bool descending,
+                   Put put) {
+  constexpr int kBuckets = 256;
+  const DType dtype = elements(0)->dtype;
+  const int bits = std::max<int>(dtype.bits, dtype.is_float() ? 32 : 8);
+  const Buffer keys = p.array("keys", bits > 32 ? kUInt64 : kUInt32, {2, length});
+  const Buffer order = p.array("order", kInt64, {2, length});
+  const Buffer next = p.array("next", kInt64, {kBuckets + 1});
+  p.repeat(length, [&](const PrimExpr& i) {
+    const PrimExpr key = ordered_bits(p, elements(i), bits);
+    p.set(keys, {0, i}, descending ? unary(PrimKind::kBitNot, key) : key);
+    p.set(order, {0, i}, i);
+  });
+  p.repeat(bits / 8, [&](const PrimExpr& pass) {
+    const PrimExpr from = p.let("source", floormod(pass, 2));
+    const auto bucket_of = [&](const PrimExpr& i) {
+      const PrimExpr shifted = binary(PrimKind::kShiftRight, load(keys, {from, i}), cast(keys->dtype, pass * 8));
+      return p.let("bucket", cast(kInt64, binary(PrimKind::kBitAnd, shifted, kBuckets - 1)));
+    };
+    const auto add = [&](const PrimExpr& bucket, const PrimExpr& n) {
+      p.set(next, {bucket}, load(next, {bucket}) + n);
+    };
+    p.repeat(kBuckets + 1, [&](const PrimExpr& bucket) { p.set(next, {bucket}, 0); });
+    p.repeat(length, [&](const PrimExpr& i) { add(bucket_of(i) + 1, 1); });
+    p.repeat(kBuckets, [&](const PrimExpr& bucket) { add(bucket + 1, load(next, {bucket})); });
+    p.repeat(length, [&](const PrimExpr& i) {
+      const PrimExpr bucket = bucket_of(i);
+      const PrimExpr place = p.let("place", load(next, {bucket}));
+      p.set(next, {bucket}, place + 1);
+      p.set(keys, {1 - from, place}, load(keys, {from, i}));
+      p.set(order, {1 - from, place}, load(order, {from, i}));
+    });
+  });
+  p.repeat(count, [&](const PrimExpr& rank) { put(rank, load(order, {bits / 8 % 2, rank})); });
+}
+
 }  // namespace
 
 PrimExpr is_below(const PrimExpr& a, const PrimExpr& b) {
@@ -116,14 +166,18 @@ void write_sorted(KernelBuilder& kernel, const Array& x, int axis, bool descendi
       if (values) p.set(values, merge_axes(row, {rank}, {axis}), element(position));
       if (positions) p.set(positions, merge_axes(row, {rank}, {axis}), position);
     };
-    if (same_tree(count, length)) {
+    const auto by_comparing = [&] {
+      if (!same_tree(count, length))
+        return p.when(count > 0, [&] { select_best(p, element, length, count, descending, put); });
       const Order order(p, length, [&](const PrimExpr& a, const PrimExpr& b) {
         return descending ? is_below(element(b), element(a)) : is_below(element(a), element(b));
       });
       p.repeat(count, [&](const PrimExpr& rank) { put(rank, order[rank]); });
-    } else {
-      p.when(count > 0, [&] { select_best(p, element, length, count, descending, put); });
-    }
+    };
+    // Each result costs the heap about as much as sorting some tens of elements by bytes, once the buckets are paid
+    // for.
+    const PrimExpr wants_many = count * 40 >= length + 2000;
+    p.choose(wants_many, [&] { sort_by_bytes(p, element, length, count, descending, put); }, by_comparing);
     return p.finish();
   });
 }

@@ -53,7 +53,8 @@ class Heap {
 };
 
 /// Fills `values` and `positions` with the start of each row of `x` along `axis`, as a stable sort would have it. They
-/// have one shape, and either may be null. For k of n, that takes about n + k log n log k steps.
+/// have one shape, and either may be null. For k of n, that takes about n + k log n log k steps, or a few passes over
+/// the row if that is less.
 void write_sorted(KernelBuilder& kernel, const Array& x, int axis, bool descending, const Buffer& values,
                   const Buffer& positions);
 

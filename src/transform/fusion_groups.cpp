@@ -134,17 +134,15 @@ class Partitioner {
     Group& own = groups_[root(node)];
     Group& theirs = groups_[root(exit->consumer)];
     // A map speaks only for a group that does no more than it does.
-    const KernelRole::Kind kind = producer.role.kind;
-    const bool computes = kind == KernelRole::Kind::kExpansion || kind == KernelRole::Kind::kElementwise;
+    const bool computes = producer.role.kind == KernelRole::Kind::kExpansion || producer.role.keeps_rows;
     if (producer.pattern <= kInjective && (computes ? own.pattern > kInjective : own.size > 1)) return;
     if (own.size + theirs.size > kMaxGroupSize) return;
-    // A map that has joined a later kernel speaks for that one, so a sum of two products can be a softmax's scores.
+    // A map that keeps rows, and has joined a later kernel, speaks for that one. So the scores of a softmax can be a
+    // sum of two products, or be padded.
     const FusionNode::Edge* use = exit;
     while (!can_share_tiles(producer.role, nodes_[use->consumer].role, use->operand)) {
       const FusionNode& consumer = nodes_[use->consumer];
-      if (kind != KernelRole::Kind::kProduct || consumer.role.kind != KernelRole::Kind::kElementwise ||
-          root(use->consumer) == use->consumer)
-        return;
+      if (producer.pattern <= kInjective || !consumer.role.keeps_rows || root(use->consumer) == use->consumer) return;
       use = consumer.edges.data();
     }
     theirs.size += own.size;

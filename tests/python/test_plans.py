@@ -137,6 +137,7 @@ SPELLINGS = {
     "with the values first": "R.matmul(R.permute_dims(x), R.permute_dims(R.nn.softmax(R.linear(x, R.exp(x)))))",
     "with the keys first": "R.matmul(R.permute_dims(x), R.nn.softmax(R.linear(R.exp(x), x) / R.const(3.0), 0))",
     "reshaped": f"R.matmul(R.reshape(R.nn.softmax(R.reshape({SCORES}, (2, n, n))), (1, 2, n, n)), {HEADS})",
+    "with a sink": "R.matmul(R.strided_slice(R.nn.softmax(R.nn.pad(R.linear(x, x), [0, 0, 0, 1])), [1], [0], [n]), x)",
     "with two products": "R.matmul(R.nn.softmax(R.linear(x, x) + R.linear(x, R.tanh(x))), x)",
     "as the operator": f"R.nn.attention(*[R.reshape(x, (1, n, 1, 8))] * 3, R.reshape({MASK}, (1, 1, n, n)))",
 }

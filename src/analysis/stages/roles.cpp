@@ -33,6 +33,16 @@ Kind kind_of_map(const Stage& stage) {
   return step && step->stride.is_int(1) ? Kind::kView : Kind::kTransposition;
 }
 
+/// As padding, slicing and concatenating along the last axis do.
+bool moves_within_rows(const Stage& stage) {
+  return stage.indices.size() >= 2 && is_cheap(stage.value) &&
+         std::ranges::all_of(loads_of(stage), [&](const PrimExpr& load) {
+           const PrimExprs& at = load->operands;
+           return at.size() == stage.indices.size() &&
+                  std::equal(at.begin(), at.end() - 1, stage.indices.begin(), same_tree);
+         });
+}
+
 }  // namespace
 
 KernelRole role_of(const PrimFuncNode& func) {
@@ -40,8 +50,8 @@ KernelRole role_of(const PrimFuncNode& func) {
   if (!found || found->stages.empty()) return {};
   const std::vector<Stage>& stages = found->stages;
   if (stages.size() == 1 && !stages[0].reduction) {
-    const Kind kind = kind_of_map(stages[0]);
-    return {kind == Kind::kOther && pattern_of(*found) <= OpPattern::kBroadcast ? Kind::kElementwise : kind};
+    const bool is_in_order = pattern_of(*found) <= OpPattern::kBroadcast;
+    return {.kind = kind_of_map(stages[0]), .keeps_rows = is_in_order || moves_within_rows(stages[0])};
   }
   if (std::ranges::any_of(stages, slides)) return {};
   if (std::ranges::none_of(stages, [](const Stage& stage) { return as_contraction(stage).has_value(); }))
@@ -52,12 +62,12 @@ KernelRole role_of(const PrimFuncNode& func) {
 }
 
 bool can_share_tiles(const KernelRole& producer, const KernelRole& consumer, int operand) {
+  if (producer.keeps_rows && consumer.kind == Kind::kRowwise) return true;
   switch (producer.kind) {
     case Kind::kView:
     case Kind::kExpansion: return true;
     // A product rearranges its right factor anyway.
     case Kind::kTransposition: return operand == consumer.right;
-    case Kind::kElementwise: return consumer.kind == Kind::kRowwise;
     case Kind::kProduct: return producer.streams_result && consumer.kind == Kind::kRowwise;
     case Kind::kRowwise: return consumer.streams_left && operand == consumer.left;
     case Kind::kOther: return false;

@@ -15,8 +15,6 @@ struct KernelRole {
     kTransposition,
     /// A cheap map that makes a large matrix of less, as a mask of attention is made.
     kExpansion,
-    /// Any other map that reads its operands in the order in which it writes.
-    kElementwise,
     /// A contraction of two of its inputs.
     kProduct,
     /// Reduces, and goes on with the result, as a mean, softmax and the norms do.
@@ -30,6 +28,8 @@ struct KernelRole {
   /// Of a product: whether its result, or its left factor, is better made a few rows at a time than whole.
   bool streams_result = false;
   bool streams_left = false;
+  /// Of a map: whether a row of its result needs only that row of each operand, or one that is broadcast.
+  bool keeps_rows = false;
 };
 
 KernelRole role_of(const PrimFuncNode& func);

@@ -41,6 +41,10 @@ CASES = [
     sort(anything("n", dtype="uint64"), 0, False),
     sort(truth("n"), 0, False),
     sort(real(1000), 0, False),
+    *(sort(real(300, dtype=dtype, special=True), 0, dtype == "float32") for dtype in ["float16", "float32", "float64"]),
+    *(sort(anything(300, dtype=dtype), 0, dtype == "int8") for dtype in ["int8", "uint16", "int32", "int64", "uint64"]),
+    sort(truth(300), 0, True),
+    Case("R.topk(x, 90)", lambda x: [part[:, :90] for part in sorted_with_positions(x, -1, True)], whole("n", 400)),
     Case("R.topk(x, 3)", lambda x: [part[:, :3] for part in sorted_with_positions(x, -1, True)], whole("n", 9)),
     Case(
         'R.topk(x, 1, 0, "indices", False, "int64"), R.topk(x, 0, ret_type="values")',
