@@ -33,7 +33,8 @@ std::optional<Body> with_allocation(Body body, const Stmt& allocation) {
   if (first == body.end()) return std::nullopt;
   if (const auto* nest = (*first)->as<ForStmt>(); nest && std::none_of(first + 1, body.end(), is_user)) {
     const std::optional<Body> inner = with_allocation(nest->body, allocation);
-    if (!inner) return std::nullopt;
+    const bool bounds_read_it = reads(edit(*nest, [](ForStmt& own) { own.body.clear(); }), buffer);
+    if (!inner || bounds_read_it) return std::nullopt;
     *first = edit(*nest, [&](ForStmt& own) { own.body = *inner; });
     return body;
   }
