@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "driver/load.h"
 #include "runtime/artifact/artifact.h"
+#include "support/file.h"
 
 namespace relaxc::cli {
 
@@ -14,7 +15,8 @@ int CompileCommand::run(const Console& /*console*/) const {
                 "the artifact would replace the file that it is made from");
   }
   const CompileOptions options{.passes = {.target = Target::named(target)}, .dump_dir = dump_dir};
-  Module module = load_modules(file, reading).back();
+  // Nothing outlives this command, so the model is mapped and not copied.
+  Module module = load_modules(read_file(file), file, reading).back();
   if (!dims.empty()) module = PassContext().run_enabled(passes_named({"BindSymbolicVars"}, {.dims = dims}), module);
   save_artifact(compile_program(module, options), output);
   return kSuccess;
