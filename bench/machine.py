@@ -19,6 +19,7 @@ def _program(architecture: str) -> Path:
     WORK_FOLDER.mkdir(parents=True, exist_ok=True)
     program = WORK_FOLDER / f"peak-{architecture}"
     flags = ["-std=c++20", "-O2", "-ffp-contract=fast", f"-march={architecture}", "-pthread"]
+    flags.append("-mprefer-vector-width=512")  # For most processors, clang would halve the widest vectors.
     subprocess.run(["clang++-19", *flags, ROOT / "bench" / "peak.cpp", "-o", program], check=True)
     return program
 

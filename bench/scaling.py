@@ -60,9 +60,10 @@ def main(x: R.Tensor(("n", {SIZE}), "float32"), w: R.Tensor(({SIZE}, {SIZE}), "f
         except relaxc.Error as error:
             print(error)
             continue
-        peak = measure_peak(2, target).gflops
-        rate = 2 * SIZE**3 / min(seconds_for(product) for _ in range(4 * ROUNDS)) / 1e9
-        peak = max(peak, measure_peak(2, target).gflops)
+        rate = peak = 0.0
+        for _ in range(ROUNDS):
+            peak = max(peak, measure_peak(2, target).gflops)
+            rate = max(rate, 2 * SIZE**3 / min(seconds_for(product) for _ in range(4)) / 1e9)
         print(f"{target}: a product of size {SIZE} reaches {rate:.0f} GFLOP/s, {rate / peak:.0%} of its peak")
 
 

@@ -331,7 +331,9 @@ DEPENDENT_LOOPS = {
     "taken from": "for i, k in T.grid(50, 4):\n  B[i] = A[k] - B[i]",
     "taken away": "for i, k in T.grid(50, 4):\n  B[i] = B[i] - A[k]",
     "running total": "S = T.alloc_buffer((1,), 'int32')\nS[0] = 0\nfor i in range(50):\n  S[0] += A[i]\n  B[i] = S[0]",
-    "sometimes set": "S = T.alloc_buffer((1,), 'int32')\nfor i in range(50):\n  if i % 7 == 0:\n    S[0] = A[i]\n  B[i] = S[0]",
+    "sometimes set": (
+        "S = T.alloc_buffer((1,), 'int32')\nfor i in range(50):\n  if i % 7 == 0:\n    S[0] = A[i]\n  B[i] = S[0]"
+    ),
     "scattered": "for i in range(50):\n  B[A[i] % 50] = B[A[i] % 50] + i",
 }
 
