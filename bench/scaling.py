@@ -55,8 +55,9 @@ def main(x: R.Tensor(("n", {SIZE}), "float32"), w: R.Tensor(({SIZE}, {SIZE}), "f
     x = np.random.default_rng(0).standard_normal((SIZE, SIZE), np.float32)
     module = relaxc.relax.transform.BindParams("main", {"w": x})(module)
     for target in ["x86-64-v3", "x86-64-v4"]:
+        product = partial(relaxc.compile(module, target=target, threads=2), x)
         try:
-            product = partial(relaxc.compile(module, target=target, threads=2), x)
+            product()  # A machine that lacks the instructions refuses here.
         except relaxc.Error as error:
             print(error)
             continue
