@@ -2,6 +2,7 @@
 
 #include "codegen/llvm/formulas.h"
 
+#include <array>
 #include <limits>
 #include <numbers>
 
@@ -50,42 +51,47 @@ PrimExpr polynomial(const PrimExpr& x, const std::vector<double>& coefficients) 
   return sum;
 }
 
-/// e^x = 2^n * e^r, with |r| <= ln(2) / 2.
+/// Of e^r, for |r| <= ln(2) / 2.
+constexpr std::array kExpTerms = {1.0, 1.0, 0.49999994, 0.166665211, 0.041668389, 0.00836871564, 0.00138146023};
+
+/// e^x = 2^n * e^r, or 0 where it vanishes.
 struct ExpParts {
-  explicit ExpParts(const PrimExpr& x) {
+  explicit ExpParts(const PrimExpr& x) : vanishes(name(x < -103.98)) {
     constexpr double kRoundingShift = 12582912;  // 1.5 * 2^23: adding it leaves an integer in the low bits.
     // Lanes that underflow compute e^0 instead, since arithmetic on subnormals is very slow on some processors.
-    const PrimExpr vanishes = name(x < -103.98);
     const PrimExpr safe = name(select(vanishes, 0, minimum(x, 89)));
     shifted = name(safe * std::numbers::log2e + kRoundingShift);
     n = name(shifted - kRoundingShift);
-    const PrimExpr r = name(safe - n * kLn2High - n * kLn2Low);
-    power =
-        select(vanishes, 0, polynomial(r, {1, 1, 0.49999994, 0.166665211, 0.041668389, 0.00836871564, 0.00138146023}));
+    r = name(safe - n * kLn2High - n * kLn2Low);
   }
 
   Lets name;
+  PrimExpr vanishes;
   PrimExpr shifted;
   PrimExpr n;
-  PrimExpr power;
+  PrimExpr r;
 };
 
 PrimExpr exp_formula(const PrimExpr& x) {
-  auto [name, shifted, n, power] = ExpParts(x);
+  auto [name, vanishes, shifted, n, r] = ExpParts(x);
+  // A loop of these waits for the longest chain of steps, and pairs of terms make a shorter one than Horner's rule.
+  const PrimExpr square = name(r * r);
+  const auto pair = [&](size_t first) { return r * kExpTerms[first + 1] + kExpTerms[first]; };
+  const PrimExpr above_one = ((square * kExpTerms[6] + pair(4)) * square + pair(2)) * square + r;
   // 2^n is applied in two halves, each of which is a normal number.
   const PrimExpr exponent = name(as(kInt32, shifted) - (0x4B400000 - 2 * 127));
   const PrimExpr half = name(shr(exponent, 1));
-  return name.around(power * as(kFloat32, shl(half, 23)) * as(kFloat32, shl(exponent - half, 23)));
+  const PrimExpr scale = name(as(kFloat32, shl(half, 23)));
+  return name.around((above_one * scale + scale) * as(kFloat32, select(vanishes, 0, shl(exponent - half, 23))));
 }
 
-/// x * P(x^2) / Q(x^2), for an odd function that is within rounding of 1 from `limit` on. It is computed in `work`.
+/// x * P(x^2) / Q(x^2), computed in `work`, for an odd function that tends to 1. At `limit` the ratio is just past 1.
 PrimExpr saturating_formula(const PrimExpr& x, DType work, double limit, const std::vector<double>& p,
                             const std::vector<double>& q) {
   Lets name;
   const PrimExpr near = name(to(work, clamp(x, limit)));
   const PrimExpr square = name(near * near);
-  const PrimExpr ratio = name(to(kFloat32, near * polynomial(square, p) / polynomial(square, q)));
-  return name.around(select(unary(kAbs, x) >= limit, binary(kCopysign, 1, x), clamp(ratio, 1)));
+  return name.around(clamp(to(kFloat32, near * polynomial(square, p) / polynomial(square, q)), 1));
 }
 
 /// ln x = e * ln 2 + ln(1 + t), with 1 + t between sqrt(1/2) and sqrt(2).
@@ -136,7 +142,8 @@ PrimExpr sine_formula(const PrimExpr& x, int turns) {
 
 Scaled exp_before_scaling(const PrimExpr& x) {
   const ExpParts parts(x);
-  return {parts.name.around(parts.power), parts.name.around(parts.n)};
+  const PrimExpr power = polynomial(parts.r, {kExpTerms.begin(), kExpTerms.end()});
+  return {parts.name.around(select(parts.vanishes, 0, power)), parts.name.around(parts.n)};
 }
 
 PrimExpr is_beyond_formula(PrimKind kind, const PrimExpr& x) {
@@ -153,11 +160,11 @@ PrimExpr float32_formula(PrimKind kind, const PrimExpr& x, bool fuses_multiply_a
     case kSin: return sine_formula(x, 0);
     case kCos: return sine_formula(x, 1);
     case kErf:
-      return saturating_formula(x, work, 3.92,
+      return saturating_formula(x, work, 4.04,
                                 {1.12837911, 0.190406427, 0.0527487174, 0.00376561517, 0.00028488267, 2.05008723e-06},
                                 {1, 0.50207603, 0.114109099, 0.0149692129, 0.00116253516, 3.80917118e-05});
     case kTanh:
-      return saturating_formula(x, work, 9.02, {1, 0.133797139, 0.0034940301, 2.05834058e-05, 1.33189708e-08},
+      return saturating_formula(x, work, 9.34, {1, 0.133797139, 0.0034940301, 2.05834058e-05, 1.33189708e-08},
                                 {1, 0.467130303, 0.0258710552, 0.000328308524, 7.76197737e-07});
     default: return {};
   }

@@ -179,10 +179,10 @@ int PlanBuilder::lanes_for(const Stage& stage) const {
 
 /// A function such as tanh is one long chain, and the core sees too little of the next vector's to overlap them. LLVM
 /// interleaves the halves of a vector that is too wide. With 16 lanes, the wasted tails cost what that gains.
-int PlanBuilder::vectors_at_once(const Stage& stage, int lanes) {
+int PlanBuilder::vectors_at_once(const PrimExpr& value, const Axis& along, int lanes) {
   constexpr int kMostLanes = 16;
-  const bool is_chain = any_node(stage.value, [](const PrimExpr& e) { return is_transcendental(e->kind); });
-  const bool fits = 2 * lanes <= std::min<int64_t>(stage.axes.back().extent.as_int().value_or(kMostLanes), kMostLanes);
+  const bool is_chain = any_node(value, [](const PrimExpr& e) { return is_transcendental(e->kind); });
+  const bool fits = 2 * lanes <= std::min<int64_t>(along.extent.as_int().value_or(kMostLanes), kMostLanes);
   return choose.whether(is_chain && fits) ? 2 : 1;
 }
 

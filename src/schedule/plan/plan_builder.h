@@ -77,8 +77,8 @@ class PlanBuilder {
 
   /// How many elements of `stage` fill a vector.
   int lanes_for(const Stage& stage) const;
-  /// How many vectors of `lanes` the map `stage` should compute as one.
-  int vectors_at_once(const Stage& stage, int lanes);
+  /// How many vectors of `lanes` of `value` to compute as one.
+  int vectors_at_once(const PrimExpr& value, const Axis& along, int lanes);
   Tail tail_for(const Stage& stage, bool may_overlap = true);
 
   template <class Code>

@@ -126,7 +126,8 @@ Steps plan_map(PlanBuilder& builder, const Stage& given, Threads threads) {
   if (stage.axes.empty()) return {{MapNest{stage}}};
   const int lanes = builder.choose.among(builder.lanes_for(stage), {1, 2, 4});
   const std::optional<Transposition> how = find_transposition(builder, stage, lanes);
-  if (!how) return plan_rows(builder, stage, lanes * builder.vectors_at_once(stage, lanes), threads);
+  if (!how)
+    return plan_rows(builder, stage, lanes * builder.vectors_at_once(stage.value, stage.axes.back(), lanes), threads);
   const PrimExpr fits = logical_and(stage.axes[how->read].extent >= how->side, stage.axes.back().extent >= how->side);
   return builder.either(
       fits, [&] { return plan_squares(builder, stage, *how, threads); },

@@ -230,7 +230,9 @@ class ProductPlanner {
     const PrimExpr last = builder_.analyzer.simplify(floormod(columns_.extent, tile_.width()));
     nest.epilogue = epilogue;
     nest.result = result;
-    nest.epilogue_lanes = tile_.lanes * (tile_.vectors % 2 == 0 ? builder_.vectors_at_once(epilogue, tile_.lanes) : 1);
+    nest.epilogue_lanes =
+        tile_.lanes *
+        (tile_.vectors % 2 == 0 ? builder_.vectors_at_once(epilogue.value, epilogue.axes.back(), tile_.lanes) : 1);
     nest.tail = builder_.tail_for(epilogue, !last.as_int());
     nest.unrolls_rows = builder_.choose.whether(is_cheap);
     // A copy for whole panels keeps the sums in registers, and one for a constant rest needs no masks.

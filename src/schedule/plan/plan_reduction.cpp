@@ -16,7 +16,7 @@ constexpr int64_t kMostSharedTaps = 32;
 /// Taken for an extent that is symbolic.
 constexpr int64_t kLong = 64;
 /// In vectors.
-constexpr int64_t kShortSum = 16;
+constexpr int64_t kShortSum = 32;
 /// The most parts into which a long reduction with few outputs is cut.
 constexpr int kMostParts = 16;
 
@@ -71,7 +71,7 @@ class ReductionPlanner {
   int short_outputs_together() {
     const int64_t vectors = terms().as_int().value_or(INT32_MAX) / nest_.lanes;
     if (axes().empty() || vectors > (is_light() ? kShortSum : 1)) return 1;
-    const int most = is_light() && vectors <= kShortSum / 4 ? 8 : 4;
+    const int most = is_light() && vectors <= kShortSum / 8 ? 8 : 4;
     return block_along(0, most, most);
   }
 
@@ -143,6 +143,10 @@ class ReductionPlanner {
     if (!axes().empty()) nest_.columns = choose.up_to(shares ? block_along(0, 4, 4) : short_outputs_together(), 4);
     const auto length = static_cast<uint64_t>(length_of(reduction().axes.back()));
     nest_.lanes = static_cast<int>(std::min<uint64_t>(nest_.lanes, std::bit_ceil(length)));
+    // Interleaving leaves a wide tail, which only a long sum makes up for.
+    if (length / nest_.lanes >= 16 &&
+        builder_.vectors_at_once(reduction().term, reduction().axes.back(), nest_.lanes) > 1)
+      nest_.lanes *= 4;
     const int room = (builder_.target.vector_registers - nest_.columns - 1) / nest_.columns;
     if (axes().size() >= 2)
       nest_.rows = choose.up_to(is_light() && shares_along(1) ? block_along(1, std::clamp(room, 1, 4), 4) : 1, 4);
