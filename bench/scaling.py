@@ -59,7 +59,7 @@ def main(x: R.Tensor(("n", {SIZE}), "float32"), w: R.Tensor(({SIZE}, {SIZE}), "f
         try:
             product()  # A machine that lacks the instructions refuses here.
         except relaxc.Error as error:
-            print(error)
+            print(f"{target}: not measured: {str(error).splitlines()[0]}")
             continue
         rate = peak = 0.0
         for _ in range(ROUNDS):
