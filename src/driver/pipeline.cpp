@@ -45,6 +45,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "WidenHalfArithmetic",  // After folding, so that weights stay narrow.
           "LegalizeOps",
           "RewriteDataflowReshape",  // Before fusion can turn a view into index arithmetic.
+          "StoreDiagonals",
           "AnnotateTIROpPattern",
           "CopyExpansions",
           "FuseForLocality",
@@ -97,6 +98,7 @@ std::vector<Pass> all_passes(const PassOptions& options) {
                               const Module& module) { return schedule_kernels(module, own); }},
       {"ShareComputations", share_computations},
       {"SimplifyDataMovement", simplify_data_movement},
+      {"StoreDiagonals", store_diagonals},
       {"ToNonDataflow", to_non_dataflow},
       {"WidenHalfArithmetic", widen_half_arithmetic},
   };

@@ -90,6 +90,9 @@ Module annotate_op_patterns(const Module& module);
 Module rewrite_dataflow_reshapes(const Module& module);
 /// Groups kernel calls by their `op_pattern`, and outlines each group as a `Primitive` function.
 Module fuse_ops(const Module& module);
+/// Computes a costly matrix that is constant along its diagonals, such as a bias by relative position, once for each
+/// diagonal.
+Module store_diagonals(const Module& module);
 /// Gives each user of a cheap map that is far larger than its inputs, such as a mask of attention, its own copy to
 /// fuse.
 Module copy_expansions(const Module& module);

@@ -127,7 +127,11 @@ TRIANGLE = "R.tril(R.ones((n, n), 'bool'))"
 WEIGHTS = "R.exp(R.linear(x, x) - R.max(R.linear(x, x), -1, True))"
 HEADS = "R.reshape(x, (1, 2, n, 4))"
 SCORES = f"R.matmul({HEADS}, R.permute_dims({HEADS}, [0, 1, 3, 2]))"
+DISTANCE = "(R.arange(n) - R.reshape(R.arange(n), (n, 1)))"
+BUCKET = f"R.astype(R.log(R.astype(R.abs({DISTANCE}), 'float32') + R.const(1.5)), 'int64')"
+BIAS = f"R.permute_dims(R.take({weight(9, 2)}, {BUCKET}, axis=0), [2, 0, 1])"
 SPELLINGS = {
+    "with a bias by distance": f"R.matmul(R.nn.softmax({SCORES} + {BIAS}), {HEADS})",
     "without a batch": "R.matmul(R.nn.softmax(R.matmul(x, R.permute_dims(x))), x)",
     "with a computed mask": f"R.matmul(R.nn.softmax(R.matmul(x, R.permute_dims(x)) + {MASK}), x)",
     "with a triangle": f"R.matmul(R.nn.softmax(R.where({TRIANGLE}, R.linear(x, x), R.const(-1e9))), x)",

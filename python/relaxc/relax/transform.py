@@ -114,6 +114,7 @@ ResolveGlobals = _plain("ResolveGlobals", "Ties each global to the module's func
 RewriteDataflowReshape = _plain("RewriteDataflowReshape", "Replaces kernels that only reshape with views.")
 ShareComputations = _plain("ShareComputations", "As `EliminateCommonSubexpr`, but packed calls and callbacks stay.")
 SimplifyDataMovement = _plain("SimplifyDataMovement", "Merges neighbouring transposes and reshapes.")
+StoreDiagonals = _plain("StoreDiagonals", "Computes a bias by relative position once for each distance.")
 ToNonDataflow = _plain("ToNonDataflow", "Dissolves dataflow blocks.")
 WidenHalfArithmetic = _plain("WidenHalfArithmetic", "Carries chains of float16 and bfloat16 arithmetic in float32.")
 

@@ -23,6 +23,33 @@ bool is_streamed(const Contraction& contraction, const PrimExpr& length, const P
   return known ? std::min((*known)[0], (*known)[1]) >= kFarLarger * (*known)[2] : !length.as_int() && !rows.is_int(1);
 }
 
+/// How much `expr` grows when `row` and `column` both grow by 1, modulo 2^64. Missing if that is no constant.
+std::optional<uint64_t> diagonal_step(const PrimExpr& expr, const PrimVar& row, const PrimVar& column) {
+  if (expr == row || expr == column) return 1;
+  std::vector<uint64_t> steps;
+  for (const PrimExpr& operand : expr->operands) {
+    const std::optional<uint64_t> step = diagonal_step(operand, row, column);
+    if (!step) return std::nullopt;
+    steps.push_back(*step);
+  }
+  if (std::ranges::all_of(steps, [](uint64_t step) { return step == 0; })) return 0;
+  if (!is_index_dtype(expr->dtype)) return std::nullopt;
+  const PrimExprs& parts = expr->operands;
+  switch (plain_form(expr->kind)) {
+    case PrimKind::kAdd: return steps[0] + steps[1];
+    case PrimKind::kSub: return steps[0] - steps[1];
+    case PrimKind::kMul:
+      for (const int side : {0, 1}) {
+        if (const std::optional<int64_t> factor = parts[side].as_int())
+          return static_cast<uint64_t>(*factor) * steps[1 - side];
+      }
+      return std::nullopt;
+    // A narrower value may have wrapped, and widening it would show that.
+    case PrimKind::kCast: return parts[0]->dtype == kInt64 ? std::optional(steps[0]) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
 }  // namespace
 
 Stage map_exprs(Stage stage, FunctionRef<PrimExpr(const PrimExpr&)> fn) {
@@ -106,9 +133,15 @@ bool is_square(const PrimExprs& shape) {
          });
 }
 
+bool follows_diagonals(const PrimExpr& value, const PrimVar& row, const PrimVar& column) {
+  return uses_var(value, row) && uses_var(value, column) && diagonal_step(value, row, column) == 0U;
+}
+
 bool expands(const Stage& stage) {
   const auto spans_both = [&](const PrimExpr& load) {
-    return uses_var(load, stage.indices.back()) && uses_var(load, stage.indices[stage.indices.size() - 2]);
+    const PrimExpr& row = stage.indices.end()[-2];
+    const PrimExpr& column = stage.indices.back();
+    return uses_var(load, row) && uses_var(load, column) && !follows_diagonals(load, row, column);
   };
   return !stage.reduction && is_square(stage.output->shape) && is_cheap(stage.value) &&
          std::ranges::none_of(loads_of(stage), spans_both);

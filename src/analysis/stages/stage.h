@@ -66,6 +66,8 @@ bool only_moves(const PrimExpr& value);
 bool is_cheap(const PrimExpr& value);
 /// Whether the last two extents of `shape` may both be long, as those of attention's scores are.
 bool is_square(const PrimExprs& shape);
+/// Whether `value` depends on `row` and `column`, and provably on their difference alone.
+bool follows_diagonals(const PrimExpr& value, const PrimVar& row, const PrimVar& column);
 /// Whether `stage` is a cheap map that makes a square of operands that are not, as a mask of attention is made.
 bool expands(const Stage& stage);
 /// Whether `stage` reduces a window, whose place depends on the output.
