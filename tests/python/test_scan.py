@@ -1,5 +1,7 @@
 """`R.builtin.scan`, as a loop in bytecode and as one kernel."""
 
+import re
+
 import numpy as np
 import pytest
 from support import assert_close, parse, raises, random, run_passes, with_random_plans
@@ -70,3 +72,53 @@ def test_pieces_must_fit_together(build):
 def test_the_body_must_give_a_field_for_each_result():
     with raises("type-mismatch", "must give a tuple of 2 tensors"):
         recurrence("(h,)")
+
+
+WEIGHTS = (random(20, 20) / 4).round(2)
+# What a step multiplies by the weights: for Relax, for NumPy, and whether each row needs only itself.
+STATES = {
+    "as it is": ("old", lambda h: h, True),
+    "normalised": ("R.nn.softmax(old)", lambda h: np.exp(h) / np.exp(h).sum(1, keepdims=True), True),
+    "with its columns reversed": ("R.flip(old, 1)", lambda h: h[:, ::-1], True),
+    "with its rows reversed": ("R.flip(old, 0)", lambda h: h[::-1], False),
+    "with the other rows": ("old - R.sum(old, 0) * R.const(0.1)", lambda h: h - h.sum(0) * 0.1, False),
+}
+
+
+def batched_recurrence(state):
+    return parse(f"""
+        @R.function
+        def main(x: R.Tensor(("n", "b", 20), "float32")):
+            n, b = T.int64(), T.int64()
+
+            @R.function
+            def step(position: R.Shape(["i"]), old: R.Tensor((b, 20), "float32")):
+                i = T.int64()
+                rows = R.squeeze(R.strided_slice(x, [0], [i], [i + 1], assume_inbound=True), [0])
+                h = R.tanh(R.matmul({state}, R.const({WEIGHTS.tolist()}, "float32")) + rows)
+                return h, R.expand_dims(h, 0)
+
+            return R.builtin.scan(step, (n,), (R.ones((b, 20), "float32"),), (R.zeros((0, b, 20), "float32"),), ())
+        """)
+
+
+@pytest.mark.parametrize("seed", [None, *range(6)])
+@pytest.mark.parametrize("name", STATES)
+def test_a_batch_of_sequences(name, seed):
+    state, reference, _ = STATES[name]
+    module = batched_recurrence(state)
+    run = relaxc.compile(module, threads=2) if seed is None else with_random_plans(seed, module)
+    for n, b in [(0, 3), (3, 0), (5, 1), (5, 2), (1, 7), (4, 19)]:
+        x, states = random(n, b, 20), [np.ones((b, 20))]
+        for rows in x:
+            states.append(np.tanh(reference(states[-1]) @ WEIGHTS + rows))
+        last, joined = run(x)
+        assert_close(last, states[-1])
+        assert_close(joined, np.array(states)[1:])
+
+
+@pytest.mark.parametrize("name", STATES)
+def test_threads_take_whole_sequences_if_those_never_meet(name):
+    state, _, stay_apart = STATES[name]
+    text = run_passes(batched_recurrence(state), _core.pipeline()).script()
+    assert bool(re.search(r"for row in T\.parallel", text)) == stay_apart

@@ -56,8 +56,20 @@ Stage FlatBuffers::flattened(const Stage& stage) {
   return at(analyzer_, flat, {});
 }
 
-void FlatBuffers::forget(const Buffer& buffer) {
-  std::erase_if(whole_, [&](const auto& entry) { return entry.first == buffer; });
+const FlatBuffers::Window& FlatBuffers::open_window(const Buffer& buffer, const std::vector<int>& axes,
+                                                    const Stretches& parts) {
+  Window window{.origin = PrimExprs(buffer->shape.size(), 0), .shape = shape_of(buffer)};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    window.origin[axes[i]] = parts[i].first;
+    window.shape[axes[i]] = parts[i].count;
+  }
+  window.flat = make_buffer(buffer->name, buffer->dtype, {analyzer_.simplify(product(window.shape))}, "local");
+  return windows[buffer] = window;
+}
+
+void FlatBuffers::close_windows() {
+  std::erase_if(whole_, [&](const auto& entry) { return windows.contains(entry.first); });
+  windows.clear();
 }
 
 Steps FlatBuffers::take_definitions(const std::vector<Buffer>& intermediates) {

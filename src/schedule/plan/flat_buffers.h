@@ -7,6 +7,13 @@
 
 namespace relaxc {
 
+/// A stretch of an axis.
+struct Stretch {
+  PrimExpr first;
+  PrimExpr count;
+};
+using Stretches = std::vector<Stretch>;
+
 /// Where the buffers of a kernel lie, as buffers of rank 1.
 class FlatBuffers {
  public:
@@ -24,8 +31,10 @@ class FlatBuffers {
   PrimExprs shape_of(const Buffer& buffer) const;
   /// `stage` as a flat one.
   Stage flattened(const Stage& stage);
-  /// Leaves out the definition of `buffer`, of which only windows are used after all.
-  void forget(const Buffer& buffer);
+  /// From now on, `buffer` is only the given stretches of some of its axes.
+  const Window& open_window(const Buffer& buffer, const std::vector<int>& axes, const Stretches& parts);
+  /// For the end of a task. The whole buffers are left undefined.
+  void close_windows();
   /// Defines the flat buffers that have been used since the last call. Those of `intermediates` get memory.
   Steps take_definitions(const std::vector<Buffer>& intermediates);
 

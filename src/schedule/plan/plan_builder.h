@@ -29,13 +29,6 @@ class Chooser {
   std::mt19937_64 random_;
 };
 
-/// A stretch of an axis.
-struct Stretch {
-  PrimExpr first;
-  PrimExpr count;
-};
-using Stretches = std::vector<Stretch>;
-
 /// How to share out an axis: in nearly equal parts of about `size`, which start at multiples of `unit` and, unless the
 /// axis is shorter, have at least that many points.
 struct Cut {

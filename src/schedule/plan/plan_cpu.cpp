@@ -9,6 +9,7 @@
 #include "schedule/plan/mark_loops.h"
 #include "schedule/plan/merge_stages.h"
 #include "schedule/plan/plan_stages.h"
+#include "schedule/plan/recurrence.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -74,47 +75,57 @@ class KernelPlanner {
     }
   }
 
-  KernelPlan plan(const Phases& phases) {
-    PrimExpr operations = 0;
-    const Steps steps = concatenated(as_steps(definitions_), plan(phases, operations));
-    operations = builder_.analyzer.simplify(operations);
+  KernelPlan plan(Phases phases) {
+    const PrimExpr operations = builder_.analyzer.simplify(merge(phases));
+    const Steps steps = concatenated(as_steps(definitions_), steps_for(phases));
     const bool is_known =
         has_stages_ && !any_node(operations, [&](const PrimExpr& e) { return e.is_var() && !contains(symbols_, e); });
     return {steps, builder_.analyzer, builder_.buffers.precomputed, is_known ? operations : PrimExpr()};
   }
 
  private:
-  Steps plan(const Phases& phases, PrimExpr& operations) {
+  /// Merges the stages in `phases`, and returns how many operations they do.
+  PrimExpr merge(Phases& phases) {
+    PrimExpr operations = 0;
+    for (Phase& phase : phases) {
+      if (auto* found = std::get_if<Stages>(&phase.what)) {
+        has_stages_ = true;
+        merge_stages(builder_, *found);
+        expose_masks(builder_.analyzer, *found);
+        for (const Stage& stage : found->stages) operations = operations + operations_done(builder_.analyzer, stage);
+      } else if (auto* loop = std::get_if<Sequential>(&phase.what)) {
+        builder_.analyzer.bind_range(loop->axis.var, 0, loop->axis.extent);
+        operations = operations + merge(loop->phases) * maximum(loop->axis.extent, 0);
+      }
+    }
+    return operations;
+  }
+
+  Steps steps_for(const Phases& phases) {
     Steps steps;
     for (const Phase& phase : phases)
-      append(steps, std::visit([&](const auto& what) { return plan(what, operations); }, phase.what));
+      append(steps, std::visit([&](const auto& what) { return steps_for(what); }, phase.what));
     return steps;
   }
 
-  static Steps plan(const Stmt& stmt, PrimExpr& /*operations*/) {
+  static Steps steps_for(const Stmt& stmt) {
     return {{stmt->is<BufferStmt>() || stmt->is<LetStmt>() ? stmt : with_marked_loops(stmt)}};
   }
 
-  Steps plan(Stages found, PrimExpr& operations) {
-    has_stages_ = true;
-    merge_stages(builder_, found);
-    expose_masks(builder_.analyzer, found);
+  Steps steps_for(const Stages& found) {
     Body start = found.checks;
     for (const Buffer& buffer : found.intermediates) append(start, names_.name_divisions_in(buffer->shape));
-    for (const Stage& stage : found.stages) operations = operations + operations_done(builder_.analyzer, stage);
     return concatenated(as_steps(start), plan_stages(builder_, found));
   }
 
-  Steps plan(const Sequential& sequential, PrimExpr& operations) {
-    builder_.analyzer.bind_range(sequential.axis.var, 0, sequential.axis.extent);
+  Steps steps_for(const Sequential& loop) {
     const bool was_repeated = std::exchange(builder_.is_repeated, true);
     const size_t outer_names = names_.size();
-    PrimExpr each = 0;
-    const Steps steps = plan(sequential.phases, each);
+    std::optional<Steps> steps = plan_rows_apart(builder_, loop);
+    if (!steps) steps = Steps{{Loops{{loop.axis}, Threads::kOne, steps_for(loop.phases)}}};
     names_.forget_from(outer_names);
     builder_.is_repeated = was_repeated;
-    operations = operations + each * maximum(sequential.axis.extent, 0);
-    return {{Loops{{sequential.axis}, Threads::kOne, steps}}};
+    return *steps;
   }
 
   PlanBuilder builder_;

@@ -306,7 +306,8 @@ Steps plan_product(PlanBuilder& builder, const Product& given, Threads threads) 
   const PrimExpr count = builder.analyzer.simplify(product(extents_of(rows)));
   PrimExprs symbols;
   collect_vars(count, symbols);
-  if (given.source == Product::Source::kPlain || threads == Threads::kOne || symbols.empty() ||
+  if (given.source == Product::Source::kPlain || (threads == Threads::kOne && !builder.is_repeated) ||
+      symbols.empty() ||
       !builder.choose.whether(symbols.size() <= 2 && rows.size() == 1 && panels_at_once(builder, given, 1) > 1))
     return plan(given);
   const auto one_row = [&] {

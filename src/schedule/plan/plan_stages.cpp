@@ -89,8 +89,7 @@ class GroupPlanner {
       append(steps, whole ? plan_product(builder_, restricted(*whole, stage, axes, parts), Threads::kOne)
                           : plan_stage(builder_, builder_.restricted(stage, axes, parts), Threads::kOne));
     }
-    for (const auto& [buffer, window] : buffers_.windows) buffers_.forget(buffer);
-    buffers_.windows.clear();
+    buffers_.close_windows();
     return steps;
   }
 
@@ -188,15 +187,8 @@ class GroupPlanner {
       buffers_.windows[stage.output] = FlatBuffers::Window(*spent);
       return {};
     }
-    FlatBuffers::Window window{.origin = PrimExprs(stage.indices.size(), 0), .shape = buffers_.shape_of(stage.output)};
-    for (size_t i = 0; i < tiles.size(); ++i) {
-      const int position = index_of(stage.indices, group_.shared[s][i].var);
-      window.origin[position] = tiles[i].first;
-      window.shape[position] = tiles[i].count;
-    }
-    window.flat = make_buffer(stage.output->name, stage.output->dtype,
-                              {builder_.analyzer.simplify(product(window.shape))}, "local");
-    return {{allocate((buffers_.windows[stage.output] = window).flat)}};
+    const auto position = [&](const Axis& axis) { return index_of(stage.indices, axis.var); };
+    return {{allocate(buffers_.open_window(stage.output, mapped(group_.shared[s], position), tiles).flat)}};
   }
 
   PlanBuilder& builder_;
