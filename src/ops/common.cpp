@@ -4,6 +4,17 @@
 #include <numeric>
 
 namespace relaxc {
+namespace {
+
+std::vector<int> unit_axes(const PrimExprs& shape) {
+  std::vector<int> axes;
+  for (int i = 0; i < std::ssize(shape); ++i) {
+    if (shape[i].is_int(1)) axes.push_back(i);
+  }
+  return axes;
+}
+
+}  // namespace
 
 Type infer_same(TypeContext& c) { return &c.tensor(0); }
 
@@ -155,6 +166,11 @@ PrimExpr same_position(LoopContext& c, Indices indices) {
   const Array& x = c.input(0);
   // No element is ever read, and there is no position to divide.
   if (product(x.shape()).is_int(0)) return prim_const(x.dtype(), 0);
+  // If only axes of extent 1 come and go, there is no need for divisions, which not every extent would let cancel.
+  const std::vector<int> from = unit_axes(x.shape());
+  const std::vector<int> to = unit_axes(c.result_shape());
+  if (same_trees(without_axes(x.shape(), from), without_axes(c.result_shape(), to)))
+    return x[merge_axes(without_axes(PrimExprs(indices.begin(), indices.end()), to), PrimExprs(from.size(), 0), from)];
   return x[unflatten(flatten(indices, c.result_shape()), x.shape())];
 }
 

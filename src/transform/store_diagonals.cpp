@@ -46,6 +46,13 @@ PrimExprs indices_for(const PrimExprs& shape) {
   return mapped(shape, [](const PrimExpr& extent) { return extent.is_int(1) ? PrimExpr(0) : prim_var("i"); });
 }
 
+/// Where an element of a matrix of `shape` is among its diagonals, which start at the bottom left corner.
+PrimExprs on_diagonals(Indices at, const PrimExprs& shape) {
+  PrimExprs position(at.begin(), at.end() - 1);
+  position.back() = at.back() - position.back() + (shape.end()[-2] - 1);
+  return position;
+}
+
 PrimExpr map_loads(const PrimExpr& expr, FunctionRef<PrimExpr(const PrimExpr&)> fn) {
   return rewrite(expr, [&](const PrimExpr& e) { return e->kind == PrimKind::kLoad ? fn(e) : e; });
 }
@@ -85,7 +92,9 @@ class DiagonalFinder : public Mutator {
     // A cheap one is better computed where it is used, and a mask must stay a comparison for its keys to be skipped.
     if (formula && is_square(*shape) && !is_cheap(formula->value) &&
         follows_diagonals(formula->value, formula->indices.end()[-2], formula->indices.back())) {
-      value = expanded(emit_diagonals(*formula, *shape), *shape);
+      const Expr diagonals = emit_diagonals(*formula, *shape);
+      value = expanded(diagonals, *shape);
+      formula->value = element_of(diagonals, on_diagonals(formula->indices, *shape));
       has_changed = true;
     }
     const Var var = rebind(binding, value);
@@ -173,19 +182,19 @@ class DiagonalFinder : public Mutator {
     return load(buffer, position);
   }
 
-  /// The first element of each diagonal, from the bottom left corner up to the top right one.
+  /// The last row, continued to the right until it has crossed every diagonal.
   Expr emit_diagonals(const Formula& formula, PrimExprs shape) {
     const PrimExpr rows = shape.end()[-2];
     const PrimExpr columns = shape.back();
     shape.pop_back();
     // An empty matrix has none.
-    shape.back() = Analyzer().simplify(minimum(minimum(rows, columns), 1) * (rows + columns - 1));
+    shape.back() = Analyzer().simplify(select(minimum(rows, columns) > 0, rows + columns - 1, 0));
     LoneKernel kernel;
     kernel.emit(formula.checks);
     std::unordered_map<Expr, Array> inputs;
     const Array diagonals = kernel.compute("diagonals", shape, [&](Indices at) {
       PrimExprs position(at.begin(), at.end() - 1);
-      append(position, PrimExprs{maximum(rows - 1 - at.back(), 0), maximum(at.back() - (rows - 1), 0)});
+      append(position, PrimExprs{rows - 1, at.back()});
       return map_loads(formula.at(position), [&](const PrimExpr& read) {
         const Expr& source = sources_.at(read->buffer);
         if (!inputs.contains(source)) inputs[source] = kernel.read("source", source);
@@ -198,11 +207,7 @@ class DiagonalFinder : public Mutator {
   Expr expanded(const Expr& diagonals, const PrimExprs& shape) {
     KernelBuilder kernel;
     const Array values = kernel.read("diagonals", diagonals);
-    const Array matrix = kernel.compute("matrix", shape, [&](Indices at) {
-      PrimExprs position(at.begin(), at.end() - 1);
-      position.back() = at.back() - position.back() + (shape.end()[-2] - 1);
-      return values[position];
-    });
+    const Array matrix = kernel.compute("matrix", shape, [&](Indices at) { return values[on_diagonals(at, shape)]; });
     return builder().normalize(kernel.call(builder(), "spread_diagonals", {matrix.buffer()}));
   }
 

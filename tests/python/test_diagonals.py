@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from support import parse, random, run_passes
+from support import assert_close, parse, random, run_passes
 
 import relaxc
+from relaxc import _core
 
 # Each is written for Relax, and for NumPy as a function of the positions.
 INDICES = {
@@ -54,3 +55,36 @@ def test_only_distances_that_occur_are_checked():
     for shape in [(41, 2), (2, 41)]:
         with pytest.raises(relaxc.Error, match="40"):
             exe(table, random(*shape))
+
+
+def test_a_chain_of_lookups_does_each_once():
+    def checks(depth):
+        index = "j - i"
+        for _ in range(depth):
+            index = f"R.take(R.const({list(range(39, -1, -1))}, 'int64'), {index}, axis=0)"
+        text = run_passes(lookup(index), ["LegalizeOps", "RewriteDataflowReshape", "StoreDiagonals"]).script()
+        return text.count("index-out-of-range")
+
+    assert 0 < checks(4) <= 4 * checks(1)
+
+
+def test_a_masked_bias_after_a_cache_is_never_made_whole():
+    module = parse("""
+        @R.function
+        def main(table: R.Tensor((40, 2), "float32"), q: R.Tensor((1, "n", 2, 8), "float32"),
+                 cache: R.Tensor((1, "past", 2, 8), "float32")):
+            n, past = T.int64(), T.int64()
+            with R.dataflow():
+                i = R.reshape(R.arange(past, past + n), (n, 1))
+                j = R.arange(past + n)
+                bias = R.expand_dims(R.permute_dims(R.take(table, R.abs(j - i), axis=0), [2, 0, 1]), 0)
+                k = R.concat([cache, q], 1)
+                y = R.nn.attention(q, k, k, R.where(j <= i, bias, R.const(-1e9)))
+                R.output(y)
+            return y
+        """)
+    square = 'n, n + past), "'
+    assert square in module.script()
+    assert square not in run_passes(module, _core.pipeline()).script().partition("def main")[2]
+    args = random(40, 2), random(1, 9, 2, 8), random(1, 5, 2, 8)
+    assert_close(relaxc.compile(module)(*args), relaxc.evaluate(module)(*args).numpy())

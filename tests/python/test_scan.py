@@ -122,3 +122,23 @@ def test_threads_take_whole_sequences_if_those_never_meet(name):
     state, _, stay_apart = STATES[name]
     text = run_passes(batched_recurrence(state), _core.pipeline()).script()
     assert bool(re.search(r"for row in T\.parallel", text)) == stay_apart
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_step_can_fail_without_any_rows(seed):
+    module = parse("""
+        @T.prim_func
+        def main(state: T.handle, steps: T.int64):
+            b = T.int64()
+            h = T.match_buffer(state, (b, 8))
+            for t in range(steps):
+                share = T.decl_buffer((1,), "int64")
+                share[0] = T.int64(10) // (t - 2)
+                sums = T.decl_buffer((b, 8), "float32")
+                for i, j in T.grid(b, 8):
+                    sums[i, j] = h[i, j] + T.Cast("float32", share[0])
+                for i, j in T.grid(b, 8):
+                    h[i, j] = sums[i, 7 - j] + T.Cast("float32", share[0])
+        """)
+    with pytest.raises(relaxc.Error, match="division-by-zero"):
+        with_random_plans(seed, module)(random(0, 8), 5)

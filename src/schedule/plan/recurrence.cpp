@@ -29,9 +29,9 @@ class RecurrencePlanner {
     const int64_t enough = std::max(kFewRows, 4 * kTaskPoints / std::max<int64_t>(weights, 1));
     const Axis rows{prim_var("row"), builder_.analyzer.simplify(maximum(builder_.buffers.names(count_), 0))};
     const PrimExpr size = builder_.choose.among<PrimExpr>(minimum(ceildiv(rows.extent, 2), enough), {1, 7});
-    // Checks are made even if there are no rows.
-    Steps steps = {{Loops{{loop_.axis}, Threads::kOne, checks_}}};
-    append(steps, builder_.in_parts({{rows, size}}, Threads::kAll, [&](const Stretches& at) { return task(at[0]); }));
+    // Parts of 1 would leave no task to make the checks if there are no rows.
+    const Cut cut{rows, maximum(size, builder_.analyzer.can_prove(rows.extent > 0) ? 1 : 2)};
+    const Steps steps = builder_.in_parts({cut}, Threads::kAll, [&](const Stretches& at) { return task(at[0]); });
     return concatenated(builder_.buffers.take_definitions({}), steps);
   }
 
@@ -90,7 +90,7 @@ class RecurrencePlanner {
 
   Steps task(const Stretch& rows) {
     FlatBuffers& buffers = builder_.buffers;
-    Steps step;
+    Steps step = checks_;
     for (const Buffer& buffer : own_) {
       const int* position = find_in(positions_, buffer);
       const auto axes = position ? std::vector{*position} : std::vector<int>();
