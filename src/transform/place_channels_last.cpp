@@ -160,7 +160,8 @@ class Placer {
   }
 
   /// Whether the channels would be moved for this convolution alone, which gains too little by that: one that is
-  /// pointwise is a matrix product either way, and one of few channels has longer rows than pixels.
+  /// pointwise is a matrix product either way, one that is depthwise costs little more than the moves would, and one of
+  /// few channels has longer rows than pixels.
   bool is_better_as_it_is(const TensorType& weight) const {
     const PrimExprs kernel = extents_of(&weight).value();
     const auto list = [&](std::string_view name) { return AttrTraits<Ints>::read(call_.attrs[name]); };
@@ -174,7 +175,8 @@ class Placer {
       return false;
     const bool is_pointwise =
         product(subrange(kernel, kLeadingAxes)).is_int(1) && std::ranges::max(list("padding")) == 0;
-    return is_pointwise || (is_few(call_.args[0]->type) && is_few(call_.type));
+    const bool is_depthwise = kernel[kChannelAxis].is_int(1) && call_.attrs["groups"].as_int() != 1;
+    return is_pointwise || is_depthwise || (is_few(call_.args[0]->type) && is_few(call_.type));
   }
 
   Expr concatenation() const {
