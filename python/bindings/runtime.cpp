@@ -133,7 +133,7 @@ void bind_runtime(nb::module_& module) {
 
   module.def("compiler", [] {
     const Target host = Target::host();
-    return strf("relaxc {} for {} with {} bytes of L2", version(), host.name, host.l2_bytes);
+    return strf("relaxc {} for {} with {} bytes of L2", version(), host.name(), host.l2_bytes);
   });
 
   module.def("load_artifact", [](nb::handle artifact, int threads, bool huge_pages, bool verify_weights) {

@@ -65,6 +65,7 @@ void require_domain(const PrimOp& op, DType dtype) {
     case PrimOp::Domain::kFloat: return require(dtype.is_float(), "floats");
     case PrimOp::Domain::kBits: return require(dtype.is_integer() || dtype.is_bool(), "integers");
     case PrimOp::Domain::kBool: return require(dtype.is_bool(), "bools");
+    case PrimOp::Domain::kWord: return require(dtype.element() == kInt32, "int32");
   }
 }
 

@@ -104,11 +104,28 @@ uint64_t divide(PrimKind kind, const Scalar& a, const Scalar& b) {
   return wants_quotient ? quotient - (adjusts ? 1 : 0) : rest + (adjusts ? b.integer : 0);
 }
 
+int64_t dot(PrimKind kind, uint64_t x, uint64_t y) {
+  const DotOperands narrow = operands_of_dot(kind);
+  const auto product = [&](int i) {
+    const auto part = [&](DType dtype, uint64_t word) {
+      return Scalar::of(dtype, static_cast<int64_t>(word >> (i * dtype.bits))).integer;
+    };
+    return part(narrow.a, x) * part(narrow.b, y);
+  };
+  int64_t sum = 0;
+  for (int i = 0; i < narrow.depth(); i += 2) {
+    const int64_t pair = product(i) + product(i + 1);
+    sum += kind == kDotSaturating ? std::clamp<int64_t>(pair, INT16_MIN, INT16_MAX) : pair;
+  }
+  return sum;
+}
+
 /// The result before it is wrapped to the dtype.
 uint64_t on_integers(PrimKind kind, const Scalar& a, const Scalar& b) {
   const auto x = static_cast<uint64_t>(a.integer);
   const auto y = static_cast<uint64_t>(b.integer);
   if (is_division(kind)) return divide(kind, a, b);
+  if (is_dot(kind)) return dot(kind, x, y);
   switch (kind) {
     case kAdd: return x + y;
     case kSub: return x - y;

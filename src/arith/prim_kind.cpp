@@ -40,6 +40,11 @@ constexpr PrimOp kPrimOps[] = {
     {kWrappingAdd, "wrapping_add", 2, Domain::kBits},
     {kWrappingSub, "wrapping_subtract", 2, Domain::kBits},
     {kWrappingMul, "wrapping_multiply", 2, Domain::kBits},
+    {kDotU8S8, "dot_u8s8", 2, Domain::kWord},
+    {kDotS8S8, "dot_s8s8", 2, Domain::kWord},
+    {kDotU8U8, "dot_u8u8", 2, Domain::kWord},
+    {kDotS16S16, "dot_s16s16", 2, Domain::kWord},
+    {kDotSaturating, "dot_saturating", 2, Domain::kWord},
     {kFloor, "floor", 1, Domain::kFloat},
     {kCeil, "ceil", 1, Domain::kFloat},
     {kTrunc, "trunc", 1, Domain::kFloat},
@@ -100,6 +105,12 @@ std::span<const PrimOp> prim_ops() { return kPrimOps; }
 const PrimOp& prim_op(PrimKind kind) {
   RELAXC_ASSERT(is_prim_op(kind));
   return kPrimOps[position(kind)];
+}
+
+DotOperands operands_of_dot(PrimKind dot) {
+  RELAXC_ASSERT(is_dot(dot));
+  if (dot == kDotS16S16) return {kInt16, kInt16};
+  return {dot == kDotS8S8 ? kInt8 : kUInt8, dot == kDotU8U8 ? kUInt8 : kInt8};
 }
 
 PrimKind wrapping_form(PrimKind kind) {

@@ -4,6 +4,8 @@
 #include <span>
 #include <string_view>
 
+#include "support/dtype.h"
+
 namespace relaxc {
 
 // clang-format off
@@ -17,6 +19,9 @@ enum class PrimKind : uint8_t {
   kBitAnd, kBitOr, kBitXor, kBitNot, kShiftLeft, kShiftRight, kPopcount, kClz,
   // Arithmetic on integer data, which may overflow. The analyzer does not look into it.
   kWrappingAdd, kWrappingSub, kWrappingMul,
+  // Each int32 operand is a *word* of narrower integers, the first lowest. The result is the sum of their products.
+  // `kDotSaturating` is `kDotU8S8` with the sum of each pair of products saturated to int16.
+  kDotU8S8, kDotS8S8, kDotU8U8, kDotS16S16, kDotSaturating,
   // `kRound` sends ties away from zero, `kNearbyint` to even.
   kFloor, kCeil, kTrunc, kRound, kNearbyint,
   kExp, kExp2, kExp10, kLog, kLog2, kLog10, kLog1p, kSqrt, kRsqrt, kErf, kSigmoid,
@@ -31,7 +36,7 @@ enum class PrimKind : uint8_t {
 /// What parsers, printers and builders need to know about an operation that is applied to operands alone.
 struct PrimOp {
   /// The dtypes that the operands, which all have the same one, may have.
-  enum class Domain : uint8_t { kAny, kFloat, kBits, kBool };
+  enum class Domain : uint8_t { kAny, kFloat, kBits, kBool, kWord };
   enum class Result : uint8_t { kSame, kBool, kElement };
 
   PrimKind kind;
@@ -56,6 +61,19 @@ constexpr bool is_transcendental(PrimKind kind) { return kind >= PrimKind::kExp 
 constexpr bool is_division(PrimKind kind) { return kind >= PrimKind::kDiv && kind <= PrimKind::kFloorMod; }
 constexpr bool is_lane_reduction(PrimKind kind) { return kind >= PrimKind::kReduceAdd; }
 constexpr bool is_wrapping(PrimKind kind) { return kind >= PrimKind::kWrappingAdd && kind <= PrimKind::kWrappingMul; }
+constexpr bool is_dot(PrimKind kind) { return kind >= PrimKind::kDotU8S8 && kind <= PrimKind::kDotSaturating; }
+/// Whether scripts find the operation in the unstable namespace.
+constexpr bool is_unstable(PrimKind kind) { return is_lane_reduction(kind) || is_wrapping(kind) || is_dot(kind); }
+
+/// What the words of a dot product hold.
+struct DotOperands {
+  DType a;
+  DType b;
+
+  int depth() const { return kInt32.bits / a.bits; }
+  bool operator==(const DotOperands&) const = default;
+};
+DotOperands operands_of_dot(PrimKind dot);
 
 /// The form for data of a sum, a difference or a product, and back. Any other kind stays as it is.
 PrimKind wrapping_form(PrimKind kind);

@@ -8,7 +8,7 @@ namespace relaxc {
 
 /// What native code needs of the CPU that runs it.
 struct CpuNeeds {
-  /// Of the instruction set that `--target` calls `name`.
+  /// Of the instruction set that `--target` calls `name`: a base, and any extensions after a `+`.
   static CpuNeeds of(std::string_view name);
 
   /// What this machine lacks: the architecture, or else features. A feature that is not known here counts as lacking.

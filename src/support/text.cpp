@@ -37,6 +37,18 @@ std::string vstrf(std::string_view pattern, std::initializer_list<FormatArg> arg
   return fmt::vformat(pattern, store);
 }
 
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  for (const char c : text) {
+    if (c == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += c;
+    }
+  }
+  return pieces;
+}
+
 std::string counted(size_t count, std::string_view noun, std::string_view plural) {
   if (count == 1) return strf("1 {}", noun);
   return plural.empty() ? strf("{} {}s", count, noun) : strf("{} {}", count, plural);

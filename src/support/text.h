@@ -74,6 +74,9 @@ std::string join(const Range& items, std::string_view separator = ", ") {
   return result;
 }
 
+/// The pieces between the separators, of which there is at least one.
+std::vector<std::string> split(std::string_view text, char separator);
+
 /// The items as Python writes a tuple: `()`, `(4,)`, `(n, 4)`.
 template <class Range>
 std::string tuple_text(const Range& items) {

@@ -228,7 +228,9 @@ class Placer {
     }
     if (name == "strided_slice") return sliced(x);
     const std::optional<int64_t> axis = call_.attrs["axis"].as_int();
-    const bool is_along_axis = op.is(Trait::kAlongAxis) || name == "take";
+    // Parameters for blocks are laid out as the data is.
+    const bool has_blocks = call_.attrs["block_size"].as_int().value_or(0) > 0;
+    const bool is_along_axis = (op.is(Trait::kAlongAxis) && !has_blocks) || name == "take";
     return axis && is_along_axis ? with_data(x, {{"axis", moved(*axis, rank_)}}) : Expr();
   }
 

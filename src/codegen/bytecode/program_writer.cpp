@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/stmt_traverse.h"
 #include "runtime/allocator.h"
 #include "support/cancellation.h"
 #include "support/containers.h"
@@ -14,6 +15,12 @@ template <class T>
 int32_t add(std::vector<T>& table, T entry) {
   table.push_back(std::move(entry));
   return static_cast<int32_t>(table.size() - 1);
+}
+
+bool has_dot_product(const NamedKernel& kernel) {
+  bool found = false;
+  walk_exprs(kernel.func->body, [&](const PrimExpr& expr) { found |= is_dot(expr->kind); });
+  return found;
 }
 
 }  // namespace
@@ -89,8 +96,10 @@ void ProgramWriter::gather_weights() {
 
 Program ProgramWriter::finish(const Target& target, const Dump& dump) {
   program_.producer = strf("relaxc {}", version());
-  program_.cpu = CpuNeeds::of(target.name);
-  program_.image = compile_kernels(kernels_, target, dump);
+  // Code that has no use for the extensions also runs where they are missing.
+  const Target needed = std::ranges::any_of(kernels_, has_dot_product) ? target : target.without_extensions();
+  program_.cpu = CpuNeeds::of(needed.name());
+  program_.image = compile_kernels(kernels_, needed, dump);
   gather_weights();
   return std::move(program_);
 }

@@ -36,6 +36,11 @@ Predicate predicate_of(PrimKind comparison, DType dtype) {
 Value* ExprEmitter::emit_operation(const PrimExpr& expr) {
   const DType dtype = expr->operands[0]->dtype;
   Value* const a = emit(expr->operands[0]);
+  if (is_dot(expr->kind)) return add_dots(expr->kind, nullptr, a, emit(expr->operands[1]));
+  if (const PrimExpr& term = expr->operands.back(); plain_form(expr->kind) == kAdd && is_dot(term->kind)) {
+    Value* const first = emit(term->operands[0]);
+    return add_dots(term->kind, a, first, emit(term->operands[1]));
+  }
   if (is_lane_reduction(expr->kind)) return reduce_lanes(combiner_of(expr->kind), dtype, a);
   return apply(expr->kind, dtype, a, expr->operands.size() > 1 ? emit(expr->operands[1]) : nullptr);
 }
@@ -221,6 +226,13 @@ Value* ExprEmitter::saturate(Value* value, DType to) {
   const auto number = [&](double x) { return llvm::ConstantFP::get(value->getType(), x); };
   const double beyond = std::ldexp(1, to.is_signed() ? to.bits - 1 : to.bits);
   Value* const lowest = number(to.is_signed() ? -beyond : 0);
+  if (to.bits <= 16) {
+    // Both ends are floats exactly, and each of these selections is one instruction. The first sends NaN to `lowest`.
+    Value* const known = to.is_signed() ? ir.CreateSelect(ir.CreateFCmpORD(value, value), value, number(0)) : value;
+    Value* const above = ir.CreateSelect(ir.CreateFCmpOGT(known, lowest), known, lowest);
+    Value* const within = ir.CreateSelect(ir.CreateFCmpOLT(above, number(beyond - 1)), above, number(beyond - 1));
+    return ir.CreateTrunc(ir.CreateFPToSI(within, register_type(kInt32.with_lanes(to.lanes))), register_type(to));
+  }
   Value* const raised = ir.CreateSelect(ir.CreateFCmpOLT(value, lowest), lowest, value);
   Value* const fitting = ir.CreateSelect(ir.CreateFCmpOLT(value, number(beyond)), raised, number(0));
   llvm::Type* const type = register_type(to);

@@ -72,6 +72,12 @@ class ExprEmitter {
   /// A load whose lanes lie at constant offsets, as it is in memory. Null if it is not one that shuffles can make.
   llvm::Value* load_pattern(const PrimExpr& load);
 
+  // emit_dot.cpp
+  /// `sum`, unless that is null, plus the dot products of the words `a` and `b`.
+  llvm::Value* add_dots(PrimKind kind, llvm::Value* sum, llvm::Value* a, llvm::Value* b);
+  llvm::Value* call_unit(const DotUnit& unit, llvm::Value* sum, llvm::Value* a, llvm::Value* b);
+  llvm::Value* add_plain_dots(PrimKind kind, llvm::Value* sum, llvm::Value* a, llvm::Value* b);
+
   // emit_arithmetic.cpp
   llvm::Value* emit_operation(const PrimExpr& expr);
   llvm::Value* apply(PrimKind kind, DType dtype, llvm::Value* a, llvm::Value* b);

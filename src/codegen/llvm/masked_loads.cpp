@@ -12,7 +12,7 @@
 namespace relaxc {
 
 void protect_masked_loads(llvm::Module& module, const Target& target) {
-  if (target.name != "x86-64-v3") return;
+  if (target.cpu != "x86-64-v3") return;
   constexpr unsigned kMask = 2;
   for (llvm::Function& function : module) {
     for (llvm::Instruction& instruction : llvm::instructions(function)) {

@@ -74,7 +74,9 @@ LlvmPtr<llvm::TargetMachine> make_machine(const Target& target) {
   const std::string triple(target.triple);
   const llvm::Target* const backend = llvm::TargetRegistry::lookupTarget(triple, problem);
   RELAXC_ASSERT(backend);
-  return LlvmPtr<llvm::TargetMachine>(backend->createTargetMachine(triple, target.cpu, "", {}, llvm::Reloc::PIC_));
+  const std::string features = join(mapped(target.extensions, [](const std::string& name) { return "+" + name; }), ",");
+  return LlvmPtr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, target.cpu, features, {}, llvm::Reloc::PIC_));
 }
 
 void optimize(llvm::Module& module, llvm::TargetMachine& machine, const Exit& exit) {

@@ -68,8 +68,7 @@ void add_operations(Library& library) {
     const std::string_view exact = exact_constructor(op.kind);
     if (!exact.empty()) T.define(exact, op.arity == 1 ? "a" : "a, b", constructor_of(op.kind));
     if (exact == op.name || op.kind == kRound) continue;
-    (is_lane_reduction(op.kind) || is_wrapping(op.kind) ? X : T)
-        .define(op.name, op.arity == 1 ? "x, dtype=" : "x, y, dtype=", function_of(op.kind));
+    (is_unstable(op.kind) ? X : T).define(op.name, op.arity == 1 ? "x, dtype=" : "x, y, dtype=", function_of(op.kind));
   }
   X.define("round_away", "x", function_of(kRound));
   T.define("round", "x, dtype=", [](Evaluator& e, const Bound& a) {

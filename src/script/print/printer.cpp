@@ -185,7 +185,7 @@ std::string Printer::operation(const PrimExpr& expr, int context) {
   const bool is_plain = survives_folding(expr);
   if (!is_plain && !constructor.empty()) return strf("T.{}({})", constructor, prims(operands));
   if (op.kind == kRound && document_.is_current()) return "X.round_away(" + prims(operands) + ")";
-  if (is_lane_reduction(op.kind) || is_wrapping(op.kind)) return strf("X.{}({})", op.name, prims(operands));
+  if (is_unstable(op.kind)) return strf("X.{}({})", op.name, prims(operands));
   // Beside an int64 that is not a constant, a bare literal is promoted to one.
   const auto operand = [&](size_t i, int binding) {
     const bool is_bare = expr->operands[i]->dtype == kInt64 && is_small_integer(operands[i]) &&

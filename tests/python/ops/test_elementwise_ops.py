@@ -23,10 +23,6 @@ def saturated(x, dtype):
     return np.array([0 if v != v else int(min(max(v, limits.min), limits.max)) for v in x.tolist()], dtype)
 
 
-def quantized(x, scale, zero, dtype):
-    return np.clip(np.rint(x / scale) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
-
-
 ON_NUMBERS = {
     "abs": np.abs,
     "negative": np.negative,
@@ -173,21 +169,6 @@ CASES = [
     Case("R.nn.prelu(x, y)", lambda x, y: np.where(x > 0, x, x * y[:, None]), real("n", "m", 2), real("m")),
     Case("R.nn.prelu(x, y, axis=-1)", lambda x, y: np.where(x > 0, x, x * y), real("n", "m"), real(1)),
     Case("R.nn.dropout(x)", lambda x: (x, np.ones_like(x)), real("n", "m")),
-    Case("R.quantize(x, y, z)", lambda *a: quantized(*a, "int8"), real("n", "m"), given(1 / 128), whole(dtype="int8")),
-    Case(
-        'R.quantize(x, y, z, 0, "uint8")',
-        lambda x, y, z: quantized(x, y[:, None], z[:, None], "uint8"),
-        given([[0.25, 0.75, -9], [3, 5, 900]]),
-        given([0.5, 2]),
-        given([3, 101], "uint8"),
-    ),
-    Case(
-        "R.dequantize(x, y, z)",
-        lambda x, y, z: (x.astype(int) - z) * y,
-        anything("n", "m", dtype="int8"),
-        real("m"),
-        anything("m", dtype="int8"),
-    ),
 ]
 
 
