@@ -35,6 +35,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "RecognizeNorms",  // Before legalising hides the operators.
           "RecognizeGelu",
           "RecognizeAttention",
+          "QuantizeWeights",
           "PlaceChannelsLast",
           "ApplyWinograd",
           "SimplifyDataMovement",  // Attention and layouts leave transposes that cancel.
@@ -87,6 +88,7 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"Normalize", normalize},
       {"PlaceChannelsLast", place_channels_last},
       {"PlanMemory", plan_memory},
+      {"QuantizeWeights", [how = options.quantization](const Module& module) { return quantize_weights(module, how); }},
       {"RecognizeAttention", recognize_attention},
       {"RecognizeGelu", recognize_gelu},
       {"RecognizeNorms", recognize_norms},

@@ -7,6 +7,7 @@
 #include "support/tensor.h"
 #include "target/target.h"
 #include "transform/pass.h"
+#include "transform/passes.h"
 
 namespace relaxc {
 
@@ -22,6 +23,8 @@ struct PassOptions {
   /// For `ScheduleKernels`: see `ScheduleOptions`.
   uint64_t plan_seed = 0;
   std::function<void(const std::string& name, std::string_view plan)> on_plan;
+  /// For `QuantizeWeights`.
+  Quantization quantization = Quantization::kNone;
 };
 
 /// Every pass, by TVM's name where it has one.

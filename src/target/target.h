@@ -65,6 +65,8 @@ struct Target {
   int64_t shared_cache_bytes = int64_t{16} << 20;
   /// How many multiply-adds must be independent to keep a core busy: two units, with a latency of four cycles.
   int chains = 8;
+  /// If not 0, every panel of weights has this many columns, so that code for other targets can read it too.
+  int panel_width = 0;
   /// Beyond the base, as LLVM spells them. Each adds dot units.
   std::vector<std::string> extensions = {};
 };

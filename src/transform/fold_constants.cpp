@@ -13,6 +13,7 @@
 #include "transform/cleanup.h"
 #include "transform/fold_cost.h"
 #include "transform/passes.h"
+#include "transform/quantized.h"
 
 namespace relaxc {
 namespace {
@@ -102,7 +103,7 @@ class Folder : public Mutator {
   /// Null if the call stays.
   Expr fold(const CallNode& call) {
     const OpDef* op = call.op();
-    if (!op || op->effect != Effect::kPure) return {};
+    if (!op || op->effect != Effect::kPure || decodes_weights(call)) return {};
     if (const auto extents = extents_of(call.type); extents && call.type->is<ShapeType>()) return make_shape(*extents);
     const auto* kernel = call.is_op("call_tir") ? builder().module().resolve<PrimFuncNode>(call.args[0]) : nullptr;
     const bool is_computation =

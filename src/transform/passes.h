@@ -81,6 +81,14 @@ Module widen_half_arithmetic(const Module& module);
 /// Merges products of one matrix with several others into one product, with their biases.
 Module combine_parallel_matmuls(const Module& module);
 
+// Narrow numbers.
+
+enum class Quantization : uint8_t { kNone, kFloat16, kInt8, kQ8, kQ4 };
+/// As `--quantize` spells it. Raises an `Error` for any other name.
+Quantization quantization_named(std::string_view name);
+/// Rounds the float weights of products and tables, and for integer products their other operands too.
+Module quantize_weights(const Module& module, Quantization quantization);
+
 // Kernels.
 
 /// Lowers operators to `call_tir`. A call on something of unknown rank or dtype stays as it is.

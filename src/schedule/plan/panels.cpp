@@ -15,6 +15,11 @@ constexpr int kMaxTileRows = 8;
 /// So few weights are not worth prefetching.
 constexpr int64_t kFewWeights = 20000;
 
+/// Besides a row of the panel, LLVM wants two registers for broadcasts, or it spills an accumulator.
+int rows_that_fit(const Target& target, int vectors) {
+  return std::min((target.vector_registers - vectors - 2) / vectors, kMaxTileRows);
+}
+
 Axes axes_of(PlanBuilder& builder, const PanelLayout& layout) {
   const Axis panel{prim_var("panel"), builder.analyzer.simplify(ceildiv(layout.columns.extent, layout.width))};
   return concatenated(concatenated(layout.batch, {panel}),
@@ -61,6 +66,11 @@ TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
   // Nothing is known of a symbolic extent, but it may well be small.
   constexpr int64_t kAssumedColumns = 64;
   const Target& target = builder.target;
+  if (target.panel_width > 0) {
+    const int lanes = target.lanes(stage.reduction.value().result->dtype);
+    const int vectors = target.panel_width / lanes;
+    return {std::max(rows_that_fit(target, vectors), 1), vectors, lanes};
+  }
   const std::optional<int64_t> known = stage.axes.back().extent.as_int();
   const int64_t columns = std::max<int64_t>(known.value_or(kAssumedColumns), 1);
   // Many processors do narrower vectors faster.
@@ -72,8 +82,7 @@ TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
   const auto all = static_cast<int>(std::min<int64_t>((columns + lanes - 1) / lanes, INT16_MAX));
   for (const int vectors : {1, 2, 3, 4, all}) {
     if (vectors > (known ? std::max(target.vector_registers / 4, 4) : 2)) continue;
-    // Besides a row of the panel, LLVM wants two registers for broadcasts, or it spills an accumulator.
-    const int rows = std::min((target.vector_registers - vectors - 2) / vectors, kMaxTileRows);
+    const int rows = rows_that_fit(target, vectors);
     const size_t padded = align_up(columns, size_t{1} * vectors * lanes);
     const double needed = static_cast<double>(columns) / static_cast<double>(padded);
     // With few rows, panels are all that threads can share out, so an odd one leaves a thread idle half of the time.

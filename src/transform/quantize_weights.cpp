@@ -1,0 +1,249 @@
+// Rounds a float model's weights, and writes what is left as a quantised model would have it. The passes after this one
+// do the rest, as they do for a model that came quantised.
+
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "ops/common.h"
+#include "support/cancellation.h"
+#include "support/codes.h"
+#include "transform/graph_rewriter.h"
+#include "transform/passes.h"
+#include "transform/quantized.h"
+
+namespace relaxc {
+namespace {
+
+constexpr int64_t kBlock = 32;
+/// Quantising an activation has to be paid for by this many products with it, and scaling a sum by this many terms.
+constexpr int64_t kFewestProducts = 32;
+/// An image is read three times to quantise it.
+constexpr int64_t kFewestProductsWithPixel = 128;
+
+Expr scalar(DType dtype, double value) { return make_constant(Tensor::scalar(Scalar::of(dtype, value))); }
+
+/// The weights that `expr` is, or is a widening of, if there are enough of them to narrow. Otherwise null.
+const Tensor* weights_of(const Graph& graph, const Expr& expr) {
+  const CallNode* widening = as_float_widening(graph, expr);
+  const auto* constant = (widening ? widening->args[0] : expr)->as<ConstantNode>();
+  const bool suits = constant && expr->type->to<TensorType>().dtype == kFloat32 && constant->value.shape.size() >= 2 &&
+                     constant->value.size() > kFewWeights;
+  return suits ? &constant->value : nullptr;
+}
+
+/// Weights as a matrix with a row for each output channel.
+struct Channels {
+  const Tensor& weights;
+  /// Whether they are stored with a column for each.
+  bool is_transposed;
+  int64_t count = weights.shape[is_transposed ? 1 : 0];
+  int64_t depth = weights.size() / count;
+
+  /// Empty if a weight is not finite.
+  std::vector<float> operator[](int64_t channel) const {
+    stop_if_asked();
+    std::vector<float> row(depth);
+    for (int64_t k = 0; k < depth; ++k) {
+      const int64_t index = is_transposed ? k * count + channel : channel * depth + k;
+      if (weights.dtype == kFloat32) {
+        std::memcpy(&row[k], weights.bytes.data() + index * sizeof(float), sizeof(float));
+      } else {
+        row[k] = static_cast<float>(weights.get(index).real);
+      }
+      if (!std::isfinite(row[k])) return {};
+    }
+    return row;
+  }
+
+  Extents shape() const { return is_transposed ? Extents(Ints{count, depth}) : weights.shape; }
+};
+
+int code_of(float weight, double scale, int least, int greatest) {
+  return scale == 0 ? 0 : static_cast<int>(std::clamp<double>(std::nearbyint(weight / scale), least, greatest));
+}
+
+/// int8, with a scale for each channel. Two weights that a dot unit may add in 16 bits together stay within 128, which
+/// costs a third of a bit, so that the unit cannot saturate. Those are neighbours along the input channels.
+Expr in_scaled_channels(const Channels& channels) {
+  const Tensor codes = Tensor::allocate(kInt8, channels.shape());
+  const Tensor scales = Tensor::allocate(kFloat32, {channels.count});
+  const int64_t taps = channels.depth / codes.shape[1];
+  for (int64_t channel = 0; channel < channels.count; ++channel) {
+    const std::vector<float> row = channels[channel];
+    if (row.empty()) return {};
+    double reach = 0;
+    for (int64_t k = 0; k < channels.depth; ++k) {
+      const double neighbour = k / taps % 2 == 1 ? row[k - taps] : 0;
+      reach = std::max<double>({reach, std::abs(row[k]), std::abs(row[k] + neighbour)});
+    }
+    scales.set(channel, Scalar::of(kFloat32, reach / INT8_MAX));
+    const double scale = scales.get(channel).real;
+    for (int64_t k = 0; k < channels.depth; ++k)
+      codes.bytes.data()[channel * channels.depth + k] =
+          static_cast<std::byte>(code_of(row[k], scale, -INT8_MAX, INT8_MAX));
+  }
+  return call_op("dequantize", {make_constant(codes), make_constant(scales), scalar(kInt8, 0)}, {{"axis", 0}});
+}
+
+/// Signed codes of `bits`, with a float16 scale for each block. The weight of the largest magnitude gets the lowest
+/// code, so a scale may be negative. Null if one is beyond float16.
+Expr in_scaled_blocks(const Channels& channels, int bits) {
+  const int64_t in_byte = 8 / bits;
+  const int half = 1 << (bits - 1);
+  const Tensor codes = Tensor::allocate(kInt8, {channels.count, channels.depth / in_byte});
+  const Tensor scales = Tensor::allocate(kFloat16, {channels.count, channels.depth / kBlock});
+  std::fill_n(codes.bytes.data(), codes.size(), std::byte{0});
+  for (int64_t channel = 0; channel < channels.count; ++channel) {
+    const std::vector<float> row = channels[channel];
+    if (row.empty()) return {};
+    for (int64_t first = 0; first < channels.depth; first += kBlock) {
+      const float largest =
+          *std::ranges::max_element(std::span(row).subspan(first, kBlock), {}, [](float w) { return std::abs(w); });
+      Scalar scale = Scalar::of(kFloat16, static_cast<double>(largest) / -half);
+      // A subnormal scale is coarse, and one that is rounded down would clip the block.
+      if (std::abs(scale.real) * (half + 0.5) < std::abs(largest))
+        scale = Scalar::from_bits(kFloat16, scale.to_bits() + 1);
+      if (std::isinf(scale.real)) return {};
+      scales.set((channel * channels.depth + first) / kBlock, scale);
+      for (int64_t k = first; k < first + kBlock; ++k) {
+        const int code = code_of(row[k], scale.real, -half, half - 1) & (2 * half - 1);
+        codes.bytes.data()[(channel * channels.depth + k) / in_byte] |=
+            static_cast<std::byte>(code << (k % in_byte * bits));
+      }
+    }
+  }
+  const Expr stored = make_constant(codes);
+  return call_op("dequantize",
+                 {in_byte == 1 ? stored : call_op("unpack_bits", {stored}, {{"bits", bits}}), make_constant(scales),
+                  scalar(kInt8, 0)},
+                 {{"block_size", kBlock}});
+}
+
+class Quantizer {
+ public:
+  explicit Quantizer(Quantization quantization) : quantization_(quantization) {}
+
+  Expr rewrite(const Graph& graph, const CallNode& call) {
+    const bool is_table = call.is_op("take") && call.attrs["axis"].as_int() == 0;
+    const bool is_convolution = call.op() && call.op()->is(Trait::kConvolution);
+    if (!is_table && !is_convolution && !call.is_op("matmul")) return {};
+    const size_t position = is_table ? 0 : 1;
+    const Tensor* weights = weights_of(graph, call.args[position]);
+    const TensorType* data = as_known_tensor(call.args[0]);
+    if (!weights || !data || data->dtype != kFloat32) return {};
+    Exprs args = call.args;
+    if (quantization_ == Quantization::kFloat16) {
+      args[position] = halved(*weights);
+    } else if (is_convolution) {
+      args = convolution(graph, call, *weights);
+    } else if (weights->shape.size() != 2) {
+      return {};
+    } else if (is_table) {
+      args[0] = coded({*weights, false}, has_blocks(weights->shape[1]));
+    } else {
+      args = product(graph, call.args[0], *weights);
+    }
+    return !args.empty() && args[position] ? call_op(call.op()->name, args, call.attrs) : Expr();
+  }
+
+ private:
+  bool has_blocks(int64_t depth) const { return quantization_ != Quantization::kInt8 && depth % kBlock == 0; }
+
+  /// Weights that are used twice are narrowed once.
+  Expr once(const Tensor& weights, bool is_transposed, FunctionRef<Expr()> narrow) {
+    for (const Narrowed& known : narrowed_) {
+      if (known.weights.bytes.data() == weights.bytes.data() && known.weights.shape == weights.shape &&
+          known.is_transposed == is_transposed)
+        return known.expr;
+    }
+    return narrowed_.emplace_back(Narrowed{weights, is_transposed, narrow()}).expr;
+  }
+
+  Expr halved(const Tensor& weights) {
+    if (weights.dtype != kFloat32) return {};
+    return once(weights, false, [&]() -> Expr {
+      const Tensor halves = Tensor::allocate(kFloat16, weights.shape);
+      for (int64_t i = 0; i < weights.size(); ++i) {
+        if (i % kFewWeights == 0) stop_if_asked();
+        const Scalar weight = weights.get(i);
+        const Scalar half = weight.cast(kFloat16);
+        if (std::isinf(half.real) && !std::isinf(weight.real)) return {};
+        halves.set(i, half);
+      }
+      return call_op("astype", {make_constant(halves)}, {{"dtype", kFloat32}});
+    });
+  }
+
+  Expr coded(const Channels& channels, bool in_blocks) {
+    return once(channels.weights, channels.is_transposed, [&] {
+      return in_blocks ? in_scaled_blocks(channels, quantization_ == Quantization::kQ4 ? 4 : 8)
+                       : in_scaled_channels(channels);
+    });
+  }
+
+  Exprs product(const Graph& graph, const Expr& x, const Tensor& weights) {
+    const Channels channels{weights, true};
+    const bool in_blocks = has_blocks(channels.depth);
+    const Expr right =
+        std::min(channels.count, channels.depth) >= kFewestProducts ? coded(channels, in_blocks) : Expr();
+    if (!right) return {};
+    const Expr parts = graph.emit(in_blocks ? call_op("builtin.quantize_blocks", {x}, {{"block_size", kBlock}})
+                                            : call_op("builtin.quantize_rows", {x}));
+    const Exprs left = {make_tuple_item(parts, 0), make_tuple_item(parts, 1),
+                        in_blocks ? scalar(kInt8, 0) : make_tuple_item(parts, 2)};
+    return {call_op("dequantize", left, {{"block_size", in_blocks ? kBlock : channels.depth}}),
+            call_op("permute_dims", {right})};
+  }
+
+  /// Each image of the batch gets a scale and a zero point.
+  Exprs convolution(const Graph& graph, const CallNode& call, const Tensor& weights) {
+    const int64_t inputs = weights.shape[1];
+    const bool pays = inputs >= kFewestProducts && weights.size() / inputs >= kFewestProductsWithPixel;
+    if (!pays || !is_plain_convolution(call) || call.attrs["groups"].as_int() != 1) return {};
+    const Expr right = coded({weights, false}, false);
+    if (!right) return {};
+    const Expr& x = call.args[0];
+    Ints image(weights.shape.size() - 1);
+    std::iota(image.begin(), image.end(), 1);
+    const auto op = [&](std::string_view name, Exprs args, Attrs attrs = {}) {
+      return graph.emit(call_op(name, std::move(args), std::move(attrs)));
+    };
+    const Expr none = scalar(kFloat32, 0);
+    const Expr below = op("negative", {op("minimum", {op("min", {x}, {{"axis", image}}), none})});
+    const Expr range = op("add", {op("maximum", {op("max", {x}, {{"axis", image}}), none}), below});
+    const Expr scale = op("maximum", {op("divide", {range, scalar(kFloat32, UINT8_MAX)}),
+                                      scalar(kFloat32, std::numeric_limits<float>::min())});
+    const Expr zero = op("astype", {op("round", {op("divide", {below, scale})})}, {{"dtype", kUInt8}});
+    const Expr codes = op("quantize", {x, scale, zero}, {{"axis", 0}, {"out_dtype", kUInt8}});
+    return {call_op("dequantize", {codes, scale, zero}, {{"axis", 0}}), right};
+  }
+
+  struct Narrowed {
+    Tensor weights;
+    bool is_transposed;
+    Expr expr;
+  };
+
+  Quantization quantization_;
+  std::vector<Narrowed> narrowed_;
+};
+
+}  // namespace
+
+Quantization quantization_named(std::string_view name) {
+  static const std::vector<std::string> names = {"float16", "int8", "q8", "q4"};
+  if (contains(names, name)) return static_cast<Quantization>(index_of(names, name) + 1);
+  throw Error(codes::kInvalidArgument, {}, "there is no quantisation `{}`", name)
+      .help("the choices are: {}", join(names))
+      .suggest(name, names);
+}
+
+Module quantize_weights(const Module& module, Quantization quantization) {
+  if (quantization == Quantization::kNone) return module;
+  Quantizer quantizer(quantization);
+  return rewrite_graphs(
+      module, [&](const Graph& graph, const Expr& value) { return quantizer.rewrite(graph, value->to<CallNode>()); });
+}
+
+}  // namespace relaxc
