@@ -32,10 +32,12 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "ShareComputations",
           "SimplifyDataMovement",  // Exporters leave copies and reshapes that would hide patterns.
           "CanonicalizeBindings",
-          "RecognizeNorms",  // Before legalising hides the operators.
-          "RecognizeGelu",
+          "RecognizeGelu",  // While the dtype says how its constants were rounded.
+          "WidenHalfArithmetic",
+          "RecognizeNorms",
           "RecognizeAttention",
           "QuantizeWeights",
+          "UseIntegerProducts",
           "PlaceChannelsLast",
           "ApplyWinograd",
           "SimplifyDataMovement",  // Attention and layouts leave transposes that cancel.
@@ -43,7 +45,6 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "FoldConstant",  // And weights to rearrange.
           "ShareComputations",
           "RemoveDeadComputations",
-          "WidenHalfArithmetic",  // After folding, so that weights stay narrow.
           "LegalizeOps",
           "RewriteDataflowReshape",  // Before fusion can turn a view into index arithmetic.
           "StoreDiagonals",
@@ -51,6 +52,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "CopyExpansions",
           "FuseForLocality",
           "FuseTIR",
+          "FoldConstant",  // Weights that no kernel could take in as they are stored.
           "FuseScans",
           "RemoveDeadComputations",
           "ScheduleKernels",
@@ -102,6 +104,8 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"SimplifyDataMovement", simplify_data_movement},
       {"StoreDiagonals", store_diagonals},
       {"ToNonDataflow", to_non_dataflow},
+      {"UseIntegerProducts",
+       [target = options.target](const Module& module) { return use_integer_products(module, target); }},
       {"WidenHalfArithmetic", widen_half_arithmetic},
   };
 }

@@ -81,6 +81,33 @@ enum class Prefetch : uint8_t {
   kAhead,
 };
 
+/// How a panel holds codes. With `bits`, each element is an int32 *word* with those of several consecutive terms. The
+/// first four lie in the lowest bits of its four bytes, so that a shift and a mask make the operand of a dot product.
+struct Packing {
+  int bits = 0;
+
+  /// How many terms an element serves.
+  int group() const { return bits == 0 ? 1 : kInt32.bits / bits; }
+  /// How far up in its word the code of a term lies.
+  PrimExpr place(const PrimExpr& term) const;
+  PrimExpr code_in(const PrimExpr& element, const PrimExpr& term) const;
+};
+
+/// How a contraction makes its terms, where that is more than to multiply two elements.
+struct Multiplication {
+  Packing packing;
+  /// How many consecutive terms `product` takes at once. With several, `left` is a word of them.
+  int word = 1;
+  /// These stand for the left factor and for an element of a panel. `product` may also use the reduced axes and the
+  /// column, as it does to find a scale.
+  PrimVar left;
+  PrimVar stored;
+  PrimExpr product;
+  /// If not null, the last reduced axis is a *block* that is summed apart, and `scaled` is what its sum counts for.
+  PrimVar block_sum;
+  PrimExpr scaled;
+};
+
 /// Some rows of a contraction times the panels of one tile. A *panel* is a few vectors' width of the right factor, laid
 /// out in the order of `depth`.
 struct ProductNest {
@@ -95,6 +122,10 @@ struct ProductNest {
   Buffer panels;
   /// Where each panel of the tile starts.
   PrimExprs starts;
+  std::optional<Multiplication> multiplication;
+  /// The column as that calls it, and the first one of each panel.
+  PrimVar column;
+  PrimExprs first_columns;
   TileShape tile;
   Prefetch prefetch = Prefetch::kNone;
   bool unrolls = false;

@@ -101,6 +101,10 @@ class PlanPrinter {
     const auto details = [&] {
       line("over {}, summing over {}", axes_text({nest.rows}), axes_text(nest.depth));
       line("{} times {} from {}", nest.left, nest.panels->name, shape_text(nest.starts));
+      if (const std::optional<Multiplication>& how = nest.multiplication) {
+        line("as {}, with {} in each stored element", how->product, counted(how->packing.group(), "term"));
+        if (how->scaled) line("each {} adding {}", how->block_sum, how->scaled);
+      }
       if (nest.guard) line("only where {}", nest.guard);
       if (nest.sums) return line("adding to {}", nest.sums->name);
       section(strf("then for each {}", nest.result), nest.epilogue);

@@ -102,12 +102,15 @@ PrimVarSet memory_of(const Body& body) {
   return used;
 }
 
-/// `constants` are the positions of the arguments whose contents are known.
-Scheduled schedule_kernel(const PrimFunc& original, const std::vector<int>& constants, bool buffers_are_distinct,
+/// The arguments whose contents are known, by their positions.
+using KnownArguments = std::map<int, ConstantFacts>;
+
+Scheduled schedule_kernel(const PrimFunc& original, const KnownArguments& constants, bool buffers_are_distinct,
                           const ScheduleOptions& options) {
   const PrimFunc func = lower_to_loops(original);
   const std::vector<Buffer> buffers = mapped(func->params, [](const PrimParam& param) { return param.buffer; });
-  const PlanOptions own{mapped(constants, [&](int i) { return buffers[i]; }), options.seed};
+  PlanOptions own{.seed = options.seed};
+  for (const auto& [position, facts] : constants) own.constants[buffers[position]] = facts;
   const KernelPlan plan = buffers_are_distinct ? plan_cpu(*func, options.target, own) : plan_as_written(*func);
   Body body = emit_cpu(plan, options.target);
   const bool is_staged =
@@ -192,7 +195,7 @@ class Scheduler {
     return function->is<PrimFuncNode>() && !attrs_of(function).flag(attr::kIsScheduled);
   }
 
-  const Scheduled& scheduled(const std::string& name, const std::vector<int>& constants) {
+  const Scheduled& scheduled(const std::string& name, const KnownArguments& constants) {
     const auto [entry, is_new] = cache_.try_emplace({name, constants});
     if (!is_new) return entry->second;
     const PrimFunc func = module_.find(name)->as<PrimFuncNode>();
@@ -210,10 +213,13 @@ class Scheduler {
     if (!func || !needs_schedule(func)) return {};
     const std::string& name = call->args[0]->to<GlobalNode>().name;
     const Exprs& inputs = call->args[1]->to<TupleNode>().fields;
-    std::vector<int> constants;
+    const Target& target = options_.target;
+    const bool may_saturate = target.dot_unit(kUInt8, kInt8, true) && !target.dot_unit(kUInt8, kInt8);
+    KnownArguments constants;
     for (int i = 0; i < std::ssize(inputs); ++i) {
       const Buffer& buffer = func->params[i].buffer;
-      if (inputs[i]->is<ConstantNode>() && buffer && constant_extents(buffer->shape)) constants.push_back(i);
+      if (inputs[i]->is<ConstantNode>() && buffer && constant_extents(buffer->shape))
+        constants[i] = ConstantFacts::of(inputs[i]->to<ConstantNode>().value, may_saturate);
     }
     if (constants.empty()) return {};
     const Scheduled& kernel = scheduled(name, constants);
@@ -245,7 +251,7 @@ class Scheduler {
   const Module& module_;
   const ScheduleOptions& options_;
   std::set<std::string> given_aliases_;
-  std::map<std::pair<std::string, std::vector<int>>, Scheduled> cache_;
+  std::map<std::pair<std::string, KnownArguments>, Scheduled> cache_;
   std::set<std::string> specialized_;
   std::set<std::string> reported_;
 };

@@ -6,6 +6,7 @@
 #include "ops/loop_context.h"
 #include "support/containers.h"
 #include "transform/cleanup.h"
+#include "transform/graph_rewriter.h"
 #include "transform/kernel_binding.h"
 #include "transform/passes.h"
 
@@ -30,10 +31,18 @@ class Copier : public Mutator {
     size_t maps;
   };
 
+  /// A map that widens narrow numbers, or one that goes on from constants which are widened.
+  struct Decoding {
+    Expr value;
+    /// In the chain, if that is of constants. Otherwise 0.
+    size_t maps;
+  };
+
   void visit(const BindingBlock& block) override {
     const auto forget = [&] {
       expansions_.clear();
       positions_.clear();
+      decodings_.clear();
     };
     forget();
     Mutator::visit(block);
@@ -44,6 +53,10 @@ class Copier : public Mutator {
     if (binding.cast || !binding.value->is<CallNode>() || !builder().in_dataflow() || aliases_.touches_written(binding))
       return Mutator::visit(binding);
     const Expr value = mutate(binding.value);
+    if (const std::optional<Decoding> decoding = as_decoding(value)) {
+      decodings_[rebind(binding, value)] = *decoding;
+      return;
+    }
     const Expr kernel = is_square_tensor(value) ? as_kernel(value) : Expr();
     if (const size_t maps = kernel ? maps_behind(kernel) : 0; maps > 0 && maps <= kMostMaps) {
       expansions_[rebind(binding, value)] = {kernel, maps};
@@ -55,6 +68,28 @@ class Copier : public Mutator {
     }
     std::unordered_map<Expr, Expr> copies;
     rebind(binding, as_op_call(value, "call_tir") ? with_copies(value, copies, false) : value);
+  }
+
+  std::optional<Decoding> as_decoding(const Expr& value) {
+    const auto maps_in = [&](const Expr& input) { return decodings_.contains(input) ? decodings_.at(input).maps : 0; };
+    if (const CallNode* view = as_op_call(value, "reshape")) {
+      const size_t maps = maps_in(view->args[0]);
+      return maps > 0 ? std::optional(Decoding{view_as_kernel(*view, OpPattern::kInjective), maps + 1}) : std::nullopt;
+    }
+    const std::optional<BoundKernel> kernel = bind_kernel(builder().module(), value);
+    if (!kernel || !value->type->is<TensorType>() ||
+        kernel->func->attrs[attr::kOpPattern].as_int().value_or(INT_MAX) > static_cast<int64_t>(OpPattern::kInjective))
+      return std::nullopt;
+    size_t maps = 1;
+    bool is_constant = true;
+    bool is_narrow = false;
+    for (const Expr& input : kernel->call.inputs) {
+      is_constant &= input->is<ConstantNode>() || maps_in(input) > 0;
+      is_narrow |= dtype_of(input).bits <= 16 && !dtype_of(input).is_bool();
+      maps += maps_in(input);
+    }
+    if (is_constant && (is_narrow || maps > 1) && maps <= kMostMaps) return Decoding{value, maps};
+    return is_narrow && role_of(*kernel->func).widens ? std::optional(Decoding{value, 0}) : std::nullopt;
   }
 
   /// The kernel for `value`, if that is an `arange` or a view of one. An expansion that has a copy of it compares
@@ -100,6 +135,7 @@ class Copier : public Mutator {
     const Exprs own = mapped(inputs, [&](const Expr& input) -> Expr {
       const Expansion* expansion = find_in(expansions_, input);
       const Expr* value = expansion ? &expansion->value : (is_copy ? find_in(positions_, input) : nullptr);
+      if (const Decoding* decoding = find_in(decodings_, input)) value = &decoding->value;
       if (!value) return input;
       if (!copies.contains(input)) {
         const Expr copy = with_copies(*value, copies, true);
@@ -115,6 +151,7 @@ class Copier : public Mutator {
   Aliases aliases_;
   std::unordered_map<Expr, Expansion> expansions_;
   std::unordered_map<Expr, Expr> positions_;
+  std::unordered_map<Expr, Decoding> decodings_;
 };
 
 }  // namespace

@@ -59,6 +59,12 @@ class Fuser : public Mutator {
           node.pattern = static_cast<OpPattern>(pattern);
         if (uses_roles_ && node.pattern != OpPattern::kOpaque) node.role = role(kernel->func);
         inputs = kernel->call.inputs;
+        const auto is_constant = [&](const Expr& input) {
+          return input->is<ConstantNode>() || (positions.contains(input) && nodes[positions.at(input)].is_constant);
+        };
+        node.is_constant = uses_roles_ && node.pattern <= OpPattern::kInjective &&
+                           binding.var->type->is<TensorType>() && !inputs.empty() &&
+                           std::ranges::all_of(inputs, is_constant);
       } else if (const auto* item = binding.value->as<TupleItemNode>(); item && positions.contains(item->tuple)) {
         // A projection is of use in a group only together with the kernel that made the tuple.
         const size_t maker = positions.at(item->tuple);

@@ -20,6 +20,9 @@ class Partitioner {
   }
 
   std::vector<size_t> run() {
+    for (size_t node = nodes_.size(); node-- > 0;) {
+      if (nodes_[node].role.widens || nodes_[node].is_constant) join_consumer(node);
+    }
     for (const bool is_first_round : {true, false}) {
       for (size_t node = 0; node < nodes_.size(); ++node) try_to_merge(node, is_first_round);
     }
@@ -125,6 +128,13 @@ class Partitioner {
     };
     return !last.is_output && !last.edges.empty() && std::ranges::all_of(last.edges, agrees) ? last.edges.data()
                                                                                              : nullptr;
+  }
+
+  void join_consumer(size_t node) {
+    const FusionNode::Edge* exit = sole_exit(node);
+    if (!exit || pattern_of(exit->consumer) == kOpaque || groups_[root(exit->consumer)].size == kMaxGroupSize) return;
+    groups_[node].parent = root(exit->consumer);
+    ++groups_[root(node)].size;
   }
 
   void share_tiles(size_t node) {

@@ -86,6 +86,8 @@ const TensorType* as_known_tensor(const Expr& expr) {
   return tensor && tensor->shape && !tensor->dtype.is_void() ? tensor : nullptr;
 }
 
+DType dtype_of(const Expr& expr) { return expr->type->is<TensorType>() ? expr->type->to<TensorType>().dtype : kVoid; }
+
 PrimExprs known_extents(const Expr& expr) {
   return as_known_tensor(expr) ? extents_of(expr->type).value_or(PrimExprs()) : PrimExprs();
 }

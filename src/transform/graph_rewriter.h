@@ -41,6 +41,12 @@ class Graph {
 /// The value of a constant with one element that cannot raise the rank of a tensor of `rank`.
 std::optional<double> as_scalar(const Expr& expr, int rank);
 
+/// A constant of rank 0.
+template <class Number>
+Expr scalar_constant(DType dtype, Number value) {
+  return make_constant(Tensor::scalar(Scalar::of(dtype, value)));
+}
+
 /// The values of a tuple of constant prim values.
 std::optional<Ints> as_integers(const Expr& expr);
 
@@ -49,6 +55,8 @@ Ints permutation_of(const CallNode& call);
 
 /// The type of `expr`, if it is a tensor whose shape and dtype are known.
 const TensorType* as_known_tensor(const Expr& expr);
+/// Void if it is not a tensor.
+DType dtype_of(const Expr& expr);
 /// Its extents, or none if it is not such a tensor.
 PrimExprs known_extents(const Expr& expr);
 

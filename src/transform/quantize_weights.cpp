@@ -21,13 +21,11 @@ constexpr int64_t kFewestProducts = 32;
 /// An image is read three times to quantise it.
 constexpr int64_t kFewestProductsWithPixel = 128;
 
-Expr scalar(DType dtype, double value) { return make_constant(Tensor::scalar(Scalar::of(dtype, value))); }
-
 /// The weights that `expr` is, or is a widening of, if there are enough of them to narrow. Otherwise null.
 const Tensor* weights_of(const Graph& graph, const Expr& expr) {
   const CallNode* widening = as_float_widening(graph, expr);
   const auto* constant = (widening ? widening->args[0] : expr)->as<ConstantNode>();
-  const bool suits = constant && expr->type->to<TensorType>().dtype == kFloat32 && constant->value.shape.size() >= 2 &&
+  const bool suits = constant && accumulator_dtype(dtype_of(expr)) == kFloat32 && constant->value.shape.size() >= 2 &&
                      constant->value.size() > kFewWeights;
   return suits ? &constant->value : nullptr;
 }
@@ -83,7 +81,8 @@ Expr in_scaled_channels(const Channels& channels) {
       codes.bytes.data()[channel * channels.depth + k] =
           static_cast<std::byte>(code_of(row[k], scale, -INT8_MAX, INT8_MAX));
   }
-  return call_op("dequantize", {make_constant(codes), make_constant(scales), scalar(kInt8, 0)}, {{"axis", 0}});
+  return call_op("dequantize", {make_constant(codes), make_constant(scales), scalar_constant(kInt8, 0.0)},
+                 {{"axis", 0}});
 }
 
 /// Signed codes of `bits`, with a float16 scale for each block. The weight of the largest magnitude gets the lowest
@@ -116,7 +115,7 @@ Expr in_scaled_blocks(const Channels& channels, int bits) {
   const Expr stored = make_constant(codes);
   return call_op("dequantize",
                  {in_byte == 1 ? stored : call_op("unpack_bits", {stored}, {{"bits", bits}}), make_constant(scales),
-                  scalar(kInt8, 0)},
+                  scalar_constant(kInt8, 0.0)},
                  {{"block_size", kBlock}});
 }
 
@@ -131,7 +130,7 @@ class Quantizer {
     const size_t position = is_table ? 0 : 1;
     const Tensor* weights = weights_of(graph, call.args[position]);
     const TensorType* data = as_known_tensor(call.args[0]);
-    if (!weights || !data || data->dtype != kFloat32) return {};
+    if (!weights || !data || (!is_table && data->dtype != kFloat32)) return {};
     Exprs args = call.args;
     if (quantization_ == Quantization::kFloat16) {
       args[position] = halved(*weights);
@@ -144,7 +143,9 @@ class Quantizer {
     } else {
       args = product(graph, call.args[0], *weights);
     }
-    return !args.empty() && args[position] ? call_op(call.op()->name, args, call.attrs) : Expr();
+    if (args.empty() || !args[position]) return {};
+    const Expr result = graph.emit(call_op(call.op()->name, args, call.attrs));
+    return dtype_of(result) == dtype_of(&call) ? result : call_op("astype", {result}, {{"dtype", dtype_of(&call)}});
   }
 
  private:
@@ -191,7 +192,7 @@ class Quantizer {
     const Expr parts = graph.emit(in_blocks ? call_op("builtin.quantize_blocks", {x}, {{"block_size", kBlock}})
                                             : call_op("builtin.quantize_rows", {x}));
     const Exprs left = {make_tuple_item(parts, 0), make_tuple_item(parts, 1),
-                        in_blocks ? scalar(kInt8, 0) : make_tuple_item(parts, 2)};
+                        in_blocks ? scalar_constant(kInt8, 0.0) : make_tuple_item(parts, 2)};
     return {call_op("dequantize", left, {{"block_size", in_blocks ? kBlock : channels.depth}}),
             call_op("permute_dims", {right})};
   }
@@ -209,11 +210,11 @@ class Quantizer {
     const auto op = [&](std::string_view name, Exprs args, Attrs attrs = {}) {
       return graph.emit(call_op(name, std::move(args), std::move(attrs)));
     };
-    const Expr none = scalar(kFloat32, 0);
+    const Expr none = scalar_constant(kFloat32, 0.0);
     const Expr below = op("negative", {op("minimum", {op("min", {x}, {{"axis", image}}), none})});
     const Expr range = op("add", {op("maximum", {op("max", {x}, {{"axis", image}}), none}), below});
-    const Expr scale = op("maximum", {op("divide", {range, scalar(kFloat32, UINT8_MAX)}),
-                                      scalar(kFloat32, std::numeric_limits<float>::min())});
+    const Expr scale = op("maximum", {op("divide", {range, scalar_constant(kFloat32, 255.0)}),
+                                      scalar_constant(kFloat32, double{std::numeric_limits<float>::min()})});
     const Expr zero = op("astype", {op("round", {op("divide", {below, scale})})}, {{"dtype", kUInt8}});
     const Expr codes = op("quantize", {x, scale, zero}, {{"axis", 0}, {"out_dtype", kUInt8}});
     return {call_op("dequantize", {codes, scale, zero}, {{"axis", 0}}), right};

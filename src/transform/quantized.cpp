@@ -7,8 +7,6 @@ namespace {
 
 bool is_conversion(const CallNode& call) { return call.is_op("astype") || call.is_op("builtin.change_precision"); }
 
-DType dtype_of(const Expr& expr) { return expr->type->is<TensorType>() ? expr->type->to<TensorType>().dtype : kVoid; }
-
 }  // namespace
 
 bool decodes_weights(const CallNode& call) {

@@ -3,6 +3,7 @@
 
 #include "arith/analyzer.h"
 #include "arith/build.h"
+#include "ops/loop_context.h"
 #include "ops/registry.h"
 #include "support/containers.h"
 #include "transform/graph_pattern.h"
@@ -47,8 +48,12 @@ Expr unscaled(const Graph& graph, const Expr& expr, double& scale) {
   return rest ? rest : expr;
 }
 
+/// `call`, unless it rounds its result or is on integers. A cache may have fewer bits than the sum.
 const CallNode* plain_matmul(const CallNode* call) {
-  return call && *call->attrs["out_dtype"].as<DType>() == kVoid ? call : nullptr;
+  const auto fits = [&](const Expr& x) {
+    return dtype_of(x) == dtype_of(call) || accumulator_dtype(dtype_of(x)) == dtype_of(call);
+  };
+  return call && std::ranges::all_of(call->args, fits) ? call : nullptr;
 }
 
 Expr permuted(const Expr& x, const Ints& axes) { return call_op("permute_dims", {x}, {{"axes", axes}}); }
@@ -106,6 +111,10 @@ Expr attend(const Graph& graph, const Expr& scores, Expr bias, const Expr& v, bo
   if (bias && graph.sole_use(unscaled(graph, bias, unused), "matmul")) return {};
 
   Exprs args = concatenated({permuted(q, {0, 2, 1, 3})}, keys_and_values(graph, k, v));
+  for (Expr& arg : args) {
+    arg = graph.emit(arg);
+    if (dtype_of(arg) != dtype_of(scores)) arg = call_op("astype", {arg}, {{"dtype", dtype_of(scores)}});
+  }
   if (bias) {
     PrimExprs shape = known_extents(bias);
     if (!as_known_tensor(bias) || shape.size() > kRank) return {};

@@ -13,23 +13,23 @@ using P = GraphPattern;
 
 /// `number` times all of `factors`, however they were grouped.
 struct Product {
-  /// Whether it is `wanted` times `count` factors, as nearly as float32 constants can say.
-  bool is(double wanted, size_t count) const { return factors.size() == count && std::abs(number / wanted - 1) < 1e-6; }
-
   double number = 1;
   Exprs factors;
 };
 
 class GeluMatcher {
  public:
-  GeluMatcher(const Graph& graph, int rank) : graph_(graph), rank_(rank) {}
+  GeluMatcher(const Graph& graph, const TensorType& result)
+      : graph_(graph),
+        rank_(result.rank),
+        tolerance_(result.dtype == kFloat32 ? 1e-6 : (result.dtype == kFloat16 ? 0x1p-11 : 0x1p-8)) {}
 
   /// `x * (1 + f(x)) / 2`.
   Expr match(const Expr& value) const {
     const CallNode* outer = graph_.call(value, "multiply");
     for (const Expr& x : outer ? candidates(value) : Exprs()) {
       Product whole = product_of(value, x);
-      if (!whole.is(0.5, 2) || std::erase(whole.factors, x) != 1) continue;
+      if (!is(whole, 0.5, 2) || std::erase(whole.factors, x) != 1) continue;
       const P f = P::anything();
       const Expr gelu = Captures::find(graph_, 1 + f, whole.factors[0],
                                        [&](const Captures& found) { return match_inner(found[f], x); });
@@ -39,6 +39,11 @@ class GeluMatcher {
   }
 
  private:
+  /// Whether `product` is `wanted` times `count` factors, as nearly as constants of this dtype can say.
+  bool is(const Product& product, double wanted, size_t count) const {
+    return product.factors.size() == count && std::abs(product.number / wanted - 1) < tolerance_;
+  }
+
   /// The operands near the top of a product, one of which is `x` if it is a GELU.
   Exprs candidates(const Expr& value) const {
     Exprs found = graph_.call(value, "multiply")->args;
@@ -51,16 +56,16 @@ class GeluMatcher {
   Expr match_inner(const Expr& f, const Expr& x) const {
     if (const CallNode* erf = graph_.call(f, "erf")) {
       const Product argument = product_of(erf->args[0], x);
-      return argument.is(1 / std::numbers::sqrt2, 1) && argument.factors[0] == x ? call_op("nn.gelu", {x}) : Expr();
+      return is(argument, 1 / std::numbers::sqrt2, 1) && argument.factors[0] == x ? call_op("nn.gelu", {x}) : Expr();
     }
     const CallNode* tanh = graph_.call(f, "tanh");
     const Product argument = tanh ? product_of(tanh->args[0], x) : Product();
-    if (!argument.is(std::numbers::sqrt2 * std::numbers::inv_sqrtpi, 1)) return {};
+    if (!is(argument, std::numbers::sqrt2 * std::numbers::inv_sqrtpi, 1)) return {};
     const P linear = P::anything();
     const P rest = P::anything();
     return Captures::find(graph_, linear + rest, argument.factors[0], [&](const Captures& found) {
       const Product cubic = product_of(found[rest], x);
-      const bool fits = found[linear] == x && cubic.is(0.044715, 3) && cubic.factors == Exprs(3, x);
+      const bool fits = found[linear] == x && is(cubic, 0.044715, 3) && cubic.factors == Exprs(3, x);
       return fits ? call_op("nn.gelu_tanh", {x}) : Expr();
     });
   }
@@ -92,6 +97,7 @@ class GeluMatcher {
 
   const Graph& graph_;
   int rank_;
+  double tolerance_;
 };
 
 }  // namespace
@@ -100,7 +106,9 @@ Module recognize_gelu(const Module& module) {
   return rewrite_graphs(module, [](const Graph& graph, const Expr& value) -> Expr {
     const TensorType* result = as_known_tensor(value);
     // In float64, constants that were rounded to float32 would make a difference.
-    const Expr gelu = result && result->dtype == kFloat32 ? GeluMatcher(graph, result->rank).match(value) : Expr();
+    const Expr gelu = result && result->dtype.is_float() && result->dtype != kFloat64
+                          ? GeluMatcher(graph, *result).match(value)
+                          : Expr();
     return gelu && structural_equal(gelu->to<CallNode>().args[0]->type, value->type) ? gelu : Expr();
   });
 }

@@ -22,8 +22,10 @@ enum class Link : uint8_t {
   kArithmetic,
   /// Only moves or picks elements, so it is of use in float32 only in the middle of a chain.
   kCarrier,
-  /// Arithmetic that takes operands of either width, so that its weights can stay narrow.
+  /// Arithmetic that takes its second operand in either width, so that weights can stay narrow.
   kProduct,
+  /// Starts a chain from codes.
+  kDecoding,
   /// Ends a chain without rounding, since its result is not a 16-bit float.
   kReader,
   /// A change of precision from float32, whose operand is its twin.
@@ -53,7 +55,7 @@ Type widened(const Type& type) {
 bool can_read_wide(const Expr& value) {
   const auto* call = value->as<CallNode>();
   if (!call || std::ranges::none_of(call->args, [](const Expr& arg) { return is_half(arg->type); })) return false;
-  return call->is_op("argmax") || call->is_op("argmin") || call->is_op("argsort") ||
+  return call->is_op("argmax") || call->is_op("argmin") || call->is_op("argsort") || call->is_op("quantize") ||
          (call->is_op("matmul") && is_float32(call->type));
 }
 
@@ -71,6 +73,7 @@ Link link_of(const Binding& binding) {
   const auto* call = binding.value->as<CallNode>();
   const OpDef* op = call ? call->op() : nullptr;
   if (!op || !is_half(call->type)) return Link::kNone;
+  if (op->name == "dequantize") return Link::kDecoding;
   // To ask for a dtype is to cast.
   for (const std::string_view name : {"dtype", "out_dtype"}) {
     if (const DType* dtype = call->attrs[name].as<DType>(); dtype && !dtype->is_void()) return Link::kNone;
@@ -78,7 +81,7 @@ Link link_of(const Binding& binding) {
   if (std::ranges::count(kCarriers, op->name) > 0) return Link::kCarrier;
   if (call->attrs["out_dtype"].as<DType>()) return Link::kProduct;
   for (const OpFamily family : {binary_ops(), unary_ops(), reduction_ops(), scan_ops(), normalization_ops(),
-                                pooling_ops(), linear_algebra_ops()}) {
+                                pooling_ops(), linear_algebra_ops(), attention_ops()}) {
     if (std::ranges::count(family, op->name, &OpDef::name) > 0) return Link::kArithmetic;
   }
   return Link::kNone;
@@ -121,7 +124,8 @@ class Widener : public Mutator {
     }
     bool has_wide_operand = false;
     for_each_var_use(binding, [&](const Var& var) { has_wide_operand |= is_wide(var); });
-    return link == Link::kCarrier ? is_wanted && has_wide_operand : is_wanted || has_wide_operand;
+    return link == Link::kCarrier ? is_wanted && has_wide_operand
+                                  : is_wanted || has_wide_operand || link == Link::kProduct;
   }
 
   /// Each use gets a cast of its own, which fuses with it.
@@ -146,9 +150,11 @@ class Widener : public Mutator {
     const std::string& name = binding.var->name;
     if (binding.cast) return builder().match_cast(wide(binding.value), widened(mutate(binding.cast)), name);
     const Expr call = edit(binding.value->to<CallNode>(), [&](CallNode& twin) {
-      twin.args =
-          mapped(twin.args, [&](const Expr& arg) { return link == Link::kProduct ? twin_or_own(arg) : wide(arg); });
-      if (link == Link::kProduct) twin.attrs.set("out_dtype", kFloat32);
+      for (Expr& arg : twin.args) {
+        const bool may_be_narrow = link == Link::kDecoding || (link == Link::kProduct && &arg != twin.args.data());
+        arg = may_be_narrow ? twin_or_own(arg) : wide(arg);
+      }
+      if (link == Link::kProduct || link == Link::kDecoding) twin.attrs.set("out_dtype", kFloat32);
       twin.type = widened(mutate(twin.type));
     });
     return builder().emit(call, name);

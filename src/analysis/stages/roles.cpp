@@ -43,6 +43,15 @@ bool moves_within_rows(const Stage& stage) {
          });
 }
 
+bool is_widening(const Stage& stage) {
+  constexpr int64_t kMostCost = 50;
+  PrimExprs whole = loads_of(stage);
+  std::erase_if(whole, [&](const PrimExpr& load) { return !same_trees(load->operands, stage.indices); });
+  const auto is_narrow = [](const PrimExpr& load) { return load->dtype.bits <= 16 && !load->dtype.is_bool(); };
+  return !stage.axes.empty() && !whole.empty() && std::ranges::all_of(whole, is_narrow) &&
+         stage.output->dtype.bits > whole[0]->dtype.bits && cost_of(stage.value) <= kMostCost;
+}
+
 }  // namespace
 
 KernelRole role_of(const PrimFuncNode& func) {
@@ -51,7 +60,9 @@ KernelRole role_of(const PrimFuncNode& func) {
   const std::vector<Stage>& stages = found->stages;
   if (stages.size() == 1 && !stages[0].reduction) {
     const bool is_in_order = pattern_of(*found) <= OpPattern::kBroadcast;
-    return {.kind = kind_of_map(stages[0]), .keeps_rows = is_in_order || moves_within_rows(stages[0])};
+    return {.kind = kind_of_map(stages[0]),
+            .keeps_rows = is_in_order || moves_within_rows(stages[0]),
+            .widens = is_widening(stages[0])};
   }
   if (std::ranges::any_of(stages, slides)) return {};
   if (std::ranges::none_of(stages, [](const Stage& stage) { return as_contraction(stage).has_value(); }))

@@ -30,6 +30,8 @@ struct KernelRole {
   bool streams_left = false;
   /// Of a map: whether a row of its result needs only that row of each operand, or one that is broadcast.
   bool keeps_rows = false;
+  /// Of a map: whether it is cheap, and makes each element from one of fewer bits, so that it belongs in its consumer.
+  bool widens = false;
 };
 
 KernelRole role_of(const PrimFuncNode& func);

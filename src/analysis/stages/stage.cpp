@@ -177,7 +177,8 @@ Guarded split_guard(const PrimExpr& expr, const Scalar& otherwise) {
 
 PrimExprs guard_of(const Reduction& reduction) {
   const PrimExpr& term = reduction.term;
-  const bool is_product = reduction.combiner == PrimKind::kAdd && plain_form(term->kind) == PrimKind::kMul;
+  const bool is_product =
+      reduction.combiner == PrimKind::kAdd && (plain_form(term->kind) == PrimKind::kMul || is_dot(term->kind));
   PrimExprs conditions;
   for (const PrimExpr& part : is_product ? term->operands : PrimExprs{term}) {
     for (const PrimExpr& condition : split_guard(part, identity_of(reduction.combiner, term->dtype)).conditions) {

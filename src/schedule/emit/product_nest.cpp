@@ -28,10 +28,23 @@ struct Tile {
   PrimExpr pace;
 };
 
+Multiplication plain_multiplication(DType dtype) {
+  const PrimVar left = prim_var("left", dtype);
+  const PrimVar stored = prim_var("stored", dtype);
+  return {.left = left, .stored = stored, .product = left * stored};
+}
+
 class ProductEmitter {
  public:
   ProductEmitter(NestBuilder& builder, const ProductNest& nest)
-      : builder_(builder), nest_(nest), shape_(nest.tile), dtype_(nest.panels->dtype) {}
+      : builder_(builder),
+        nest_(nest),
+        shape_(nest.tile),
+        how_(nest.multiplication.value_or(plain_multiplication(nest.panels->dtype))),
+        dtype_(how_.scaled ? how_.scaled->dtype : how_.product->dtype),
+        steps_(extents_of(nest.depth)) {
+    steps_.back() = ceildiv(steps_.back(), how_.packing.group());
+  }
 
   /// Covers the rows with whole tiles, and then one of each smaller power of two that the rest needs.
   Body emit() {
@@ -44,7 +57,7 @@ class ProductEmitter {
             : PrimExpr();
     append(body, builder_.loop("tile", whole, [&](const PrimExpr& index) {
       const PrimExpr first = index * shape_.rows;
-      const PrimExpr steps = product(extents_of(nest_.depth));
+      const PrimExpr steps = product(steps_);
       Body own;
       const PrimExpr fetched =
           pace ? builder_.name(
@@ -70,7 +83,7 @@ class ProductEmitter {
 
  private:
   /// One keeps up with a panel that is a cache line wide. A wider one has more rows to hide behind than it has lines.
-  int prefetches_per_step() const { return shape_.width() * dtype_.size() > kLineBytes ? 2 : 1; }
+  int prefetches_per_step() const { return shape_.width() * nest_.panels->dtype.size() > kLineBytes ? 2 : 1; }
 
   /// Runs `compute` for `count` rows, telling it where their sums go, and then the epilogue if there is one.
   Body finishing(const PrimExpr& first, const PrimExpr& count,
@@ -149,43 +162,93 @@ class ProductEmitter {
     const int width = shape_.panel_width();
     for (int i = 0; tile.pace && i < prefetches_per_step(); ++i)
       fetch(tile.fetched + (step * prefetches_per_step() + i) * tile.pace);
-    const auto size = static_cast<int>(dtype_.size());
+    const auto size = static_cast<int>(nest_.panels->dtype.size());
     for (int byte = 0; nest_.prefetch == Prefetch::kAhead && byte < width * size; byte += kLineBytes) {
       for (const PrimExpr& start : nest_.starts) fetch(start + step * width + (kAheadBytes + byte) / size);
     }
     return body;
   }
 
-  /// Fills `registers` with the sums over `depth`. `outer` has the values of the reduced axes before those.
-  Body multiply(const Tile& tile, const Buffer& registers, const PrimExpr& left, const Axes& depth,
-                const Substitution& outer) {
+  /// `expr` in the vector that starts `column` into a panel. `at` is given that column within the panel, for each lane.
+  PrimExpr in_columns(int panel, const PrimExpr& column, FunctionRef<PrimExpr(const PrimExpr& own)> at) {
+    const PrimVar own = prim_var("column");
+    const PrimExpr expr =
+        nest_.column ? substitute(at(own), {{nest_.column, nest_.first_columns[panel] + own}}) : at(own);
+    return Vectorizer(builder_.analyzer, own, column, shape_.lanes)(expr);
+  }
+
+  /// Adds to `registers` the terms that one element of each panel serves, from `first` on along the last reduced axis.
+  /// `outer` has the values of the others. If `count` is not null, only so many terms are left.
+  Body one_step(const Tile& tile, const Buffer& registers, const PrimExpr& left, Substitution outer,
+                const PrimExpr& first, const PrimExpr& count) {
     const int width = shape_.panel_width();
-    const auto one_step = [&](const Substitution& at) {
-      const PrimExpr step = flatten(substitute(substitute(vars_of(nest_.depth), outer), at), extents_of(nest_.depth));
+    const PrimVar& term = nest_.depth.back().var;
+    outer[term] = floordiv(first, how_.packing.group());
+    const PrimExpr step = flatten(substitute(vars_of(nest_.depth), outer), steps_);
+    outer.erase(term);
+    const auto add_part = [&](const PrimExpr& part) {
+      const PrimExpr position = first + part * how_.word;
+      const PrimExpr product = substitute(substitute(how_.product, outer), {{term, position}});
       Body body;
       for (int panel = 0; panel < shape_.panels; ++panel) {
         const auto add = [&](const PrimExpr& row, const PrimExpr& column) {
-          Substitution here = at;
-          here[nest_.rows.var] = row;
-          const PrimExpr right = load(nest_.panels, vector_at(nest_.starts[panel] + step * width + column));
+          const PrimExpr in_row = substitute(substitute(left, outer), {{nest_.rows.var, row}});
+          const PrimExpr factor = Vectorizer(builder_.analyzer, term, position, how_.word, count)(in_row);
+          const PrimExpr products = in_columns(panel, column, [&](const PrimExpr& own) {
+            return substitute(product, {{how_.stored, load(nest_.panels, {nest_.starts[panel] + step * width + own})}});
+          });
           const PrimExprs own = vector_at(row * shape_.width() + panel * width + column);
-          return store(registers, own, load(registers, own) + builder_.at(left, here) * right);
+          return store(registers, own,
+                       load(registers, own) +
+                           substitute(products, {{how_.left, how_.word == 1 ? factor : reinterpret(kInt32, factor)}}));
         };
         append(body, for_each_register(tile.rows, add, 1));
       }
-      return concatenated(body, prefetches(tile, step));
+      return body;
     };
-    const Body start = for_each_register(tile.rows, [&](const PrimExpr& row, const PrimExpr& column) {
+    return concatenated(builder_.loop("part", how_.packing.group() / how_.word, add_part, LoopKind::kUnrolled),
+                        prefetches(tile, step));
+  }
+
+  /// Fills `registers` with the sums over `depth`. `outer` has the values of the reduced axes before those.
+  Body multiply(const Tile& tile, const Buffer& registers, const PrimExpr& left, const Axes& depth,
+                const Substitution& outer) {
+    const Axis& innermost = depth.back();
+    return concatenated(cleared(registers, tile.rows), builder_.loops(all_but_last(depth), [&](Substitution at) {
+      at.insert(outer.begin(), outer.end());
+      const auto whole = [&](const PrimExpr& first) { return one_step(tile, registers, left, at, first, {}); };
+      const auto rest = [&](const PrimExpr& first) {
+        return one_step(tile, registers, left, at, first, innermost.extent - first);
+      };
+      return builder_.blocks(innermost, 0, how_.packing.group(), false, whole, rest, unrolled_if(nest_.unrolls));
+    }));
+  }
+
+  /// Adds to `totals` what each block of terms counts for.
+  Body add_blocks(const Tile& tile, const Buffer& totals, const PrimExpr& left) {
+    const int width = shape_.panel_width();
+    return builder_.loops(all_but_last(nest_.depth), [&](const Substitution& block) {
+      const Buffer sums = make_buffer("block_sums", how_.block_sum->dtype, totals->shape, "local");
+      Body body = concatenated({allocate(sums)}, multiply(tile, sums, left, {nest_.depth.back()}, block));
+      for (int panel = 0; panel < shape_.panels; ++panel) {
+        const auto add = [&](const PrimExpr& row, const PrimExpr& column) {
+          const PrimExpr first = row * shape_.width() + panel * width;
+          const PrimExpr scaled = in_columns(panel, column, [&](const PrimExpr& own) {
+            return substitute(substitute(how_.scaled, block),
+                              {{nest_.rows.var, tile.first_row + row}, {how_.block_sum, load(sums, {first + own})}});
+          });
+          return store(totals, vector_at(first + column), load(totals, vector_at(first + column)) + scaled);
+        };
+        append(body, for_each_register(tile.rows, add, 1));
+      }
+      return body;
+    });
+  }
+
+  Body cleared(const Buffer& registers, int rows) {
+    return for_each_register(rows, [&](const PrimExpr& row, const PrimExpr& column) {
       return store(registers, vector_at(row * shape_.width() + column), 0);
     });
-    const Axis& innermost = depth.back();
-    return concatenated(start, builder_.loops(all_but_last(depth), [&](Substitution at) {
-      const auto step = [&](const PrimExpr& index) {
-        at[innermost.var] = index;
-        return one_step(at);
-      };
-      return builder_.loop(innermost.var->text, innermost.extent, step, unrolled_if(nest_.unrolls));
-    }));
   }
 
   Body emit(const Tile& tile) {
@@ -204,7 +267,8 @@ class ProductEmitter {
     Body body = {allocate(registers)};
     if (!nest_.guard) {
       const PrimExpr found = with_origins(left, nest_.depth, tile.rows, {}, body);
-      append(body, multiply(tile, registers, found, nest_.depth, {}));
+      append(body, how_.scaled ? concatenated(cleared(registers, tile.rows), add_blocks(tile, registers, found))
+                               : multiply(tile, registers, found, nest_.depth, {}));
       // Each sweep starts from zero, so that a long sum is a blocked one.
       const auto keep = [&] {
         return for_each_sum(tile.rows, 0, [](const PrimExpr&, const PrimExpr& own) { return own; });
@@ -239,7 +303,11 @@ class ProductEmitter {
   NestBuilder& builder_;
   const ProductNest& nest_;
   const TileShape& shape_;
+  Multiplication how_;
+  /// Of the sums.
   DType dtype_;
+  /// How many elements a column of a panel has along each reduced axis.
+  PrimExprs steps_;
 };
 
 }  // namespace

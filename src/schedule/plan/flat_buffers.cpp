@@ -85,8 +85,26 @@ Buffer FlatBuffers::original_of(const Buffer& flat) const {
 
 bool FlatBuffers::reads_only_constants(const PrimExpr& expr) const {
   return has_load(expr) && !any_node(expr, [&](const PrimExpr& e) {
-           return e->buffer && !contains(constants_, e->buffer) && !contains(constants_, original_of(e->buffer));
+           return e->buffer && !constants_.contains(e->buffer) && !constants_.contains(original_of(e->buffer));
          });
+}
+
+bool FlatBuffers::is_zero(const Buffer& buffer) const {
+  const ConstantFacts* facts = find_in(constants_, constants_.contains(buffer) ? buffer : original_of(buffer));
+  return facts && facts->is_zero;
+}
+
+bool FlatBuffers::has_small_pairs(const PrimExpr& weight, const PrimVar& var) const {
+  const Buffer original = weight->kind == PrimKind::kLoad ? original_of(weight->buffer) : Buffer();
+  const ConstantFacts* facts = find_in(constants_, original);
+  if (!facts) return false;
+  const PrimExprs indices = analyzer_.simplify(unflatten(weight->operands[0], as_extents(original->shape)));
+  return std::ranges::any_of(facts->small_pairs, [&](int axis) {
+    PrimExprs origin = indices;
+    origin[axis] = analyzer_.simplify(origin[axis] - var);
+    return analyzer_.can_prove_divisible(origin[axis], 2) &&
+           std::ranges::none_of(origin, [&](const PrimExpr& index) { return uses_var(index, var); });
+  });
 }
 
 Buffer FlatBuffers::precompute(const Stage& map) {

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "schedule/constant_facts.h"
 #include "schedule/plan.h"
 #include "schedule/plan/extent_names.h"
 
@@ -14,6 +15,9 @@ struct Stretch {
 };
 using Stretches = std::vector<Stretch>;
 
+/// The parameters whose contents are known when compiling.
+using Constants = std::unordered_map<Buffer, ConstantFacts>;
+
 /// Where the buffers of a kernel lie, as buffers of rank 1.
 class FlatBuffers {
  public:
@@ -24,8 +28,7 @@ class FlatBuffers {
     PrimExprs shape;
   };
 
-  /// `constants` are the parameters whose contents are known when compiling.
-  FlatBuffers(Analyzer& analyzer, std::vector<Buffer> constants)
+  FlatBuffers(Analyzer& analyzer, Constants constants)
       : names(analyzer), analyzer_(analyzer), constants_(std::move(constants)) {}
 
   PrimExprs shape_of(const Buffer& buffer) const;
@@ -42,6 +45,9 @@ class FlatBuffers {
   Buffer original_of(const Buffer& flat) const;
   /// Whether `expr` loads something, and nothing but constants.
   bool reads_only_constants(const PrimExpr& expr) const;
+  bool is_zero(const Buffer& buffer) const;
+  /// Whether `weight` is a flat load whose values at 2i and 2i + 1 of `var` are known to be small pairs.
+  bool has_small_pairs(const PrimExpr& weight, const PrimVar& var) const;
   /// Runs `map` while compiling, and returns its output as a flat buffer. Null unless its value, which is flat, follows
   /// from its axes and constants alone, and its extents are constant.
   Buffer precompute(const Stage& map);
@@ -55,7 +61,7 @@ class FlatBuffers {
   std::pair<Buffer, PrimExpr> locate(const Buffer& buffer, PrimExprs indices);
 
   Analyzer& analyzer_;
-  std::vector<Buffer> constants_;
+  Constants constants_;
   /// Each buffer that is kept whole, and its view.
   std::vector<std::pair<Buffer, Buffer>> whole_;
 };

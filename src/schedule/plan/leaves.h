@@ -12,6 +12,14 @@ Steps plan_stage(PlanBuilder& builder, const Stage& stage, Threads threads);
 Steps plan_map(PlanBuilder& builder, const Stage& stage, Threads threads);
 Steps plan_reduction(PlanBuilder& builder, const Stage& stage, Threads threads);
 Steps plan_product(PlanBuilder& builder, const Product& product, Threads threads);
+/// Missing unless it `multiplies_bytes`, or has narrow weights that can be packed as they are.
+std::optional<Steps> plan_narrow_product(PlanBuilder& builder, const Stage& stage, const Contraction& roles,
+                                         Threads threads);
+
+/// `product` where it has been found to have one row.
+Product with_one_row(PlanBuilder& builder, Product product);
+bool multiplies_bytes(const Contraction& roles);
+bool has_narrow_weights(const PlanBuilder& builder, const Contraction& roles);
 
 /// Enough elements, or terms, that handing them to a thread costs little beside them.
 inline constexpr int64_t kTaskPoints = 8192;

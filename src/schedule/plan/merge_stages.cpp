@@ -1,6 +1,7 @@
 #include "schedule/plan/merge_stages.h"
 
 #include "arith/build.h"
+#include "schedule/plan/codes.h"
 #include "schedule/plan/leaves.h"
 #include "support/containers.h"
 
@@ -44,7 +45,8 @@ bool should_test_bounds(PlanBuilder& builder, const Stage& producer, const Stage
   if (group_size(consumer) == 0 && uses_var(load, consumer.axes.back().var)) return false;
   const PrimExpr& channel = load->operands.back();
   const auto depth = std::ranges::find_if(reduced, [&](const Axis& axis) { return uses_var(channel, axis.var); });
-  if (depth == reduced.end() || depth->extent.as_int().value_or(0) < int64_t{4} * builder.target.chains ||
+  const int64_t terms_in_step = source->dtype.bits == 8 ? 4 : 1;
+  if (depth == reduced.end() || depth->extent.as_int().value_or(0) < 4 * terms_in_step * builder.target.chains ||
       consumer.axes.back().extent.as_int().value_or(lanes) <= lanes / 2 ||
       source->operands.size() != producer.indices.size())
     return false;
@@ -86,6 +88,30 @@ bool would_drop_check(const Stage& producer, const PrimExpr& load) {
   return false;
 }
 
+/// For a `producer` that decodes the left factor of `consumer`: whether the codes can be multiplied as they are. If
+/// not, they are better decoded once, in vectors, than one by one for each panel.
+std::optional<bool> takes_left_codes(const PlanBuilder& builder, const Stage& producer, const Stage& consumer) {
+  const std::optional<Contraction> before = as_contraction(consumer);
+  if (!before || !has_read(before->left, producer.output) || !before->left->dtype.is_float()) return std::nullopt;
+  const std::optional<Contraction> roles = as_contraction(with_value_inlined(consumer, producer));
+  const Axes& depth = consumer.reduction.value().axes;
+  const std::optional<CodedFactor> left = roles ? find_code(roles->left, depth.back().var) : std::nullopt;
+  if (!roles || !left) return std::nullopt;
+  const std::optional<Affine> affine =
+      left->code->dtype == kInt8 && depth.size() == 1 ? as_affine(*left) : std::nullopt;
+  const auto is_zero = [&](const PrimExpr& load) { return builder.buffers.is_zero(load->buffer); };
+  return affine && (!affine->zero || std::ranges::all_of(loads_of({.value = affine->zero}), is_zero)) &&
+         has_narrow_weights(builder, *roles);
+}
+
+/// Whether `producer` makes wider numbers of constants, which `consumer` should read as they are stored.
+bool decodes_weights(const PlanBuilder& builder, const Stage& producer, const Stage& consumer) {
+  const auto is_narrow = [](const PrimExpr& e) { return e->buffer && e->dtype.bits <= 16; };
+  if (!builder.buffers.reads_only_constants(producer.value) || !any_node(producer.value, is_narrow)) return false;
+  const std::optional<Contraction> roles = as_contraction(consumer);
+  return !consumer.reduction || (roles && !has_read(roles->left, producer.output));
+}
+
 bool should_inline(PlanBuilder& builder, const Stage& producer, const std::vector<Stage*>& consumers) {
   for (const Stage* consumer : consumers) {
     for (const PrimExpr& load : loads_of(*consumer, producer.output)) {
@@ -99,6 +125,11 @@ bool should_inline(PlanBuilder& builder, const Stage& producer, const std::vecto
     return size <= kMaxStageSize;
   });
   if (!is_small_enough) return false;
+  if (consumers.size() == 1) {
+    if (decodes_weights(builder, producer, *consumers[0])) return builder.choose.whether(true);
+    if (const std::optional<bool> takes = takes_left_codes(builder, producer, *consumers[0]))
+      return builder.choose.whether(*takes);
+  }
   // A mask of attention would take more memory than all the rest.
   const auto is_per_element = [&](const Stage* consumer) {
     return !as_contraction(*consumer) || !has_read(consumer->reduction.value().term, producer.output);
@@ -140,11 +171,16 @@ void remove_stages(Stages& found, FunctionRef<bool(const Stage&, const std::vect
 }  // namespace
 
 void merge_stages(PlanBuilder& builder, Stages& found) {
-  remove_stages(found, [&](const Stage& producer, const std::vector<Stage*>& consumers) {
-    if (producer.reduction || !should_inline(builder, producer, consumers)) return false;
-    for (Stage* consumer : consumers) *consumer = with_value_inlined(*consumer, producer);
-    return true;
-  });
+  // Weights go first, since what they are decides what else a product can take in.
+  for (const bool takes_weights : {true, false}) {
+    remove_stages(found, [&](const Stage& producer, const std::vector<Stage*>& consumers) {
+      if (producer.reduction || builder.buffers.reads_only_constants(producer.value) != takes_weights ||
+          !should_inline(builder, producer, consumers))
+        return false;
+      for (Stage* consumer : consumers) *consumer = with_value_inlined(*consumer, producer);
+      return true;
+    });
+  }
   remove_stages(found, [&](const Stage& producer, const std::vector<Stage*>& consumers) {
     if (!producer.reduction || consumers.size() != 1 || !is_epilogue(*consumers[0], producer) ||
         !builder.choose.whether(true))

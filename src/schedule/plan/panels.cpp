@@ -15,20 +15,32 @@ constexpr int kMaxTileRows = 8;
 /// So few weights are not worth prefetching.
 constexpr int64_t kFewWeights = 20000;
 
-/// Besides a row of the panel, LLVM wants two registers for broadcasts, or it spills an accumulator.
-int rows_that_fit(const Target& target, int vectors) {
-  return std::min((target.vector_registers - vectors - 2) / vectors, kMaxTileRows);
+int rows_that_fit(const Target& target, int vectors, const TileNeeds& needs) {
+  const int free = target.vector_registers - vectors * needs.for_each_vector - needs.spare;
+  return std::clamp(free / (vectors * needs.for_each_sum), 1, kMaxTileRows);
 }
 
 Axes axes_of(PlanBuilder& builder, const PanelLayout& layout) {
   const Axis panel{prim_var("panel"), builder.analyzer.simplify(ceildiv(layout.columns.extent, layout.width))};
-  return concatenated(concatenated(layout.batch, {panel}),
-                      concatenated(layout.depth, {{prim_var("column"), layout.width}}));
+  Axes depth = layout.depth;
+  if (const int group = layout.packing.group(); group > 1)
+    depth.back() = {prim_var("word"), builder.analyzer.simplify(ceildiv(depth.back().extent, group))};
+  return concatenated(concatenated(layout.batch, {panel}), concatenated(depth, {{prim_var("column"), layout.width}}));
 }
 
-PanelLayout layout_of(const Product& product) {
-  return {product.roles.batch, product.stage.axes.back(), product.stage.reduction.value().axes,
-          product.tile.panel_width()};
+/// The word at `position` of the codes along `terms`, with zeros past the last.
+PrimExpr word_of(PlanBuilder& builder, const PrimExpr& code, const Axis& terms, const PrimExpr& position,
+                 Packing packing) {
+  PrimExpr word;
+  for (int i = 0; i < packing.group(); ++i) {
+    const PrimExpr term = position * packing.group() + i;
+    const PrimExpr exists = builder.analyzer.simplify(term < terms.extent);
+    const PrimExpr own = cast(kInt32, if_then_else(exists, builder.at(code, {{terms.var, term}}), 0));
+    const PrimExpr placed =
+        binary(PrimKind::kShiftLeft, binary(PrimKind::kBitAnd, own, (1 << packing.bits) - 1), packing.place(i));
+    word = word ? binary(PrimKind::kBitOr, word, placed) : placed;
+  }
+  return word;
 }
 
 Product reading_panels(PlanBuilder& builder, Product product, const Buffer& flat, Product::Source source) {
@@ -43,8 +55,10 @@ Stage PanelLayout::making(PlanBuilder& builder, const PrimExpr& factor) const {
   const Axes axes = axes_of(builder, *this);
   for (const Axis& axis : axes) builder.analyzer.bind_range(axis.var, 0, axis.extent);
   const PrimExpr column = axes[batch.size()].var * width + axes.back().var;
-  const PrimExpr value = substitute(factor, {{columns.var, column}});
-  return {make_buffer("panels", factor->dtype, extents_of(axes)), vars_of(axes), axes, std::nullopt,
+  const PrimExpr element =
+      packing.bits == 0 ? factor : word_of(builder, factor, depth.back(), axes.end()[-2].var, packing);
+  const PrimExpr value = substitute(element, {{columns.var, column}});
+  return {make_buffer("panels", value->dtype, extents_of(axes)), vars_of(axes), axes, std::nullopt,
           builder.analyzer.can_prove_divisible(columns.extent, width)
               ? value
               : if_then_else(column < columns.extent, value, 0)};
@@ -54,22 +68,28 @@ PrimExpr PanelLayout::reading(PlanBuilder& builder, const Buffer& flat) const {
   const Axes axes = axes_of(builder, *this);
   PrimExprs indices = vars_of(axes);
   indices[batch.size()] = floordiv(columns.var, width);
+  if (packing.bits > 0) indices.end()[-2] = floordiv(depth.back().var, packing.group());
   indices.back() = floormod(columns.var, width);
   return load(flat, {flatten(indices, extents_of(axes))});
+}
+
+PanelLayout layout_of(const Product& product) {
+  return {product.roles.batch, product.stage.axes.back(), product.stage.reduction.value().axes,
+          product.tile.panel_width(), product.multiplication ? product.multiplication->packing : Packing()};
 }
 
 /// A step of a tile of r rows by v vectors is r * v multiply-adds, r + v loads and two instructions for its loop, and a
 /// core issues about twice as many of the others as it does multiply-adds. The panel's loads count half as much again,
 /// since they come from the L2 cache. The best tile spends the largest share of its time on multiply-adds that are
 /// needed.
-TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
+TileShape choose_tile(PlanBuilder& builder, const Stage& stage, const TileNeeds& needs) {
   // Nothing is known of a symbolic extent, but it may well be small.
   constexpr int64_t kAssumedColumns = 64;
   const Target& target = builder.target;
   if (target.panel_width > 0) {
     const int lanes = target.lanes(stage.reduction.value().result->dtype);
     const int vectors = target.panel_width / lanes;
-    return {std::max(rows_that_fit(target, vectors), 1), vectors, lanes};
+    return {rows_that_fit(target, vectors, needs), vectors, lanes};
   }
   const std::optional<int64_t> known = stage.axes.back().extent.as_int();
   const int64_t columns = std::max<int64_t>(known.value_or(kAssumedColumns), 1);
@@ -82,7 +102,7 @@ TileShape choose_tile(PlanBuilder& builder, const Stage& stage) {
   const auto all = static_cast<int>(std::min<int64_t>((columns + lanes - 1) / lanes, INT16_MAX));
   for (const int vectors : {1, 2, 3, 4, all}) {
     if (vectors > (known ? std::max(target.vector_registers / 4, 4) : 2)) continue;
-    const int rows = rows_that_fit(target, vectors);
+    const int rows = rows_that_fit(target, vectors, needs);
     const size_t padded = align_up(columns, size_t{1} * vectors * lanes);
     const double needed = static_cast<double>(columns) / static_cast<double>(padded);
     // With few rows, panels are all that threads can share out, so an odd one leaves a thread idle half of the time.

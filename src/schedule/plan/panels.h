@@ -13,10 +13,12 @@ struct PanelLayout {
   Axis columns;
   Axes depth;
   int width;
+  /// Along the last of `depth`.
+  Packing packing = {};
 
   /// A map that makes the panels of `factor`, with zeros past its last column. Its output is not flat.
   Stage making(PlanBuilder& builder, const PrimExpr& factor) const;
-  /// The factor, from `flat`, which holds what `making` gives.
+  /// The element with the factor, from `flat`, which holds what `making` gives.
   PrimExpr reading(PlanBuilder& builder, const Buffer& flat) const;
 };
 
@@ -36,9 +38,18 @@ struct Product {
   Contraction roles;
   TileShape tile;
   Source source;
+  std::optional<Multiplication> multiplication = {};
 };
 
-TileShape choose_tile(PlanBuilder& builder, const Stage& stage);
+/// The vector registers that a tile takes. For floats, LLVM wants two spare ones for broadcasts, or it spills a sum.
+struct TileNeeds {
+  int for_each_sum = 1;
+  int for_each_vector = 1;
+  int spare = 2;
+};
+
+TileShape choose_tile(PlanBuilder& builder, const Stage& stage, const TileNeeds& needs = {});
+PanelLayout layout_of(const Product& product);
 
 /// `stage` with its reduced axes in the order in which the operand that most outputs depend on lies in memory.
 Stage in_memory_order(PlanBuilder& builder, Stage stage);

@@ -40,7 +40,7 @@ struct Cut {
 /// The transformations that plans are made with. It tells the analyzer about each variable that it makes.
 class PlanBuilder {
  public:
-  PlanBuilder(const Target& target, std::vector<Buffer> constants, uint64_t seed)
+  PlanBuilder(const Target& target, Constants constants, uint64_t seed)
       : target(target), choose(seed), buffers(analyzer, std::move(constants)) {}
 
   /// `value` itself if it is a variable or a constant, else a variable that is bound to it at the end of `steps`.

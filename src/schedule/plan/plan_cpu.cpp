@@ -146,7 +146,7 @@ KernelPlan plan_cpu(const PrimFuncNode& func, const Target& target, const PlanOp
     if (const auto* nest = stmt->as<ForStmt>(); nest && nest->loop_kind != LoopKind::kSerial)
       (nest->loop_kind == LoopKind::kParallel ? asks_for_threads : is_chosen) = true;
     if (const auto* definition = stmt->as<BufferStmt>()) is_chosen |= !definition->allocates;
-    if (const auto* write = stmt->as<StoreStmt>()) std::erase(own.constants, write->buffer);
+    if (const auto* write = stmt->as<StoreStmt>()) own.constants.erase(write->buffer);
   });
   if (is_chosen) return plan_as_written(func);
   if (!asks_for_threads) return KernelPlanner(func, target, own).plan(find_phases(func));

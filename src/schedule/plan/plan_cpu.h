@@ -1,13 +1,13 @@
 #pragma once
 
 #include "schedule/plan.h"
+#include "schedule/plan/flat_buffers.h"
 #include "target/target.h"
 
 namespace relaxc {
 
 struct PlanOptions {
-  /// The parameters whose contents are known when compiling.
-  std::vector<Buffer> constants;
+  Constants constants;
   /// If not 0, some choices are made at random from this seed. The plan is still valid.
   uint64_t seed = 0;
 };

@@ -44,16 +44,12 @@ class ProductPlanner {
         tile_(product.tile),
         columns_(product.stage.axes.back()),
         rows_(builder.fused(product.roles.rows, row_values_)),
+        depth_(product.stage.reduction.value().axes),
         left_(product.roles.left),
-        right_(product.roles.right) {
-    // Panels are laid out in the order of the reduction, so only the left factor can keep reduced axes apart.
-    Stage sum = product.stage;
-    sum.reduction.value().term = exact_op(PrimKind::kMul, {left_, right_});
-    const Reduction merged = builder.with_terms_coalesced(builder.at(sum, {})).reduction.value();
-    depth_ = merged.axes;
-    left_ = merged.term->operands[0];
-    right_ = merged.term->operands[1];
-    separate_guard();
+        right_(product.roles.right),
+        how_(product.multiplication.value_or(Multiplication())) {
+    if (how_.packing.bits == 0 && !how_.scaled) coalesce_terms();
+    if (!how_.scaled) separate_guard();
     const std::optional<int64_t> known = builder.analyzer.simplify(rows_.extent).as_int();
     if (known && *known > 0 && *known < tile_.rows) tile_.rows = static_cast<int>(*known);
     if (product.source != Product::Source::kPlain)
@@ -72,7 +68,8 @@ class ProductPlanner {
     Steps steps;
     const bool is_shared = threads == Threads::kAll;
     const PrimExpr block = is_shared ? block_rows(groups.extent, steps) : rows_.extent;
-    const PrimExpr work = product(extents_of(depth_)) * tile_.width() * minimum(rows_.extent, kMaxBlockRows);
+    const PrimExpr work =
+        floordiv(product(extents_of(depth_)), how_.word) * tile_.width() * minimum(rows_.extent, kMaxBlockRows);
     const bool is_small = is_shared && builder_.analyzer.bounds(work).max < 4 * kTaskPoints;
     cuts.insert(cuts.begin() + outer, {rows_, block, tile_.rows});
     cuts.push_back(
@@ -87,6 +84,19 @@ class ProductPlanner {
   }
 
  private:
+  /// Panels are laid out in the order of the reduction, so they do not keep reduced axes apart.
+  void coalesce_terms() {
+    Stage sum = product_.stage;
+    sum.reduction.value().term = exact_op(PrimKind::kMul, {left_, cast(left_->dtype, right_)});
+    if (how_.product) sum.value = how_.product;
+    sum = builder_.with_terms_coalesced(builder_.at(sum, {}));
+    const Reduction& merged = sum.reduction.value();
+    depth_ = merged.axes;
+    left_ = merged.term->operands[0];
+    right_ = right_->dtype == left_->dtype ? merged.term->operands[1] : merged.term->operands[1]->operands[0];
+    if (how_.product) how_.product = sum.value;
+  }
+
   /// Padding is tested once for each tap, if that leaves the innermost loop a plain one.
   void separate_guard() {
     const Guarded parts = split_guard(left_, identity_of(PrimKind::kAdd, left_->dtype));
@@ -131,6 +141,7 @@ class ProductPlanner {
     Buffer coordinates;
     PrimExpr left;
     PrimExpr guard;
+    Multiplication how;
     Stage epilogue;
   };
 
@@ -161,6 +172,9 @@ class ProductPlanner {
     };
     block.left = in_block(left_);
     if (guard_) block.guard = in_block(guard_);
+    block.how = how_;
+    block.how.product = substitute(how_.product, at);
+    if (how_.scaled) block.how.scaled = in_block(how_.scaled);
     block.epilogue =
         map_exprs({product_.stage.output, product_.stage.indices, {}, std::nullopt, product_.stage.value}, in_block);
     if (block.coordinates)
@@ -193,7 +207,8 @@ class ProductPlanner {
 
     // A third of the L2 cache holds this panel, and another third the next.
     const PrimExpr inner = product(extents_of({depth_.begin() + 1, depth_.end()})) * tile_.panel_width();
-    const int64_t room = builder_.target.l2_bytes / 3 / static_cast<int64_t>(result->dtype.size());
+    const DType stored = how_.stored ? how_.stored->dtype : result->dtype;
+    const int64_t room = builder_.target.l2_bytes / 3 / static_cast<int64_t>(stored.size()) * how_.packing.group();
     const PrimExpr most = maximum(floordiv(builder_.choose.among(room, {int64_t{100}}), maximum(inner, 1)), 1);
     const Axis sweeps{prim_var("sweep"), builder_.analyzer.simplify(maximum(ceildiv(depth_[0].extent, most), 1))};
     if (sweeps.extent.is_int(1)) {
@@ -201,7 +216,8 @@ class ProductPlanner {
       finish_in_tiles(nest, epilogue, result);
       return concatenated(steps, Steps{{nest}});
     }
-    const PrimExpr step = builder_.positive("step", ceildiv(depth_[0].extent, sweeps.extent), steps);
+    const int unit = depth_.size() == 1 ? how_.packing.group() : 1;
+    const PrimExpr step = builder_.positive("step", ceildiv(depth_[0].extent, sweeps.extent * unit), steps) * unit;
     const Buffer sums =
         make_buffer("sums", result->dtype, {builder_.analyzer.simplify(block.rows.extent * tile_.width())}, "local");
     steps.push_back({allocate(sums)});
@@ -250,20 +266,28 @@ class ProductPlanner {
     const Substitution shift = {{depth_[0].var, part.first + nest.depth[0].var}};
     nest.left = substitute(block.left, shift);
     nest.guard = substitute(guard_ ? block.guard : PrimExpr(), shift);
-    const int64_t innermost = nest.depth.back().extent.as_int().value_or(INT32_MAX);
+    if (how_.product) {
+      Multiplication& how = nest.multiplication.emplace(block.how);
+      how.product = substitute(how.product, shift);
+      how.scaled = substitute(how.scaled, shift);
+      nest.column = columns_.var;
+    }
+    const int64_t innermost = nest.depth.back().extent.as_int().value_or(INT32_MAX) / how_.word;
     nest.unrolls = innermost <= kUnrolledProducts &&
                    builder_.choose.whether(innermost * tile_.rows * tile_.vectors * tile_.panels <= kUnrolledProducts);
     const int width = tile_.panel_width();
     if (product_.source == Product::Source::kPlain) {
-      Stage copy = PanelLayout{{}, columns_, nest.depth, width}.making(builder_, substitute(right, shift));
+      Stage copy =
+          PanelLayout{{}, columns_, nest.depth, width, how_.packing}.making(builder_, substitute(right, shift));
       const Axes within(copy.axes.begin() + 1, copy.axes.end());
       copy.output =
-          make_buffer("panel", right->dtype, {builder_.analyzer.simplify(product(extents_of(within)))}, "local");
+          make_buffer("panel", copy.value->dtype, {builder_.analyzer.simplify(product(extents_of(within)))}, "local");
       copy.indices = {flatten(vars_of(within), extents_of(within))};
       steps.push_back({allocate(copy.output)});
       append(steps, plan_panel(builder_, builder_.restricted(copy, {copy.axes[0]}, {{group, 1}})));
       nest.panels = copy.output;
       nest.starts = {0};
+      nest.first_columns = {group * width};
       return nest;
     }
     nest.panels = right->buffer;
@@ -271,7 +295,8 @@ class ProductPlanner {
     const PrimExpr last = ceildiv(columns_.extent, width) - 1;
     for (int i = 0; i < tile_.panels; ++i) {
       const PrimExpr panel = group * tile_.panels + i;
-      Substitution origin = {{columns_.var, (i == 0 ? panel : minimum(panel, last)) * width}};
+      Substitution origin = {
+          {columns_.var, nest.first_columns.emplace_back((i == 0 ? panel : minimum(panel, last)) * width)}};
       for (const Axis& axis : depth_) origin[axis.var] = axis.var == depth_[0].var ? part.first : PrimExpr(0);
       nest.starts.push_back(builder_.name("start", substitute(right->operands[0], origin), steps));
     }
@@ -295,9 +320,21 @@ class ProductPlanner {
   PrimExpr left_;
   PrimExpr right_;
   PrimExpr guard_;
+  /// With no product, the factors are simply multiplied.
+  Multiplication how_;
 };
 
 }  // namespace
+
+Product with_one_row(PlanBuilder& builder, Product product) {
+  const Axes rows = std::exchange(product.roles.rows, {});
+  Substitution first;
+  for (const Axis& axis : rows) first[axis.var] = 0;
+  product.stage = builder.restricted(product.stage, rows, Stretches(rows.size(), {0, 1}));
+  product.roles.left = builder.at(product.roles.left, first);
+  if (std::optional<Multiplication>& how = product.multiplication) how->scaled = substitute(how->scaled, first);
+  return product;
+}
 
 Steps plan_product(PlanBuilder& builder, const Product& given, Threads threads) {
   const auto plan = [&](const Product& own) { return ProductPlanner(builder, own).plan(threads); };
@@ -310,16 +347,7 @@ Steps plan_product(PlanBuilder& builder, const Product& given, Threads threads) 
       symbols.empty() ||
       !builder.choose.whether(symbols.size() <= 2 && rows.size() == 1 && panels_at_once(builder, given, 1) > 1))
     return plan(given);
-  const auto one_row = [&] {
-    Substitution first;
-    for (const Axis& axis : rows) first[axis.var] = 0;
-    Product single = given;
-    single.stage = builder.restricted(given.stage, rows, Stretches(rows.size(), {0, 1}));
-    single.roles.left = builder.at(given.roles.left, first);
-    single.roles.rows.clear();
-    return plan(single);
-  };
-  return builder.either(eq(count, 1), one_row, [&] { return plan(given); });
+  return builder.either(eq(count, 1), [&] { return plan(with_one_row(builder, given)); }, [&] { return plan(given); });
 }
 
 }  // namespace relaxc

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "arith/build.h"
+#include "schedule/plan/codes.h"
 #include "schedule/plan/leaves.h"
 #include "support/containers.h"
 
@@ -30,6 +31,10 @@ class ReductionPlanner {
     nest_.splits = builder.choose.among(kSplits / 2, {0});
     const PrimExpr& term = reduction().term;
     if (plain_form(term->kind) != PrimKind::kMul) return;
+    const auto is_short = [](const PrimExpr& factor) { return as_byte(factor) || unwidened(factor)->dtype == kInt16; };
+    uses_dots_ = reduction().combiner == PrimKind::kAdd && term->dtype == kInt32 &&
+                 builder.target.dot_unit(kInt16, kInt16) && std::ranges::all_of(term->operands, is_short) &&
+                 builder.choose.whether(true);
     for (const int side : {0, 1}) {
       if (builder.buffers.reads_only_constants(term->operands[side])) weights_ = side;
     }
@@ -233,6 +238,11 @@ class ReductionPlanner {
   Steps leaf(const Stage& stage) const {
     ReductionNest nest = nest_;
     nest.stage = stage;
+    if (uses_dots_) {
+      PrimExpr& term = nest.stage.reduction.value().term;
+      term =
+          exact_op(PrimKind::kDotS16S16, {term->operands[0], binary(PrimKind::kBitAnd, term->operands[1], UINT16_MAX)});
+    }
     return {{nest}};
   }
 
@@ -277,6 +287,8 @@ class ReductionPlanner {
   ReductionNest nest_;
   /// Which factor of the term is constant, or -1.
   int weights_ = -1;
+  /// Whether both factors fit in 16 bits. A dot product with one term is then quicker than a multiplication in 32.
+  bool uses_dots_ = false;
 };
 
 }  // namespace

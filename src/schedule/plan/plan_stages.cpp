@@ -125,7 +125,7 @@ class GroupPlanner {
       return e->buffer && std::ranges::find(group_.stages, e->buffer, &Stage::output) != group_.stages.end();
     };
     const Axes& shared = group_.shared[s];
-    if (!given || !contains(vars_of(given->rows), shared[tiled].var) ||
+    if (!given || multiplies_bytes(*given) || !contains(vars_of(given->rows), shared[tiled].var) ||
         contains(vars_of(shared), group_.stages[s].axes.back().var) || any_node(given->right, is_made_here))
       return std::nullopt;
     const Stage stage = buffers_.flattened(group_.stages[s]);
