@@ -1,5 +1,6 @@
 // Compiling, saving, loading, and calling what was compiled.
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include "bridge.h"
@@ -121,15 +122,20 @@ void bind_runtime(nb::module_& module) {
         return strf("<relaxc.Executable {}>", join(signatures, "; "));
       });
 
-  module.def("compile", [](nb::handle model, const std::string& target, int threads, nb::handle context) {
-    const Module input = to_module(from_python(model));
-    const BridgedContext bridged(context);
-    CompileOptions options{{.target = Target::named(target), .plan_seed = bridged.plan_seed}, bridged.context};
-    // Each hook would wait for the interpreter's lock.
-    if (nb::list(context.attr("instruments")).size() == 0) options.context.instruments.clear();
-    const Unlocked unlocked;
-    return LoadedProgram{compile(input, options, threads), threads};
-  });
+  module.def(
+      "compile",
+      [](nb::handle model, const std::string& target, const std::optional<std::string>& quantize, int threads,
+         nb::handle context) {
+        const Module input = to_module(from_python(model));
+        const BridgedContext bridged(context);
+        CompileOptions options{{.target = Target::named(target), .plan_seed = bridged.plan_seed}, bridged.context};
+        if (quantize) options.passes.quantization = quantization_named(*quantize);
+        // Each hook would wait for the interpreter's lock.
+        if (nb::list(context.attr("instruments")).size() == 0) options.context.instruments.clear();
+        const Unlocked unlocked;
+        return LoadedProgram{compile(input, options, threads), threads};
+      },
+      "module"_a, "target"_a, "quantize"_a.none(), "threads"_a, "context"_a);
 
   module.def("compiler", [] {
     const Target host = Target::host();

@@ -54,6 +54,7 @@ def compile(
     mod: Model,
     target: str | Target | None = "host",
     *,
+    quantize: str | None = None,
     threads: int | None = None,
     relax_pipeline: str | Callable[[IRModule], IRModule] | None = "default",
     allow_links_into: Folders = (),
@@ -65,6 +66,7 @@ def compile(
     Args:
         mod: The path of a TVMScript or ONNX file, the bytes of an ONNX model, a module or a function.
         target: `"host"` (or `"llvm"`), or an instruction set. Code that this machine cannot run can still be saved.
+        quantize: `"float16"`, `"int8"`, `"q8"` or `"q4"` rounds the weights, for a smaller and less exact model.
         threads: How many threads a call may use. By default, all that the process may.
         relax_pipeline: A pass, or a name for `relax.get_pipeline`, to run before relaxc's own pipeline.
         allow_links_into: A folder, or several, to which symbolic links may lead an ONNX model's external data.
@@ -72,10 +74,12 @@ def compile(
     from .relax import get_pipeline
 
     count = _thread_count(threads)
+    if not isinstance(quantize, str | None):
+        raise _invalid_argument(f'`quantize` is a name such as "int8", or None, not {type(quantize).__name__}')
     module, cpu = _as_module(mod, allow_links_into), _instruction_set(target)
     if relax_pipeline not in (None, "default", "default_build"):
         module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
-    return _core.compile(module, cpu, count, PassContext.current())
+    return _core.compile(module, cpu, quantize, count, PassContext.current())
 
 
 def load(

@@ -50,7 +50,7 @@ class SessionOptions:
     """`intra_op_num_threads` is how many threads a run may use, or 0 for all.
 
     With `enable_cache`, what is compiled is kept on disk for later sessions. `allow_links_into` is a folder, or
-    several, to which symbolic links may lead the model's external data.
+    several, to which symbolic links may lead the model's external data. `quantize` is as for `relaxc.compile`.
 
     The other fields tune ONNX Runtime without changing its answers. They can be set, and do nothing.
     """
@@ -67,6 +67,7 @@ class SessionOptions:
     logid: str = ""
     enable_cache: bool = True
     allow_links_into: Folders = ()
+    quantize: str | None = None
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
@@ -117,11 +118,13 @@ def get_available_providers() -> list[str]:
     return [_CPU]
 
 
-def _compile(file: _core.OnnxFile, shapes: _Shapes, threads: int, uses_cache: bool) -> _core.Executable:
+def _compile(
+    file: _core.OnnxFile, shapes: _Shapes, quantize: str | None, threads: int, uses_cache: bool
+) -> _core.Executable:
     def afresh() -> _core.Executable:
-        return compile(file.translate(dict(shapes)), threads=threads or None)
+        return compile(file.translate(dict(shapes)), quantize=quantize, threads=threads or None)
 
-    return cached(file.contents(), shapes, threads or None, afresh) if uses_cache else afresh()
+    return cached(file.contents(), (shapes, quantize), threads or None, afresh) if uses_cache else afresh()
 
 
 class InferenceSession:
@@ -158,6 +161,7 @@ class InferenceSession:
                 warnings.warn(f"the provider '{name}' is not available, so the model runs on the CPU", stacklevel=2)
         self._threads = self._options.intra_op_num_threads
         self._uses_cache = getattr(self._options, "enable_cache", True)  # They may be ONNX Runtime's own.
+        self._quantize = getattr(self._options, "quantize", None)
         self._required = [name for name, _, _ in self._file.inputs(False)]
         self._inputs = {name: (kind, shape) for name, kind, shape in self._file.inputs(False) + self._file.inputs(True)}
         self._outputs = {name: position for position, (name, _, _) in enumerate(self._file.outputs())}
@@ -271,7 +275,9 @@ class InferenceSession:
         with self._turn_to_compile():
             if shapes not in self._executables:
                 try:
-                    self._executables[shapes] = _compile(self._file, shapes, self._threads, self._uses_cache)
+                    self._executables[shapes] = _compile(
+                        self._file, shapes, self._quantize, self._threads, self._uses_cache
+                    )
                 except Error as error:
                     known = {name: self._inputs[name][1] for name in self._required} | dict(shapes)
                     is_static = all(s is not None and all(isinstance(e, int) for e in s) for s in known.values())

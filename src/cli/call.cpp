@@ -34,9 +34,13 @@ Tensor as_array(const std::string& name, const Value& value) {
 
 void require_options_to_apply(const CallOptions& options, bool is_from_artifact) {
   const Span file = Span::named(options.file);
-  if (is_from_artifact && (options.target != "host" || !options.dump_dir.empty())) {
-    throw Error(codes::kInvalidArgument, file,
-                "an artifact is compiled already, so it takes no `--target` or `--dump-dir`");
+  const CompileFlags& flags = options.compiling;
+  for (const auto& [flag, is_given] : {std::pair("--target", flags.target != "host"),
+                                       {"--quantize", flags.quantize.has_value()},
+                                       {"--dump-dir", !flags.dump_dir.empty()}}) {
+    if (!is_from_artifact || !is_given) continue;
+    throw Error(codes::kInvalidArgument, file, "an artifact is compiled already, so it takes no `{}`", flag)
+        .help("give that to `relaxc compile`, with the model");
   }
   if (!is_from_artifact && options.verify_weights)
     throw Error(codes::kInvalidArgument, file, "only an artifact has a checksum for `--verify-weights` to check");
@@ -68,9 +72,9 @@ PreparedCall::PreparedCall(const CallOptions& options, const Console& console) {
                                     {.huge_pages = options.huge_pages, .verify_weights = options.verify_weights});
       return;
     }
+    const CompileOptions compiling = options.compiling.resolved();
     module = load_modules(Bytes::copy_of(content.view()), options.file, options.reading).back();
-    executable = compile(*module, {.passes = {.target = Target::named(options.target)}, .dump_dir = options.dump_dir},
-                         options.threads);
+    executable = compile(*module, compiling, options.threads);
   });
   function = options.function.empty() ? &executable->entry() : &executable->function(options.function);
   const Types types =

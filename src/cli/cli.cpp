@@ -68,8 +68,13 @@ void add_target(CLI::App& app, std::string& target) {
       ->capture_default_str();
 }
 
-void add_dump_dir(CLI::App& app, std::string& folder) {
-  app.add_option("--dump-dir", folder, "Write each stage, the LLVM IR and the assembly to this folder");
+void add_options(CLI::App& app, CompileFlags& flags) {
+  add_target(app, flags.target);
+  app.add_option_function<std::string>(
+         "--quantize", [&flags](const std::string& name) { flags.quantize = name; },
+         "Round the weights, which makes the model smaller and less exact")
+      ->type_name("float16|int8|q8|q4");
+  app.add_option("--dump-dir", flags.dump_dir, "Write each stage, the LLVM IR and the assembly to this folder");
 }
 
 void add_verify_weights(CLI::App& app, bool& verifies) {
@@ -83,8 +88,7 @@ void add_options(CLI::App& app, CallOptions& options) {
   app.add_option("-o,--output", options.output, "Write the results to this .npz file");
   app.add_option("--threads", options.threads, "By default, all that are available")->check(CLI::Range(1, 1024));
   add_options(app, options.reading);
-  add_target(app, options.target);
-  add_dump_dir(app, options.dump_dir);
+  add_options(app, options.compiling);
   app.add_flag("--huge-pages", options.huge_pages, "Copy an artifact's weights into huge pages");
   add_verify_weights(app, options.verify_weights);
 }
@@ -92,10 +96,9 @@ void add_options(CLI::App& app, CallOptions& options) {
 void add_options(CLI::App& app, CompileCommand& command) {
   app.add_option("FILE", command.file, "TVMScript or ONNX")->required();
   app.add_option("-o,--output", command.output, "The artifact to write")->type_name("OUT.rlx")->required();
-  add_target(app, command.target);
+  add_options(app, command.compiling);
   add_named_values(app, "--dim", "NAME=N", command.dims, "Fix a symbolic dimension at this value");
   add_options(app, command.reading);
-  add_dump_dir(app, command.dump_dir);
 }
 
 void add_options(CLI::App& app, InspectCommand& command) {

@@ -2,9 +2,11 @@
 
 #include <iosfwd>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "driver/compile.h"
 #include "driver/load.h"
 #include "ir/module.h"
 #include "script/dialect.h"
@@ -33,6 +35,16 @@ struct GivenValues {
 
   std::map<std::string, std::string> input_files;
   std::map<std::string, int64_t> dims;
+};
+
+/// How a model is compiled.
+struct CompileFlags {
+  /// Raises an `Error` for a name that does not exist.
+  CompileOptions resolved() const;
+
+  std::string target = "host";
+  std::optional<std::string> quantize;
+  std::string dump_dir;
 };
 
 struct CheckCommand {
@@ -64,10 +76,9 @@ struct CompileCommand {
   std::string file;
   std::string output;
   ReadOptions reading;
-  std::string target = "host";
+  CompileFlags compiling;
   /// The dimensions that the code is specialised for.
   std::map<std::string, int64_t> dims;
-  std::string dump_dir;
 };
 
 struct InspectCommand {
@@ -88,8 +99,7 @@ struct CallOptions {
   /// 0 for all.
   int threads = 0;
   ReadOptions reading;
-  std::string target = "host";
-  std::string dump_dir;
+  CompileFlags compiling;
   /// A model that is compiled here has its weights in huge pages anyway.
   bool huge_pages = false;
   bool verify_weights = false;

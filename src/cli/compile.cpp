@@ -9,12 +9,18 @@
 
 namespace relaxc::cli {
 
+CompileOptions CompileFlags::resolved() const {
+  return {.passes = {.target = Target::named(target),
+                     .quantization = quantize ? quantization_named(*quantize) : Quantization::kNone},
+          .dump_dir = dump_dir};
+}
+
 int CompileCommand::run(const Console& /*console*/) const {
   if (std::error_code absent; std::filesystem::equivalent(file, output, absent)) {
     throw Error(codes::kInvalidArgument, Span::named(output),
                 "the artifact would replace the file that it is made from");
   }
-  const CompileOptions options{.passes = {.target = Target::named(target)}, .dump_dir = dump_dir};
+  const CompileOptions options = compiling.resolved();
   // Nothing outlives this command, so the model is mapped and not copied.
   Module module = load_modules(read_file(file), file, reading).back();
   if (!dims.empty()) module = PassContext().run_enabled(passes_named({"BindSymbolicVars"}, {.dims = dims}), module);
