@@ -21,6 +21,12 @@ ONE_KERNEL = """
         def main(x: R.Tensor((1,), "float32")):
             return R.abs(x)
 """
+# Code that has no dot product does not need a target's extensions.
+ONE_DOT = """
+    @R.function
+    def main(x: R.Tensor((32, 32), "uint8")):
+        return R.matmul(x, x, out_dtype="int32")
+"""
 
 
 def parse(text):
@@ -61,7 +67,7 @@ def build_for(target, text):
 @functools.cache
 def can_run(target):
     try:
-        relaxc.compile(parse(ONE_KERNEL), target=target)(np.zeros(1, "float32"))
+        relaxc.compile(parse(ONE_DOT), target=target)(np.zeros((32, 32), "uint8"))
     except relaxc.Error as error:
         if "but this machine lacks" not in str(error):
             raise
