@@ -47,6 +47,8 @@ format: packages $(VENV)/.requirements-dev
 bench: EXPORT_OPTIONS := --exporter torchscript
 bench: build zoo-export $(VENV)/.requirements-bench
 	$(PYTHON) bench/models.py $(OPTIONS)
+	$(PYTHON) bench/quantized.py
+	$(PYTHON) bench/one_row.py
 	$(PYTHON) bench/sweep.py
 	$(PYTHON) bench/scaling.py
 	$(PYTHON) bench/growth.py

@@ -35,12 +35,14 @@ def load_relaxc(path: Path, threads: int) -> Run:
     return run
 
 
-def load_onnxruntime(path: Path, threads: int) -> Run:
+def load_onnxruntime(path: Path, threads: int, is_exact: bool = False) -> Run:
+    """Unless it `is_exact`, its integer products may saturate on processors without VNNI."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    options.add_session_config_entry("session.x64quantprecision", str(int(is_exact)))
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return lambda feed: session.run(None, feed)[0]
 

@@ -13,6 +13,9 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from .catalogue import FOLDER, Feed, Model
 
+# Importing the quantisers turns on every library's log.
+logging.disable(logging.WARNING)
+
 
 class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, feed: Feed) -> None:
@@ -60,7 +63,6 @@ def quantized(model: Model, form: str, feed: Feed) -> Path:
     """The file of `model` in one of `FORMS`, made on first use and calibrated on `feed`."""
     path = FOLDER / model.name / form.replace(" ", "-") / "model.onnx"
     if not path.exists():
-        logging.disable(logging.WARNING)
         path.parent.mkdir(exist_ok=True)
         FORMS[form](model.path(), path.with_stem("unfinished"), feed)
         path.with_stem("unfinished").rename(path)

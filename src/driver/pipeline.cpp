@@ -37,6 +37,8 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "RecognizeNorms",
           "RecognizeAttention",
           "QuantizeWeights",
+          "SinkDequantize",
+          "FoldConstant",  // Quantised weights that were transposed.
           "UseIntegerProducts",
           "PlaceChannelsLast",
           "ApplyWinograd",
@@ -102,6 +104,7 @@ std::vector<Pass> all_passes(const PassOptions& options) {
                               const Module& module) { return schedule_kernels(module, own); }},
       {"ShareComputations", share_computations},
       {"SimplifyDataMovement", simplify_data_movement},
+      {"SinkDequantize", [target = options.target](const Module& module) { return sink_dequantize(module, target); }},
       {"StoreDiagonals", store_diagonals},
       {"ToNonDataflow", to_non_dataflow},
       {"UseIntegerProducts",

@@ -88,7 +88,9 @@ enum class Quantization : uint8_t { kNone, kFloat16, kInt8, kQ8, kQ4 };
 Quantization quantization_named(std::string_view name);
 /// Rounds the float weights of products and tables, and for integer products their other operands too.
 Module quantize_weights(const Module& module, Quantization quantization);
-/// Computes products of quantised tensors on their codes, and keeps what only moves such a tensor in codes too.
+/// Moves the codes of a quantised tensor in place of its floats, and quantises to the bytes that the target multiplies.
+Module sink_dequantize(const Module& module, const Target& target);
+/// Computes products of quantised tensors on their codes.
 Module use_integer_products(const Module& module, const Target& target);
 
 // Kernels.

@@ -25,6 +25,15 @@ const CallNode* as_float_widening(const Graph& graph, const Expr& expr) {
   return from.is_float() && from.bits == 16 && dtype_of(expr) == kFloat32 ? cast : nullptr;
 }
 
+int64_t converted_axis(const CallNode& conversion) {
+  const int64_t axis = conversion.attrs["axis"].as_int().value_or(0);
+  return axis < 0 ? axis + conversion.type->to<TensorType>().rank : axis;
+}
+
+DType data_dtype_for(const Target& target) {
+  return target.dot_unit(kInt8, kInt8) && !target.dot_unit(kUInt8, kInt8) ? kInt8 : kUInt8;
+}
+
 bool is_plain_convolution(const CallNode& call) {
   if (!call.op() || !call.op()->is(Trait::kConvolution) || call.attrs.contains("output_padding")) return false;
   const int dimensions = static_cast<int>(AttrTraits<Ints>::read(call.attrs["strides"]).size());
