@@ -308,10 +308,17 @@ Exprs GraphBuilder::unpack(const Expr& tuple, const std::vector<Form>& forms) {
 
 Exprs GraphBuilder::run(const KernelBuilder& kernel, const std::string& name, const std::vector<Buffer>& results) {
   const Var all = builder_.emit(kernel.call(builder_, name, results), name_);
-  if (results.size() == 1) return {all};
+  return results.size() == 1 ? Exprs{all} : fields_of(all);
+}
+
+Exprs GraphBuilder::tuple_op(std::string_view name, Exprs args, Attrs attrs) {
+  return fields_of(builder_.emit(with_span(call_op(name, std::move(args), std::move(attrs)), builder_.span()), name_));
+}
+
+Exprs GraphBuilder::fields_of(const Var& tuple) {
   Exprs fields;
-  while (fields.size() < results.size())
-    fields.emplace_back(builder_.emit(make_tuple_item(all, std::ssize(fields)), name_));
+  while (fields.size() < tuple->type->to<TupleType>().fields.size())
+    fields.emplace_back(builder_.emit(make_tuple_item(tuple, std::ssize(fields)), name_));
   return fields;
 }
 

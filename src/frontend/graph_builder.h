@@ -50,6 +50,8 @@ class GraphBuilder {
 
   /// Calls an operator that gives one tensor.
   Expr op(std::string_view name, Exprs args, Attrs attrs = {});
+  /// Calls an operator that gives a tuple of tensors, whose shapes its type rule knows.
+  Exprs tuple_op(std::string_view name, Exprs args, Attrs attrs = {});
   /// Binds a tuple, and gives its fields with these forms.
   Exprs unpack(const Expr& tuple, const std::vector<Form>& forms);
   /// Runs a new kernel, for an algorithm that no operators express. See `KernelBuilder::call`.
@@ -132,6 +134,7 @@ class GraphBuilder {
     std::unordered_map<Expr, Expr> settled;
   };
 
+  Exprs fields_of(const Var& tuple);
   /// The sequence that gives the tuple of what `body` gives.
   Expr nested(const Vars& params, FunctionRef<Exprs()> body);
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "onnx/quantized.h"
 #include "onnx/translators.h"
 
 namespace relaxc::onnx {
@@ -89,12 +90,25 @@ Exprs is_inf(NodeContext& c) {
   return {with(c, negative || positive ? "equal" : "greater", c.input(0), negative ? -kInfinity : kInfinity)};
 }
 
-Exprs cast_to(NodeContext& c, DType dtype) {
-  // Both are about 8-bit floats.
-  c.ignore("saturate");
-  c.ignore("round_mode");
-  const Term x = c.term(0);
+/// To `small`, or if that is null to `dtype`.
+Exprs cast_to(NodeContext& c, const SmallType* small, DType dtype) {
+  const bool saturates = c.flag("saturate", true);
+  const std::string rounding = c.choice("round_mode", {"up", "down", "nearest"});
+  c.give_small_type(small);
+  if (small && small == c.small_type(0)) return {c.input(0)};
+  const Term x = numbers_in(c, 0);
+  if (small) return {encoded(x, *small, saturates, rounding)};
   return {x.dtype() == dtype ? x : x.op("astype", {{"dtype", dtype}})};
+}
+
+Exprs cast_to_named(NodeContext& c) {
+  const auto data_type = c.get<int64_t>("to");
+  return cast_to(c, find_small_type(data_type), held_dtype(data_type));
+}
+
+Exprs cast_like(NodeContext& c) {
+  const SmallType* small = c.small_type(1);
+  return cast_to(c, small, c.term(1).dtype());
 }
 
 Exprs clip_by_attributes(NodeContext& c) {
@@ -226,10 +240,11 @@ std::span<const Translator> elementwise_translators() {
       {"Mod", 10, mod},
       {"BitShift", 11, bit_shift},
       {"IsInf", 10, is_inf},
-      {"Where", 9, [](C& c) -> Exprs { return {c.elementwise("where", {c.input(0), c.input(1), c.input(2)})}; }},
-      {"Identity", 1, [](C& c) -> Exprs { return {c.value(0)}; }},
-      {"Cast", 6, [](C& c) { return cast_to(c, dtype_of(c.get<int64_t>("to"))); }},
-      {"CastLike", 15, [](C& c) { return cast_to(c, dtype_of(c.input(1))); }},
+      moving({"Where", 9, [](C& c) -> Exprs { return {c.elementwise("where", {c.input(0), c.input(1), c.input(2)})}; }},
+             1),
+      moving({"Identity", 1, [](C& c) -> Exprs { return {c.value(0)}; }}),
+      {"Cast", 6, cast_to_named},
+      {"CastLike", 15, cast_like},
       {"Clip", 6, clip_by_attributes},
       {"Clip", 11, clip_by_inputs},
       {"Reciprocal", 6, [](C& c) -> Exprs { return {c.op("divide", {scalar_like(c.input(0), 1), c.input(0)})}; }},

@@ -65,7 +65,7 @@ class Reader {
   }
 
   Bytes read(const StoredTensor& stored) {
-    const size_t size = Tensor::size_in_bytes(dtype_of(stored.data_type), stored.dims);
+    const size_t size = Tensor::size_in_bytes(held_dtype(stored.data_type), stored_shape(stored));
     const fs::path path = path_of(stored);
     if (!file_ || path != open_path_) {
       file_.emplace(target_of(stored, path));

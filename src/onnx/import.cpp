@@ -17,6 +17,15 @@ namespace relaxc {
 namespace onnx {
 namespace {
 
+/// What a name in a graph stands for.
+struct GraphValue {
+  /// Null for an optional value that is not there.
+  Expr expr;
+  /// If it is given, `expr` holds codes of this type.
+  const SmallType* small = nullptr;
+};
+using GraphValues = std::vector<GraphValue>;
+
 /// The names that one graph defines.
 struct Scope {
   explicit Scope(const Graph& graph) {
@@ -24,7 +33,9 @@ struct Scope {
   }
 
   std::unordered_map<std::string, const StoredTensor*> initializers;
-  std::unordered_map<std::string, Expr> values;
+  /// Each initializer that was used, as the file holds it.
+  std::unordered_map<std::string, Expr> constants;
+  std::unordered_map<std::string, GraphValue> values;
 };
 
 /// Its name, or its position in `graph` if it has none.
@@ -139,8 +150,8 @@ class Importer {
         }
       }
       try {
-        define(input.name,
-               params.emplace_back(make_var(input.name, tensor_type(shape, dtype_of(input.data_type)), false, span)));
+        params.push_back(make_var(input.name, tensor_type(shape, held_dtype(input.data_type)), false, span));
+        define(input.name, {params.back(), find_small_type(input.data_type)});
       } catch (Error& error) {
         throw error.locate(span);
       }
@@ -148,29 +159,39 @@ class Importer {
     return params;
   }
 
-  /// `value` is null for an optional one that is not there.
-  void define(const std::string& name, const Expr& value) {
+  void define(const std::string& name, const GraphValue& value) {
     if (!scopes().back().values.emplace(name, value).second)
       throw Error(codes::kInvalidModel, {}, "'{}' is defined twice", name);
   }
 
-  Expr value(const std::string& name) {
+  GraphValue value(const std::string& name, GraphBuilder& graph) {
     if (name.empty()) return {};
     for (Scope& scope : reversed(scopes())) {
-      if (const Expr* known = find_in(scope.values, name)) return *known;
-      if (const auto* stored = find_in(scope.initializers, name))
-        return scope.values[name] = make_constant(tensors_.read(**stored));
+      if (const GraphValue* known = find_in(scope.values, name)) return *known;
+      const auto* stored = find_in(scope.initializers, name);
+      if (!stored) continue;
+      Expr& constant = scope.constants[name];
+      if (!constant) constant = make_constant(tensors_.read(**stored));
+      // It is unpacked for each use, as the first may be inside a branch.
+      return {unpacked_constant({graph, constant}, **stored), find_small_type((*stored)->data_type)};
     }
     throw Error(codes::kInvalidModel, {}, "'{}' is used, but nothing defines it", name);
   }
 
-  Expr present_value(const ValueInfo& output) {
-    if (Expr found = value(output.name)) return found;
+  GraphValue present_value(const ValueInfo& output, GraphBuilder& graph) {
+    if (GraphValue found = value(output.name, graph); found.expr) return found;
     throw Error(codes::kUnsupported, {}, "the output '{}' is an optional value that is not there", output.name);
   }
 
+  Expr subgraph_result(const ValueInfo& output, GraphBuilder& graph) {
+    const GraphValue found = present_value(output, graph);
+    if (!found.small) return found.expr;
+    throw Error(codes::kUnsupported, {}, "'{}' is {}, which a branch or a loop cannot give", output.name,
+                name_of(found.small->data_type));
+  }
+
   Expr result(const ValueInfo& output, GraphBuilder& graph) {
-    Expr found = present_value(output);
+    Expr found = present_value(output, graph).expr;
     if (is_tensor(found) || Sequence(graph, found).listed()) return found;
     const auto [elements, shapes] = Sequence(graph, found).pack();
     return call_op("builtin.unpack_sequence", {elements, shapes});
@@ -224,22 +245,32 @@ class Importer {
     return node;
   }
 
+  GraphValues run_translator(const Translator& translator, const Node& node, int64_t opset, const GraphValues& inputs,
+                             GraphBuilder& graph) {
+    const auto small_types = mapped(inputs, [](const GraphValue& input) { return input.small; });
+    const Exprs exprs = mapped(inputs, [](const GraphValue& input) { return input.expr; });
+    const SmallType* small = nullptr;
+    const Exprs outputs = graph.in_each_case(exprs, [&](const Exprs& given) {
+      NodeContext context(node, opset, given, small_types, graph, tensors_,
+                          [&](const Graph& inner, const Exprs& args) { return run_subgraph(inner, args, graph); });
+      Exprs made = translator.translate(context);
+      context.require_all_read();
+      small = context.given_small_type();
+      // Branches can pass on an empty tuple in the place of what is not wanted.
+      made.resize(std::min(made.size(), node.outputs.size()));
+      for (size_t i = 0; i < made.size(); ++i) made[i] = context.wants_output(i) ? made[i] : make_tuple({});
+      return made;
+    });
+    return mapped(outputs, [&](const Expr& output) { return GraphValue{output, small}; });
+  }
+
   void translate(const Node& node, GraphBuilder& graph) {
     stop_if_asked();
-    Exprs inputs = mapped(node.inputs, [&](const std::string& name) { return value(name); });
+    GraphValues inputs = mapped(node.inputs, [&](const std::string& name) { return value(name, graph); });
     const int64_t opset = opset_of(node, *frames_.back().opsets);
-    Exprs outputs;
+    GraphValues outputs;
     if (const Translator* translator = find_translator(node.domain, node.op_type, opset)) {
-      outputs = graph.in_each_case(inputs, [&](const Exprs& given) {
-        NodeContext context(node, opset, given, graph, tensors_,
-                            [&](const Graph& inner, const Exprs& args) { return run_subgraph(inner, args, graph); });
-        Exprs made = translator->translate(context);
-        context.require_all_read();
-        // Branches can pass on an empty tuple in the place of what is not wanted.
-        made.resize(std::min(made.size(), node.outputs.size()));
-        for (size_t i = 0; i < made.size(); ++i) made[i] = context.wants_output(i) ? made[i] : make_tuple({});
-        return made;
-      });
+      outputs = run_translator(*translator, node, opset, inputs, graph);
     } else if (const LocalFunction* function = function_for(node)) {
       outputs = inline_call(*function, node, std::move(inputs), graph);
     } else {
@@ -253,7 +284,7 @@ class Importer {
     }
   }
 
-  void enter(const Graph& graph, const Exprs& args) {
+  void enter(const Graph& graph, const GraphValues& args) {
     const Scope& scope = scopes().emplace_back(graph);
     std::vector<std::string> names = mapped(graph.inputs, [](const ValueInfo& input) { return input.name; });
     // Before IR version 4, every initializer had to be listed as an input too.
@@ -273,9 +304,9 @@ class Importer {
       depth_ = depth;
     };
     try {
-      enter(graph, args);
+      enter(graph, mapped(args, [](const Expr& arg) { return GraphValue{arg}; }));
       translate_nodes(graph, builder);
-      Exprs results = mapped(graph.outputs, [&](const ValueInfo& output) { return present_value(output); });
+      Exprs results = mapped(graph.outputs, [&](const ValueInfo& output) { return subgraph_result(output, builder); });
       leave();
       return results;
     } catch (const Error&) {
@@ -284,7 +315,7 @@ class Importer {
     }
   }
 
-  Exprs inline_call(const LocalFunction& function, const Node& node, Exprs args, GraphBuilder& builder) {
+  GraphValues inline_call(const LocalFunction& function, const Node& node, GraphValues args, GraphBuilder& builder) {
     for (const Attribute& given : node.attributes) {
       if (given.is_internal() || contains(function.attribute_names, given.name)) continue;
       if (std::ranges::count(function.defaults, given.name, &Attribute::name) > 0) continue;
@@ -296,7 +327,8 @@ class Importer {
     args.resize(std::max(args.size(), function.body.inputs.size()));
     enter(function.body, args);
     translate_nodes(function.body, builder);
-    Exprs results = mapped(function.body.outputs, [&](const ValueInfo& output) { return value(output.name); });
+    GraphValues results =
+        mapped(function.body.outputs, [&](const ValueInfo& output) { return value(output.name, builder); });
     frames_.pop_back();
     return results;
   }

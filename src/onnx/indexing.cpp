@@ -323,12 +323,12 @@ Term nonzero(const Term& x) {
 std::span<const Translator> indexing_translators() {
   static const Translator translators[] = {
       {"Range", 11, range},
-      {"Pad", 2, pad},
+      moving({"Pad", 2, pad}),
       {"CenterCropPad", 18, center_crop_pad},
       {"Trilu", 14, trilu},
       running("CumSum", 11, "cumsum"),
       running("CumProd", 26, "cumprod"),
-      {"Tile", 6, tile},
+      moving({"Tile", 6, tile}),
       scatter("Scatter", 9, "scatter_elements"),
       scatter("ScatterElements", 11, "scatter_elements"),
       scatter("ScatterND", 11, "scatter_nd"),
@@ -341,8 +341,8 @@ std::span<const Translator> indexing_translators() {
       {"Compress", 9, compress},
       {"EyeLike", 9, eye_like},
       {"ReverseSequence", 10, reverse_sequence},
-      {"DepthToSpace", 1, depth_to_space},
-      {"SpaceToDepth", 1, space_to_depth},
+      moving({"DepthToSpace", 1, depth_to_space}),
+      moving({"SpaceToDepth", 1, space_to_depth}),
   };
   return translators;
 }

@@ -72,16 +72,8 @@ Translator position(std::string_view op_type, std::string_view name) {
           }};
 }
 
-/// Before opset 13, all the axes from `axis` on count as one.
 Translator softmax(std::string_view op_type, std::string_view name) {
-  return {op_type, 1, [name](NodeContext& c) -> Exprs {
-            const Term x = c.term(0);
-            const PrimExprs shape = x.shape();
-            const int axis = axis_of(c.get<int64_t>("axis", c.opset() < 13 ? 1 : -1), x.rank());
-            if (c.opset() >= 13) return {x.op(name, {{"axis", axis}})};
-            const Term rows = x.reshape(concatenated(subrange(shape, 0, axis), {product(subrange(shape, axis))}));
-            return {rows.op(name, {{"axis", axis}}).reshape(shape)};
-          }};
+  return {op_type, 1, [name](NodeContext& c) -> Exprs { return {softmax_in_opset(c, c.term(0), name, c.opset())}; }};
 }
 
 Exprs grouped_matmul(NodeContext& c) {
@@ -173,6 +165,14 @@ Exprs einsum(NodeContext& c) {
 }
 
 }  // namespace
+
+Term softmax_in_opset(NodeContext& c, const Term& x, std::string_view name, int64_t opset) {
+  const PrimExprs shape = x.shape();
+  const int axis = axis_of(c.get<int64_t>("axis", opset < 13 ? 1 : -1), x.rank());
+  if (opset >= 13) return x.op(name, {{"axis", axis}});
+  const Term rows = x.reshape(concatenated(subrange(shape, 0, axis), {product(subrange(shape, axis))}));
+  return rows.op(name, {{"axis", axis}}).reshape(shape);
+}
 
 Term unrounded_gemm(NodeContext& c) {
   const double alpha = c.get("alpha", 1.0);

@@ -2,6 +2,7 @@
 // itself.
 
 #include "frontend/checks.h"
+#include "onnx/quantized.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -46,19 +47,32 @@ Exprs skip_simplified_layer_normalization(NodeContext& c) {
   return with_sum(c, rms_normalized(sum, axis_of(-1, sum.rank()), c.term(2), c.get("epsilon", 1e-12)), sum);
 }
 
+/// `weights` gives the three tables, the scale and the shift, by their positions among the inputs.
+Exprs normalized_embeddings(NodeContext& c, const Term& positions, FunctionRef<Term(size_t)> weights) {
+  const Term ids = c.term(0);
+  const Term words = weights(2);
+  Term sum = rows_at(words, ids, "input_ids").widened() + rows_at(weights(3), positions, "position_ids").widened();
+  c.ignore_input(4);
+  if (c.has_input(1)) sum = sum + rows_at(weights(4), c.term(1), "segment_ids").widened();
+  const Term lengths = c.has_input(7) ? c.term(7).with("equal", 1.0).astype(kInt32).reduce("sum", {1}, false)
+                                      : Term::scalar(c.graph(), 0, kInt32).broadcast_to({ids.extent(0)});
+  const Term scale = weights(5);
+  return {layer_normalized(sum, 2, scale, weights(6), c.get("epsilon", 1e-12)).astype(words.dtype()), lengths,
+          sum.astype(words.dtype())};
+}
+
 Exprs embed_layer_normalization(NodeContext& c) {
   // It says only whether the second output is there.
   c.ignore("mask_index_type");
-  const Term ids = c.term(0);
-  const Term positions = c.has_input(8) ? c.term(8) : Term::iota(c.graph(), ids.extent(1));
-  Term sum = rows_at(c.term(2), ids, "input_ids").widened() + rows_at(c.term(3), positions, "position_ids").widened();
-  c.ignore_input(4);
-  if (c.has_input(1)) sum = sum + rows_at(c.term(4), c.term(1), "segment_ids").widened();
-  const Term lengths = c.has_input(7) ? c.term(7).with("equal", 1.0).astype(kInt32).reduce("sum", {1}, false)
-                                      : Term::scalar(c.graph(), 0, kInt32).broadcast_to({ids.extent(0)});
-  const DType dtype = c.term(2).dtype();
-  return {layer_normalized(sum, 2, c.term(5), c.input(6), c.get("epsilon", 1e-12)).astype(dtype), lengths,
-          sum.astype(dtype)};
+  const Term positions = c.has_input(8) ? c.term(8) : Term::iota(c.graph(), c.term(0).extent(1));
+  return normalized_embeddings(c, positions, [&](size_t i) { return c.term(i); });
+}
+
+Exprs quantized_embed_layer_normalization(NodeContext& c) {
+  // These belong to the table of segments, which may go unused.
+  for (const size_t i : {10, 15}) c.ignore_input(i);
+  return normalized_embeddings(c, Term::iota(c.graph(), c.term(0).extent(1)),
+                               [&](size_t i) { return Quantized::of_inputs(c, i, i + 6, i + 11).real(); });
 }
 
 Exprs fused_matmul(NodeContext& c) {
@@ -112,6 +126,7 @@ std::span<const Translator> microsoft_translators() {
       {"SkipLayerNormalization", 1, skip_layer_normalization, kMicrosoft},
       {"SkipSimplifiedLayerNormalization", 1, skip_simplified_layer_normalization, kMicrosoft},
       {"EmbedLayerNormalization", 1, embed_layer_normalization, kMicrosoft},
+      {"QEmbedLayerNormalization", 1, quantized_embed_layer_normalization, kMicrosoft},
       {"FusedMatMul", 1, fused_matmul, kMicrosoft},
       {"FusedGemm", 1, fused_gemm, kMicrosoft},
       {"FusedConv", 1, fused_conv, kMicrosoft},

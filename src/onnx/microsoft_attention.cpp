@@ -2,6 +2,7 @@
 
 #include "frontend/checks.h"
 #include "onnx/attention.h"
+#include "onnx/quantized.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -35,15 +36,23 @@ Term seen_keys(const Term& mask, const Term& keys, const PrimExpr& batch, std::s
   return is_before_end.with("logical_and", keys.with("greater_equal", starts));
 }
 
-/// The scores, with the inputs `mask` and 5 applied. `past` keys come before that of the first query.
-Term masked_scores(NodeContext& c, const Term& query, const Term& key, size_t mask, const PrimExpr& past) {
+/// Which of a node's inputs go into its scores.
+struct ScoreInputs {
+  size_t mask;
+  std::string_view mask_name;
+  std::optional<size_t> bias;
+};
+
+/// The scores, with those inputs applied. `past` keys come before that of the first query.
+Term masked_scores(NodeContext& c, const Term& query, const Term& key, const ScoreInputs& inputs,
+                   const PrimExpr& past) {
   GraphBuilder& graph = c.graph();
   const Term scores = scaled_products(query.widened(), key, given_scale(c));
   Bias bias(scores);
   const double filter = c.get("mask_filter_value", -10000.0);
-  const std::string_view name = mask == 3 ? "mask_index" : "key_padding_mask";
-  if (c.has_input(mask)) bias.hide_unless(seen_keys(c.term(mask), bias.keys(), scores.extent(0), name), filter);
-  if (c.has_input(5)) bias.add(c.term(5));
+  if (c.has_input(inputs.mask))
+    bias.hide_unless(seen_keys(c.term(inputs.mask), bias.keys(), scores.extent(0), inputs.mask_name), filter);
+  if (inputs.bias && c.has_input(*inputs.bias)) bias.add(c.term(*inputs.bias));
   if (c.flag("unidirectional")) {
     // A lone query sees every key.
     const PrimExpr reach = select(scores.extent(2) > 1, past, scores.extent(3));
@@ -52,11 +61,13 @@ Term masked_scores(NodeContext& c, const Term& query, const Term& key, size_t ma
   return bias.applied();
 }
 
-Term attended(NodeContext& c, const Term& scores, const Term& value) {
-  return merge_heads(mixed_values(scores.op("nn.softmax"), value)).astype(c.term(0).dtype());
+Term attended(const Term& scores, const Term& value, DType dtype) {
+  return merge_heads(mixed_values(scores.op("nn.softmax"), value)).astype(dtype);
 }
 
-Exprs attention(NodeContext& c) {
+/// Attention with its own weights, which are input 1. `project` multiplies input 0 by a range of their columns.
+Exprs projected_attention(NodeContext& c, const ScoreInputs& inputs, size_t past, DType dtype,
+                          FunctionRef<Term(const PrimExpr&, const PrimExpr&)> project) {
   c.require<int64_t>("past_present_share_buffer", 0);
   c.require<int64_t>("do_rotary", 0);
   const int64_t heads = c.positive("num_heads");
@@ -67,17 +78,33 @@ Exprs attention(NodeContext& c) {
   std::vector<Term> parts;
   PrimExpr begin = 0;
   for (const PrimExpr& width : widths) {
-    const Term product = ranked(c, 0, 3).wide_matmul(weights.slice(1, begin, begin + width));
+    const Term product = project(begin, begin + width);
     const Term sum = c.has_input(2) ? product + c.term(2).widened().slice(0, begin, begin + width) : product;
     parts.push_back(split_heads(sum, heads));
     begin = begin + width;
   }
-  const bool has_past = c.has_input(4);
-  const Term key = has_past ? ranked(c, 4, 5).at(0, 0).widened().concat(parts[1], 2) : parts[1];
-  const Term value = has_past ? c.term(4).at(0, 1).widened().concat(parts[2], 2) : parts[2];
-  const Term y = attended(c, masked_scores(c, parts[0], key, 3, key.extent(2) - parts[1].extent(2)), value);
+  const bool has_past = c.has_input(past);
+  const Term key = has_past ? ranked(c, past, 5).at(0, 0).widened().concat(parts[1], 2) : parts[1];
+  const Term value = has_past ? c.term(past).at(0, 1).widened().concat(parts[2], 2) : parts[2];
+  const Term y = attended(masked_scores(c, parts[0], key, inputs, key.extent(2) - parts[1].extent(2)), value, dtype);
   if (!c.wants_output(1)) return {y};
   return {y, key.unsqueeze(0).concat(value.unsqueeze(0), 0).astype(y.dtype())};
+}
+
+Exprs attention(NodeContext& c) {
+  const Term x = ranked(c, 0, 3);
+  return projected_attention(c, {3, "mask_index", 5}, 4, x.dtype(), [&](const PrimExpr& begin, const PrimExpr& end) {
+    return x.wide_matmul(c.term(1).slice(1, begin, end));
+  });
+}
+
+Exprs quantized_attention(NodeContext& c) {
+  ranked(c, 0, 3);
+  const Quantized x = Quantized::of_inputs(c, 0, 3, 6);
+  const Quantized weights = Quantized::of_inputs(c, 1, 4, 7);
+  return projected_attention(
+      c, {5, "mask_index", std::nullopt}, 8, x.scale.dtype(),
+      [&](const PrimExpr& begin, const PrimExpr& end) { return real_product(x, weights.columns(begin, end)); });
 }
 
 Exprs multi_head_attention(NodeContext& c) {
@@ -101,9 +128,10 @@ Exprs multi_head_attention(NodeContext& c) {
   };
   const Term key = cached(1, 6);
   const Term value = cached(2, 7);
-  const Term scores = masked_scores(c, query, key, 4, c.has_input(6) ? c.term(6).extent(2) : PrimExpr(0));
+  const Term scores =
+      masked_scores(c, query, key, {4, "key_padding_mask", 5}, c.has_input(6) ? c.term(6).extent(2) : PrimExpr(0));
   const DType dtype = c.term(0).dtype();
-  return {attended(c, scores, value), key.astype(dtype), value.astype(dtype), scores.astype(dtype)};
+  return {attended(scores, value, dtype), key.astype(dtype), value.astype(dtype), scores.astype(dtype)};
 }
 
 /// Where the tokens of a GroupQueryAttention lie. A first prompt starts every sequence at 0, and is padded at the end.
@@ -237,6 +265,7 @@ Exprs rotary_embedding(NodeContext& c) {
 std::span<const Translator> microsoft_attention_translators() {
   static const Translator translators[] = {
       {"Attention", 1, attention, kMicrosoft},
+      {"QAttention", 1, quantized_attention, kMicrosoft},
       {"MultiHeadAttention", 1, multi_head_attention, kMicrosoft},
       {"GroupQueryAttention", 1, group_query_attention, kMicrosoft},
       {"RotaryEmbedding", 1, rotary_embedding, kMicrosoft},

@@ -12,6 +12,11 @@ bool NodeContext::has_input(size_t i) {
 
 const Expr& NodeContext::value(size_t i) {
   if (!has_input(i)) throw Error(codes::kInvalidModel, {}, "input {} is missing", i);
+  if (small_types_[i] && !takes_codes_[i]) {
+    throw Error(codes::kUnsupported, {}, "input {} is {}, which this operator does not take", i,
+                name_of(small_types_[i]->data_type))
+        .help("convert it with Cast or DequantizeLinear");
+  }
   return inputs_[i];
 }
 
@@ -23,6 +28,19 @@ const Expr& NodeContext::input(size_t i) {
 Exprs NodeContext::inputs() {
   for (size_t i = 0; i < std::max<size_t>(inputs_.size(), 1); ++i) input(i);
   return inputs_;
+}
+
+const SmallType* NodeContext::small_type(size_t i) {
+  if (!has_input(i)) return nullptr;
+  takes_codes_[i] = true;
+  return small_types_[i];
+}
+
+std::optional<Term> NodeContext::find_constant(std::string_view name) {
+  const Attribute* found = attribute(name, Attribute::Kind::kTensor, "a tensor");
+  if (!found) return std::nullopt;
+  give_small_type(find_small_type(found->tensor.data_type));
+  return unpacked_constant({graph_, make_constant(tensors_.read(found->tensor))}, found->tensor);
 }
 
 const Attribute* NodeContext::attribute(std::string_view name, Attribute::Kind kind, std::string_view kind_name) {
@@ -50,11 +68,8 @@ std::optional<T> NodeContext::find(std::string_view name) {
     return field(kInts, "a list of integers", &Attribute::integers);
   } else if constexpr (std::same_as<T, std::vector<double>>) {
     return field(kFloats, "a list of floats", &Attribute::reals);
-  } else if constexpr (std::same_as<T, std::vector<std::string>>) {
-    return field(kStrings, "a list of strings", &Attribute::texts);
   } else {
-    const std::optional<StoredTensor> stored = field(kTensor, "a tensor", &Attribute::tensor);
-    return stored ? std::optional(tensors_.read(*stored)) : std::nullopt;
+    return field(kStrings, "a list of strings", &Attribute::texts);
   }
 }
 
@@ -64,7 +79,6 @@ template std::optional<std::string> NodeContext::find(std::string_view);
 template std::optional<Ints> NodeContext::find(std::string_view);
 template std::optional<std::vector<double>> NodeContext::find(std::string_view);
 template std::optional<std::vector<std::string>> NodeContext::find(std::string_view);
-template std::optional<Tensor> NodeContext::find(std::string_view);
 
 int64_t NodeContext::positive(std::string_view name) {
   const auto value = get<int64_t>(name);

@@ -23,13 +23,15 @@ class NodeContext {
  public:
   using GraphRunner = std::function<Exprs(const Graph&, const Exprs& inputs)>;
 
-  /// An input that is left out is null.
-  NodeContext(const Node& node, int64_t opset, Exprs inputs, GraphBuilder& graph, TensorReader& tensors,
-              GraphRunner run)
+  /// An input that is left out is null, and so is the small type of one that has none.
+  NodeContext(const Node& node, int64_t opset, Exprs inputs, std::vector<const SmallType*> small_types,
+              GraphBuilder& graph, TensorReader& tensors, GraphRunner run)
       : node_(node),
         opset_(opset),
         inputs_(std::move(inputs)),
         is_input_read_(inputs_.size()),
+        small_types_(std::move(small_types)),
+        takes_codes_(inputs_.size()),
         graph_(graph),
         tensors_(tensors),
         run_(std::move(run)) {}
@@ -54,8 +56,16 @@ class NodeContext {
   size_t output_count() const { return node_.outputs.size(); }
   bool wants_output(size_t i) const { return i < output_count() && !node_.outputs[i].empty(); }
 
-  /// The attribute `name`, if the node has it. `T` is int64_t, double, std::string, Tensor, or a vector of
-  /// one of the first three.
+  /// The small type of input `i`, or null. Reading an input of such a type gives its codes, and raises an `Error`
+  /// unless this was asked first.
+  const SmallType* small_type(size_t i);
+  /// Says that the outputs are codes of that type, unless it is null.
+  void give_small_type(const SmallType* type) { given_small_type_ = type; }
+  const SmallType* given_small_type() const { return given_small_type_; }
+  /// The attribute `name`, as a tensor whose small type, if it has one, is that of the outputs.
+  std::optional<Term> find_constant(std::string_view name);
+
+  /// The attribute `name`, if the node has it. `T` is int64_t, double, std::string, or a vector of one of those.
   template <class T>
   std::optional<T> find(std::string_view name);
   template <class T>
@@ -98,6 +108,9 @@ class NodeContext {
   int64_t opset_;
   Exprs inputs_;
   std::vector<bool> is_input_read_;
+  std::vector<const SmallType*> small_types_;
+  std::vector<bool> takes_codes_;
+  const SmallType* given_small_type_ = nullptr;
   GraphBuilder& graph_;
   TensorReader& tensors_;
   GraphRunner run_;

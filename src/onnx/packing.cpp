@@ -9,8 +9,13 @@ namespace relaxc::onnx {
 namespace {
 
 Exprs bit_cast(NodeContext& c) {
+  const SmallType* from = c.small_type(0);
+  const SmallType* to = find_small_type(c.get<int64_t>("to"));
   const Term x = c.term(0);
-  const DType dtype = dtype_of(c.get<int64_t>("to"));
+  const DType dtype = held_dtype(c.get<int64_t>("to"));
+  if ((from && from->bits < 8) || (to && to->bits < 8))
+    throw Error(codes::kUnsupported, {}, "types of less than 8 bits are not supported");
+  c.give_small_type(to);
   if (dtype.size() != x.dtype().size())
     throw Error(codes::kDTypeMismatch, {}, "{} and {} do not have the same width", x.dtype(), dtype);
   if (!dtype.is_float() && !x.dtype().is_float()) return {x.astype(dtype)};
@@ -83,36 +88,6 @@ Exprs unpack(NodeContext& c) {
   return {codes.astype(kUInt8).moved(-1, packing.axis)};
 }
 
-/// The weights become floats, when compiling if they are constant.
-Exprs matmul_n_bits(NodeContext& c) {
-  // It allows less precision than there is.
-  c.ignore("accuracy_level");
-  c.require<int64_t>("weight_prepacked", 0);
-  const auto bits = c.get<int64_t>("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) throw Error(codes::kUnsupportedAttribute, {}, "`bits` cannot be {}", bits);
-  const PrimExpr columns = c.positive("N");
-  const PrimExpr depth = c.positive("K");
-  const PrimExpr block = c.positive("block_size");
-  const PrimExpr blocks = ceildiv(depth, block);
-  const Term scales = c.term(2).widened().reshape({columns, blocks, 1});
-  const auto codes = [&](size_t i, const PrimExpr& count) {
-    const PrimExpr bytes = ceildiv(count, 8 / bits);
-    const Term shifts = Term::iota(c.graph(), 8 / bits, kUInt8) * static_cast<double>(bits);
-    const Term all =
-        c.term(i).reshape({columns, bytes, 1}).with("right_shift", shifts).with("bitwise_and", (1 << bits) - 1.0);
-    return all.reshape({columns, bytes * (8 / bits)}).slice(1, 0, count);
-  };
-  Term zeros = scales.like(1 << (bits - 1));
-  if (c.has_input(3))
-    zeros =
-        (c.term(3).dtype().is_float() ? c.term(3) : codes(3, blocks)).astype(scales.dtype()).reshape(scales.shape());
-  const Term weights =
-      (codes(1, blocks * block).reshape({columns, blocks, block}).astype(scales.dtype()) - zeros) * scales;
-  const Term y =
-      c.term(0).widened().matmul(weights.reshape({columns, blocks * block}).slice(1, 0, depth).permute({1, 0}));
-  return {(c.has_input(5) ? y + c.term(5).widened() : y).astype(c.term(0).dtype())};
-}
-
 }  // namespace
 
 std::span<const Translator> packing_translators() {
@@ -120,7 +95,6 @@ std::span<const Translator> packing_translators() {
       {"BitCast", 26, bit_cast},
       {"Pack", 29, pack},
       {"Unpack", 29, unpack},
-      {"MatMulNBits", 1, matmul_n_bits, kMicrosoft},
   };
   return translators;
 }

@@ -1,128 +1,105 @@
-// ONNX operators on integers that stand for real numbers.
+// ONNX operators that convert between numbers and their codes, and those that run a float operator between the two.
 
+#include "onnx/quantized.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
 namespace relaxc::onnx {
 namespace {
 
-/// Input `i`, which is one number, a vector along the node's axis, or one number for each block, lined up with `x`.
-Term parameter(NodeContext& c, size_t i, const Term& x) {
-  const auto axis = c.get<int64_t>("axis", 1);
-  const auto block = c.get<int64_t>("block_size", 0);
-  const Term values = c.term(i);
-  if (product(values.shape()).is_int(1)) return values.reshape({});
-  if (block == 0) return values.along(axis_of(axis, x.rank()), x.rank());
-  return values.call("take", {Term::iota(c.graph(), x.extent(axis)) / static_cast<double>(block)}, {{"axis", axis}});
-}
+Granularity granularity_of(NodeContext& c) { return {c.get<int64_t>("axis", 1), c.get<int64_t>("block_size", 0)}; }
 
 DType dtype_attribute(NodeContext& c, std::string_view name, DType fallback) {
   const auto type = c.get<int64_t>(name, 0);
   return type == 0 ? fallback : dtype_of(type);
 }
 
-/// Rounds `steps`, counts them from `zero`, and saturates.
-Term quantized(const Term& steps, const Term& zero) {
-  const Term whole = steps.widened().op("round");
-  return (whole + zero.astype(whole.dtype())).astype(zero.dtype());
+/// The zero point of a QuantizeLinear, in the dtype in which its result is first made.
+Term output_zero(NodeContext& c, const SmallType* small) {
+  if (!c.has_input(2) && small) return Term::scalar(c.graph(), 0, small->is_float() ? kFloat32 : small->code_dtype());
+  Term zero = c.has_input(2) ? squeezed_if_single(numbers_in(c, 2))
+                             : Term::scalar(c.graph(), 0, dtype_attribute(c, "output_dtype", kUInt8));
+  if (small || zero.dtype().is_integer()) return zero;
+  throw Error(codes::kDTypeMismatch, {}, "codes cannot be {}", zero.dtype());
 }
 
 Exprs quantize_linear(NodeContext& c) {
-  // It is about 8-bit floats.
-  c.ignore("saturate");
-  const Term x = c.term(0);
-  const Term scale = parameter(c, 1, x);
-  // Only a precision that is asked for is below float32.
-  const DType precision = dtype_attribute(c, "precision", scale.dtype() == kFloat64 ? kFloat64 : kFloat32);
-  const DType dtype = dtype_attribute(c, "output_dtype", kUInt8);
-  const Term steps = (x.astype(precision).widened() / scale.astype(precision).widened()).astype(precision);
-  return {quantized(steps, c.has_input(2) ? parameter(c, 2, x) : Term::scalar(c.graph(), 0, dtype))};
+  const bool saturates = c.flag("saturate", true);
+  const SmallType* declared = find_small_type(c.get<int64_t>("output_dtype", 0));
+  const SmallType* small = c.has_input(2) ? c.small_type(2) : declared;
+  const Granularity granularity = granularity_of(c);
+  const Term given_scale = squeezed_if_single(numbers_in(c, 1));
+  // Only a precision that is asked for is below float32, in which `quantize` divides narrower floats.
+  const DType precision = dtype_attribute(c, "precision", given_scale.dtype() == kFloat64 ? kFloat64 : kFloat32);
+  const auto precise = [&](const Term& t) {
+    return t.dtype().is_float() && accumulator_dtype(t.dtype()) == precision ? t : t.astype(precision);
+  };
+  Term x = precise(c.term(0));
+  Term scale = precise(given_scale);
+  if (precision.bits < 32) {
+    x = quantize(x, scale, x.like(0), granularity);
+    scale = scale.like(1);
+  }
+  const Term y = quantize(x, scale, output_zero(c, small), granularity);
+  if (!small) return {y};
+  c.give_small_type(small);
+  return {small->is_float() ? encoded(y, *small, saturates) : saturated(y, *small)};
 }
 
 Exprs dequantize_linear(NodeContext& c) {
-  Term x = c.term(0).astype(kInt32);
-  const Term scale = parameter(c, 1, x).widened();
-  if (c.has_input(2)) x = x - parameter(c, 2, x).astype(kInt32);
-  return {(x.astype(scale.dtype()) * scale).astype(dtype_attribute(c, "output_dtype", c.term(1).dtype()))};
+  const Term x = numbers_in(c, 0);
+  const Term scale = squeezed_if_single(numbers_in(c, 1));
+  const Term zero = c.has_input(2) ? squeezed_if_single(numbers_in(c, 2)) : x.like(0);
+  return {dequantize(x, scale, zero, granularity_of(c), dtype_attribute(c, "output_dtype", scale.dtype()))};
 }
 
 Exprs dynamic_quantize_linear(NodeContext& c) {
-  const Term x = c.term(0);
-  const Term low = x.op("min").with("minimum", 0.0);
-  const Term range = x.op("max").with("maximum", 0.0) - low;
-  const Term scale = (range / 255.0).where(range.with("not_equal", 0.0), 1.0);
-  const Term zero = (low.op("negative") / scale).op("round").astype(kUInt8);
-  return {quantized(x / scale, zero), scale, zero};
-}
-
-/// Input `i`, lined up with `axis` of a tensor of that `rank` if it is a vector.
-Term lined_up(NodeContext& c, size_t i, int axis, int rank) {
-  const Term values = c.term(i);
-  if (product(values.shape()).is_int(1)) return values.reshape({});
-  return values.rank() == 1 ? values.along(axis_of(axis, rank), rank) : values;
-}
-
-/// Input `i` as int32, less the zero point that input `zero` gives along `axis`.
-Term centered(NodeContext& c, size_t i, size_t zero, int axis) {
-  const Term x = c.term(i).astype(kInt32);
-  return c.has_input(zero) ? x - lined_up(c, zero, axis, x.rank()).astype(kInt32) : x;
-}
-
-Exprs linear_matmul(NodeContext& c) {
-  const Term sum = centered(c, 0, 2, -2).call("matmul", {centered(c, 3, 5, -1)});
-  const auto scale = [&](size_t i, int axis) { return lined_up(c, i, axis, sum.rank()).widened(); };
-  return {
-      quantized(sum.astype(kFloat32) * (scale(1, -2) * scale(4, -1) / scale(6, -2)), lined_up(c, 7, -2, sum.rank()))};
-}
-
-Exprs linear_conv(NodeContext& c) {
-  Term sum = convolve(c, centered(c, 0, 2, 1), centered(c, 3, 5, 0));
-  const auto per_channel = [&](size_t i) { return lined_up(c, i, 1, sum.rank()); };
-  if (c.has_input(8)) sum = sum + per_channel(8);
-  return {quantized(sum.astype(kFloat32) * (per_channel(1) * per_channel(4) / per_channel(6)), per_channel(7))};
+  const Quantized y = Quantized::dynamically(c.term(0));
+  return {y.codes, y.scale, y.zero};
 }
 
 /// The real numbers that input `i` stands for. The two inputs after it are its scale and its zero point.
-Term real_input(NodeContext& c, size_t i) {
-  return centered(c, i, i + 2, -1).astype(kFloat32) * c.term(i + 1).reshape({});
+Term real_input(NodeContext& c, size_t i) { return Quantized::of_inputs(c, i, i + 1, i + 2).real(); }
+
+/// `y` in the dtype of input `like`, at the scale of input `i` and the zero point after it.
+Exprs requantized(NodeContext& c, const Term& y, size_t i, size_t like = 0) {
+  return {quantize(y, c.term(i).reshape({}), zero_point(c, i + 1, c.term(like)))};
 }
 
-/// `y` in the dtype of the first input, at the scale of input `i` and the zero point after it.
-Exprs requantized(NodeContext& c, const Term& y, size_t i) {
-  return {quantized(y / c.term(i).reshape({}), c.has_input(i + 1) ? c.term(i + 1).reshape({}) : c.term(0).like(0))};
+Translator linear_unary(std::string_view op_type, Term (*of)(NodeContext&, const Term&)) {
+  return {op_type, 1, [of](NodeContext& c) { return requantized(c, of(c, real_input(c, 0)), 3); }, kMicrosoft};
 }
 
-Exprs linear_global_average_pool(NodeContext& c) {
-  const Term x = real_input(c, 0);
-  const bool has_channels_last = c.flag("channels_last");
-  return requantized(c, x.reduce("mean", has_channels_last ? axes_from(1, x.rank() - 1) : axes_from(2, x.rank())), 3);
+Translator linear_binary(std::string_view op_type, std::string_view name) {
+  return {op_type, 1,
+          [name](NodeContext& c) { return requantized(c, real_input(c, 0).with(name, real_input(c, 3)), 6); },
+          kMicrosoft};
 }
 
-Exprs linear_gemm(NodeContext& c) {
-  const bool transposes = c.flag("transB");
-  const Term a = centered(c, 0, 2, 0);
-  const Term b = centered(c, 3, 5, transposes ? 0 : 1);
-  Term sum = (c.flag("transA") ? a.permute({1, 0}) : a).matmul(transposes ? b.permute({1, 0}) : b);
-  if (c.has_input(6)) sum = sum + c.input(6);
-  const Term y = sum.astype(kFloat32) * (c.term(1) * c.input(4) * c.get("alpha", 1.0));
-  return c.has_input(7) ? requantized(c, y, 7) : Exprs{y};
+Term global_mean(NodeContext& c, const Term& x) {
+  return x.reduce("mean", c.flag("channels_last") ? axes_from(1, x.rank() - 1) : axes_from(2, x.rank()));
 }
 
-/// `sum` times `scale` and the scale of the columns, which is input `columns`, plus input `bias`.
-Exprs scaled_product(NodeContext& c, const Term& sum, const Term& scale, size_t columns, size_t bias) {
-  const Term y = sum.astype(kFloat32) * (scale.widened() * c.term(columns).widened());
-  return {(c.has_input(bias) ? y + c.term(bias).widened() : y).astype(scale.dtype())};
+Term window_mean(NodeContext& c, const Term& x) {
+  return c.flag("channels_last") ? average_pool(c, x.moved(-1, 1)).moved(1, -1) : average_pool(c, x);
 }
 
-Exprs dynamic_quantize_matmul(NodeContext& c) {
-  const Exprs parts = dynamic_quantize_linear(c);
-  const auto part = [&](size_t i) { return Term(c.graph(), parts[i]); };
-  return scaled_product(c, (part(0).astype(kInt32) - part(2).astype(kInt32)).matmul(centered(c, 1, 3, -1)), part(1), 2,
-                        4);
+Term mean(NodeContext& c, const Term& x) {
+  const auto axes = c.get<Ints>("axes", {});
+  return x.reduce("mean", axes.empty() ? axes_from(0, x.rank()) : axes, c.flag("keepdims", true));
 }
 
-Exprs matmul_integer_to_float(NodeContext& c) {
-  return scaled_product(c, centered(c, 0, 4, -2).matmul(centered(c, 1, 5, -1)), c.term(2), 3, 6);
+Term softmax(NodeContext& c, const Term& x) { return softmax_in_opset(c, x, "nn.softmax", c.get<int64_t>("opset")); }
+
+Exprs linear_concat(NodeContext& c) {
+  Exprs parts = {real_input(c, 2)};
+  for (size_t i = 5; i < c.input_count(); i += 3) parts.push_back(real_input(c, i));
+  return requantized(c, concatenation(c.graph(), parts, c.get<int64_t>("axis")), 0, 2);
+}
+
+Exprs linear_where(NodeContext& c) {
+  const Term chosen = real_input(c, 1);
+  return requantized(c, chosen.where(c.input(0), real_input(c, 4)), 7, 1);
 }
 
 }  // namespace
@@ -133,20 +110,19 @@ std::span<const Translator> quantization_translators() {
       {"QuantizeLinear", 10, quantize_linear},
       {"DequantizeLinear", 10, dequantize_linear},
       {"DynamicQuantizeLinear", 11, dynamic_quantize_linear},
-      {"MatMulInteger", 10,
-       [](C& c) -> Exprs { return {centered(c, 0, 2, -2).call("matmul", {centered(c, 1, 3, -1)})}; }},
-      {"ConvInteger", 10, [](C& c) -> Exprs { return {convolve(c, centered(c, 0, 2, 1), centered(c, 1, 3, 0))}; }},
-      {"QLinearMatMul", 10, linear_matmul},
-      {"QLinearConv", 10, linear_conv},
       {"QuantizeLinear", 1, quantize_linear, kMicrosoft},
       {"DequantizeLinear", 1, dequantize_linear, kMicrosoft},
-      {"QLinearAdd", 1, [](C& c) { return requantized(c, real_input(c, 0) + real_input(c, 3), 6); }, kMicrosoft},
-      {"QLinearMul", 1, [](C& c) { return requantized(c, real_input(c, 0) * real_input(c, 3), 6); }, kMicrosoft},
-      {"QLinearSigmoid", 1, [](C& c) { return requantized(c, real_input(c, 0).op("sigmoid"), 3); }, kMicrosoft},
-      {"QLinearGlobalAveragePool", 1, linear_global_average_pool, kMicrosoft},
-      {"QGemm", 1, linear_gemm, kMicrosoft},
-      {"DynamicQuantizeMatMul", 1, dynamic_quantize_matmul, kMicrosoft},
-      {"MatMulIntegerToFloat", 1, matmul_integer_to_float, kMicrosoft},
+      linear_binary("QLinearAdd", "add"),
+      linear_binary("QLinearMul", "multiply"),
+      linear_unary("QLinearSigmoid", [](C&, const Term& x) { return x.op("sigmoid"); }),
+      linear_unary("QLinearLeakyRelu",
+                   [](C& c, const Term& x) { return x.op("nn.leakyrelu", {{"alpha", c.get("alpha", 0.01)}}); }),
+      linear_unary("QLinearSoftmax", softmax),
+      linear_unary("QLinearAveragePool", window_mean),
+      linear_unary("QLinearGlobalAveragePool", global_mean),
+      linear_unary("QLinearReduceMean", mean),
+      {"QLinearConcat", 1, linear_concat, kMicrosoft},
+      {"QLinearWhere", 1, linear_where, kMicrosoft},
   };
   return translators;
 }

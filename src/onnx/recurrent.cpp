@@ -2,6 +2,7 @@
 
 #include "frontend/checks.h"
 #include "frontend/repeat.h"
+#include "onnx/quantized.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -10,6 +11,30 @@ namespace {
 
 using Activation = std::function<Term(const Term&)>;
 using Terms = std::vector<Term>;
+/// The product of a tensor with the columns of some weights, from one up to another.
+using Projection = std::function<Term(const Term&, const PrimExpr& begin, const PrimExpr& end)>;
+
+/// Input `i`, which is [directions, width, depth].
+Projection float_weights(NodeContext& c, size_t i, int direction, const PrimExprs& shape) {
+  c.graph().cast(c.input(i), shape);
+  return
+      [weights = c.term(i).at(0, direction).widened().permute({1, 0})](
+          const Term& x, const PrimExpr& begin, const PrimExpr& end) { return x.matmul(weights.slice(1, begin, end)); };
+}
+
+/// The same as codes, which are stored transposed. What they multiply is quantised first, as a whole.
+Projection quantized_weights(NodeContext& c, size_t i, int direction, const PrimExprs& shape) {
+  c.graph().cast(c.input(i), {shape[0], shape[2], shape[1]});
+  const auto own = [&](size_t input) {
+    c.graph().require_equal(c.term(input).extent(0), shape[0]);
+    return c.term(input).at(0, direction);
+  };
+  const Quantized weights{own(i), squeezed_if_single(own(6 + 2 * i)), squeezed_if_single(own(7 + 2 * i))};
+  return [weights](const Term& x, const PrimExpr& begin, const PrimExpr& end) {
+    const Quantized codes = Quantized::dynamically(x);
+    return real_product(codes, weights.columns(begin, end));
+  };
+}
 
 /// One direction of an RNN, a GRU or an LSTM.
 struct Cell {
@@ -18,7 +43,7 @@ struct Cell {
     return all.slice(all.rank() - 1, hidden * i, hidden * (i + count));
   }
   /// The product of `h` with the recurrent weights of those gates.
-  Term recurrence(const Term& h, int i, int count) const { return h.matmul(gate(weights, i, count)); }
+  Term recurrence(const Term& h, int i, int count) const { return weights(h, hidden * i, hidden * (i + count)); }
   Term activate(size_t which, const Term& x) const {
     return activations[which](clip ? x.with("maximum", -*clip).with("minimum", *clip) : x);
   }
@@ -28,8 +53,7 @@ struct Cell {
   PrimExpr hidden;
   std::span<const Activation> activations;
   std::optional<double> clip;
-  /// As [hidden, gates * hidden].
-  Term weights;
+  Projection weights;
   Term recurrent_bias;
 };
 
@@ -70,6 +94,7 @@ struct CellKind {
   int states;
   std::vector<std::string> activations;
   CellStep step;
+  bool is_quantized = false;
 };
 
 /// The last states, and then the outputs as [time, batch, hidden]. `x` is [time, batch, width].
@@ -120,12 +145,12 @@ Exprs recurrent(NodeContext& c, const CellKind& kind) {
   const bool is_batch_first = c.flag("layout");
   const auto time_first = [&](const Term& t) { return is_batch_first ? t.permute({1, 0, 2}) : t; };
   const Term x = time_first(c.term(0)).widened();
-  const PrimExpr hidden = c.find<int64_t>("hidden_size") ? PrimExpr(c.positive("hidden_size")) : c.term(2).extent(2);
+  const PrimExpr hidden = c.find<int64_t>("hidden_size") ? PrimExpr(c.positive("hidden_size"))
+                                                         : c.term(2).extent(kind.is_quantized ? 1 : 2);
   const PrimExpr width = hidden * kind.gates;
   const PrimExprs state_shape = {x.extent(1), hidden};
   const std::vector<Activation> activations = activations_of(c, kind, directions);
-  graph.cast(c.input(1), {directions, width, x.extent(2)});
-  graph.cast(c.input(2), {directions, width, hidden});
+  const auto weights = kind.is_quantized ? quantized_weights : float_weights;
 
   std::vector<Exprs> outputs(1 + kind.states);
   for (int d = 0; d < directions; ++d) {
@@ -137,14 +162,14 @@ Exprs recurrent(NodeContext& c, const CellKind& kind) {
                     hidden,
                     std::span(activations).subspan(d * count, count),
                     c.find<double>("clip"),
-                    c.term(2).at(0, d).widened().permute({1, 0}),
+                    weights(c, 2, d, {directions, width, hidden}),
                     biases.at(0, 1)};
     Exprs initial;
     for (size_t i = 5; std::ssize(initial) < kind.states; ++i) {
       initial.push_back(c.has_input(i) ? graph.cast(time_first(c.term(i)).at(0, d).widened(), state_shape)
                                        : Expr(x.like(0).broadcast_to(state_shape)));
     }
-    const Term products = x.matmul(c.term(1).at(0, d).widened().permute({1, 0})) + biases.at(0, 0);
+    const Term products = weights(c, 1, d, {directions, width, x.extent(2)})(x, 0, width) + biases.at(0, 0);
     const Terms results = run_direction(cell, kind, products, initial, way == "reverse" || d == 1);
     outputs[0].push_back(results.back().unsqueeze(1));
     for (int k = 0; k < kind.states; ++k) outputs[1 + k].push_back(results[k].unsqueeze(0));
@@ -157,8 +182,8 @@ Exprs recurrent(NodeContext& c, const CellKind& kind) {
   return results;
 }
 
-Translator recurrent(std::string_view op_type, CellKind kind) {
-  return {op_type, 7, [kind = std::move(kind)](NodeContext& c) { return recurrent(c, kind); }, {}, true};
+Translator recurrent(std::string_view op_type, int64_t since, CellKind kind, std::string_view domain = {}) {
+  return {op_type, since, [kind = std::move(kind)](NodeContext& c) { return recurrent(c, kind); }, domain, true};
 }
 
 Exprs linear_attention(NodeContext& c) {
@@ -215,9 +240,10 @@ Exprs linear_attention(NodeContext& c) {
 
 std::span<const Translator> recurrent_translators() {
   static const Translator translators[] = {
-      recurrent("RNN", {1, 1, {"Tanh"}, rnn_step}),
-      recurrent("GRU", {3, 1, {"Sigmoid", "Tanh"}, gru_step}),
-      recurrent("LSTM", {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}),
+      recurrent("RNN", 7, {1, 1, {"Tanh"}, rnn_step}),
+      recurrent("GRU", 7, {3, 1, {"Sigmoid", "Tanh"}, gru_step}),
+      recurrent("LSTM", 7, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}),
+      recurrent("DynamicQuantizeLSTM", 1, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step, true}, kMicrosoft),
       with_control_flow("LinearAttention", 27, linear_attention),
   };
   return translators;

@@ -12,18 +12,25 @@ Exprs constant(NodeContext& c) {
     return {make_constant(Tensor::scalar(Scalar::of(kFloat32, *value)))};
   if (const auto values = c.find<Ints>("value_ints")) return {constant_vector(kInt64, *values)};
   if (const auto values = c.find<std::vector<double>>("value_floats")) return {constant_vector(kFloat32, *values)};
-  c.ignore("value");
+  if (const std::optional<Term> value = c.find_constant("value")) return {*value};
   c.require_all_read();
-  return {make_constant(c.get<Tensor>("value"))};
+  throw Error(codes::kInvalidModel, {}, "the attribute `value` is missing");
 }
 
 Exprs constant_of_shape(NodeContext& c) {
-  const Tensor value = c.get("value", Tensor::scalar({kFloat32})).reshaped({});
-  return {c.op("broadcast_to", {make_constant(value), make_shape(c.graph().extents_in(c.input(0)))})};
+  const std::optional<Term> given = c.find_constant("value");
+  const Term value = given ? given->reshape({}) : Term::scalar(c.graph(), 0, kFloat32);
+  return {c.op("broadcast_to", {value, make_shape(c.graph().extents_in(c.input(0)))})};
+}
+
+/// Of the first input, whatever its elements are.
+const PrimExprs& input_shape(NodeContext& c) {
+  c.small_type(0);
+  return shape_of(c.input(0));
 }
 
 Exprs shape(NodeContext& c) {
-  const PrimExprs& all = shape_of(c.input(0));
+  const PrimExprs& all = input_shape(c);
   const auto bound = [&](std::string_view name, int64_t fallback) {
     return *slice_bound(all.size(), c.opset() < 15 ? fallback : c.get(name, fallback), 1).as_int();
   };
@@ -31,7 +38,7 @@ Exprs shape(NodeContext& c) {
   return {c.graph().vector_of(subrange(all, start, std::max(start, bound("end", std::ssize(all)))))};
 }
 
-Exprs size(NodeContext& c) { return {c.graph().reshape(c.graph().vector_of({product(shape_of(c.input(0)))}), {})}; }
+Exprs size(NodeContext& c) { return {c.graph().reshape(c.graph().vector_of({product(input_shape(c))}), {})}; }
 
 /// `target`, with the extent that is -1 worked out.
 PrimExprs completed(Analyzer& analyzer, const PrimExprs& target, const PrimExpr& volume) {
@@ -255,18 +262,18 @@ std::span<const Translator> shape_translators() {
       {"ConstantOfShape", 9, constant_of_shape},
       {"Shape", 1, shape},
       {"Size", 1, size},
-      {"Reshape", 5, reshape},
-      {"Flatten", 1, flatten},
-      {"Squeeze", 1, squeeze},
-      {"Unsqueeze", 1, unsqueeze},
-      {"Expand", 8, expand},
-      {"Slice", 1, slice},
-      {"Split", 2, split},
-      {"Transpose", 1, transpose},
-      {"Concat", 4, concat},
-      gather("Gather", 1, "take", "axis"),
-      gather("GatherElements", 11, "gather_elements", "axis"),
-      gather("GatherND", 11, "gather_nd", "batch_dims"),
+      moving({"Reshape", 5, reshape}),
+      moving({"Flatten", 1, flatten}),
+      moving({"Squeeze", 1, squeeze}),
+      moving({"Unsqueeze", 1, unsqueeze}),
+      moving({"Expand", 8, expand}),
+      moving({"Slice", 1, slice}),
+      moving({"Split", 2, split}),
+      moving({"Transpose", 1, transpose}),
+      moving({"Concat", 4, concat}),
+      moving(gather("Gather", 1, "take", "axis")),
+      moving(gather("GatherElements", 11, "gather_elements", "axis")),
+      moving(gather("GatherND", 11, "gather_nd", "batch_dims")),
   };
   return translators;
 }

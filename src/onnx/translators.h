@@ -30,6 +30,10 @@ inline Translator with_control_flow(std::string_view op_type, int64_t since, Exp
 Translator formula(std::string_view op_type, int64_t since, Term (*of)(NodeContext&, const Term&),
                    std::string_view domain = {});
 
+/// `translator`, for an operator that only moves the elements of input `data` and others like it. So it takes small
+/// types too.
+Translator moving(Translator translator, size_t data = 0);
+
 /// Every entry, by domain, operator and version.
 std::span<const Translator* const> all_translators();
 /// The entry for an operator at that version of its domain, or null.
@@ -37,11 +41,14 @@ const Translator* find_translator(std::string_view domain, std::string_view op_t
 
 // Each family is one table, in the file of its name.
 std::span<const Translator> attention_translators();
+std::span<const Translator> block_weight_translators();
 std::span<const Translator> control_translators();
 std::span<const Translator> detection_translators();
 std::span<const Translator> elementwise_translators();
 std::span<const Translator> experimental_translators();
+std::span<const Translator> gguf_translators();
 std::span<const Translator> indexing_translators();
+std::span<const Translator> integer_product_translators();
 std::span<const Translator> math_translators();
 std::span<const Translator> microsoft_translators();
 std::span<const Translator> microsoft_attention_translators();
@@ -57,8 +64,12 @@ std::span<const Translator> window_translators();
 
 // Pieces that several families share.
 
-/// The convolution that the attributes of the node describe.
-Term convolve(NodeContext& c, const Term& x, const Term& weight);
+/// The convolution that the attributes of the node describe. With a `zero` point, `x` holds codes.
+Term convolve(NodeContext& c, const Term& x, const Term& weight, const std::optional<Term>& zero = std::nullopt);
+/// The pool that they describe.
+Term average_pool(NodeContext& c, const Term& x);
+/// The operator `name` along the node's axis. Before opset 13, all the axes from that on count as one.
+Term softmax_in_opset(NodeContext& c, const Term& x, std::string_view name, int64_t opset);
 /// The attribute `name`: `count` integers, each at least `least`, which is also the default.
 Ints list_of(NodeContext& c, std::string_view name, int count, int64_t least);
 /// The result of the node as a Gemm, before it is rounded to the dtype of its inputs.

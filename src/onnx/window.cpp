@@ -1,6 +1,7 @@
 // ONNX operators that slide a window over the spatial axes: convolutions and pools.
 
 #include "frontend/checks.h"
+#include "onnx/quantized.h"
 #include "onnx/translators.h"
 #include "ops/common.h"
 
@@ -13,6 +14,16 @@ constexpr int kLeading = 2;
 int spatial_rank(const Term& x) {
   if (x.rank() > kLeading && x.rank() <= kLeading + 3) return x.rank() - kLeading;
   throw Error(codes::kUnsupported, {}, "the data must have 1 to 3 spatial axes, but has rank {}", x.rank());
+}
+
+/// `widths` has what goes before and after each axis in turn.
+Term padded_by(const Term& x, const Ints& widths, const Term& fill) {
+  if (const auto* constant = Expr(fill)->as<ConstantNode>(); constant && fill.rank() == 0)
+    return x.op("nn.pad", {{"pad_width", widths}, {"pad_value", constant->value.get(0).as_double()}});
+  const auto side = [&](int which) {
+    return mapped(all_axes(x.rank()), [&](int axis) { return PrimExpr(widths[2 * axis + which]); });
+  };
+  return x.pad(side(0), side(1), fill);
 }
 
 /// The attributes that all these operators share.
@@ -89,8 +100,7 @@ struct Window {
       const PrimExpr windows = ceildiv(x.extent(kLeading + axis), strides[axis]);
       ends.push_back(graph.analyzer().simplify(begins.back() + (windows - 1) * strides[axis] + reach));
     }
-    const double value = Expr(fill)->to<ConstantNode>().value.get(0).as_double();
-    return x.op("nn.pad", {{"pad_width", widths}, {"pad_value", value}})
+    return padded_by(x, widths, fill)
         .call("strided_slice", {tuple_of(axes), tuple_of(begins), tuple_of(ends)}, {{"assume_inbound", true}});
   }
 
@@ -199,14 +209,24 @@ Term peak_positions(const Pool& pool, const Term& x, const Term& peaks, bool is_
   return first + planes.along(0, x.rank()) * volume;
 }
 
+Term window_peaks(Pool& pool, const Term& x) {
+  const Term lowest(x.graph(), make_constant(Tensor::scalar(least_value(x.dtype())->value)));
+  return pool.run("max", pool.settle_padding(x, lowest).value_or(x));
+}
+
 Exprs max_pool(NodeContext& c) {
   const Term x = c.term(0);
   const bool is_column_major = c.flag("storage_order");
   Pool pool(c, x);
-  const Term lowest(c.graph(), make_constant(Tensor::scalar(least_value(x.dtype())->value)));
-  const Term peaks = pool.run("max", pool.settle_padding(x, lowest).value_or(x));
+  const Term peaks = window_peaks(pool, x);
   if (!c.wants_output(1)) return {peaks};
   return {peaks, peak_positions(pool, x, peaks, is_column_major)};
+}
+
+Exprs channels_last_max_pool(NodeContext& c) {
+  const Term x = c.term(0).moved(-1, 1);
+  Pool pool(c, x);
+  return {window_peaks(pool, x).moved(1, -1)};
 }
 
 Exprs max_unpool(NodeContext& c) {
@@ -304,23 +324,6 @@ Exprs deform_conv(NodeContext& c) {
   return {y.astype(c.term(0).dtype())};
 }
 
-Term average_pool(NodeContext& c, const Term& x) {
-  Pool pool(c, x);
-  const bool counts_padding = c.flag("count_include_pad");
-  for (int axis = 0; axis < pool.rank && counts_padding && pool.rounds_up; ++axis) {
-    const PrimExpr room = x.extent(kLeading + axis) + pool.pads[axis] + pool.pads[pool.rank + axis] - pool.span(axis);
-    if (pool.dilations[axis] == 1 || c.graph().analyzer().can_prove_divisible(room, pool.strides[axis])) continue;
-    throw Error(codes::kUnsupportedAttribute, {},
-                "`dilations` with `ceil_mode` and `count_include_pad` is not supported where a window can overhang")
-        .help("ONNX's tests count what overhangs and ONNX Runtime does not; give it as `pads` to have it counted");
-  }
-  const std::optional<Term> padded = pool.settle_padding(x, x.like(0));
-  const Term mean = pool.run("avg", padded.value_or(x), counts_padding);
-  if (!padded || counts_padding) return mean;
-  const Term ones = x.like(1).broadcast_to(concatenated({1, 1}, subrange(x.shape(), kLeading)));
-  return mean / pool.run("avg", pool.settle_padding(ones, x.like(0)).value_or(ones));
-}
-
 Exprs lp_pool(NodeContext& c) {
   const auto p = static_cast<double>(c.get<int64_t>("p", 2));
   const Term x = c.term(0).widened().op("abs").with("power", p);
@@ -371,9 +374,27 @@ Ints list_of(NodeContext& c, std::string_view name, int count, int64_t least) {
               tuple_text(values));
 }
 
-Term convolve(NodeContext& c, const Term& x, const Term& weight) {
+Term average_pool(NodeContext& c, const Term& x) {
+  Pool pool(c, x);
+  const bool counts_padding = c.flag("count_include_pad");
+  for (int axis = 0; axis < pool.rank && counts_padding && pool.rounds_up; ++axis) {
+    const PrimExpr room = x.extent(kLeading + axis) + pool.pads[axis] + pool.pads[pool.rank + axis] - pool.span(axis);
+    if (pool.dilations[axis] == 1 || c.graph().analyzer().can_prove_divisible(room, pool.strides[axis])) continue;
+    throw Error(codes::kUnsupportedAttribute, {},
+                "`dilations` with `ceil_mode` and `count_include_pad` is not supported where a window can overhang")
+        .help("ONNX's tests count what overhangs and ONNX Runtime does not; give it as `pads` to have it counted");
+  }
+  const std::optional<Term> padded = pool.settle_padding(x, x.like(0));
+  const Term mean = pool.run("avg", padded.value_or(x), counts_padding);
+  if (!padded || counts_padding) return mean;
+  const Term ones = x.like(1).broadcast_to(concatenated({1, 1}, subrange(x.shape(), kLeading)));
+  return mean / pool.run("avg", pool.settle_padding(ones, x.like(0)).value_or(ones));
+}
+
+Term convolve(NodeContext& c, const Term& x, const Term& weight, const std::optional<Term>& zero) {
   Window window = window_of_weight(c, x, weight);
-  const Term padded = window.settle_padding(x, x.like(0)).value_or(x);
+  Term padded = window.settle_padding(x, zero ? *zero : x.like(0)).value_or(x);
+  if (zero) padded = centered(padded, *zero);
   Attrs attrs = window.attrs();
   attrs.set("groups", c.get<int64_t>("group", 1));
   Term y = padded.call(strf("nn.conv{}d", window.rank), {weight}, attrs);
@@ -394,6 +415,7 @@ std::span<const Translator> window_translators() {
       {"DeformConv", 19, deform_conv},
       {"Col2Im", 18, columns_to_image},
       {"MaxPool", 1, max_pool},
+      {"NhwcMaxPool", 1, channels_last_max_pool, kMicrosoft},
       {"MaxUnpool", 9, max_unpool},
       formula("AveragePool", 7, average_pool),
       {"LpPool", 2, lp_pool},
