@@ -52,7 +52,9 @@ FORMS: dict[str, Callable[[Path, Path, Feed], None]] = {
     "dynamic": lambda source, result, _: quantization.quantize_dynamic(source, result),
     "QDQ": _static(per_channel=True, activation_type=quantization.QuantType.QUInt8),
     "signed QDQ": _static(),
-    "QOperator": _static(quant_format=quantization.QuantFormat.QOperator, activation_type=quantization.QuantType.QUInt8),
+    "QOperator": _static(
+        quant_format=quantization.QuantFormat.QOperator, activation_type=quantization.QuantType.QUInt8
+    ),
     "float16": _halved,
     "MatMulNBits": _in_blocks(is_symmetric=False),
     "MatMulNBits with 8-bit activations": _in_blocks(is_symmetric=True, accuracy_level=4),

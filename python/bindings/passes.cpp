@@ -46,12 +46,14 @@ nb::object evaluate_function(nb::handle model, const std::string& name, const nb
 }
 
 nb::object transform(nb::handle model, nb::handle context, const std::string& name, const std::string& target,
-                     const std::string& function, const std::map<std::string, int64_t>& dims, const nb::dict& params) {
+                     const std::string& function, const std::map<std::string, int64_t>& dims, const nb::dict& params,
+                     const std::string& quantize) {
   const Module module = to_module(from_python(model));
   PassOptions options{.target = Target::named(target),
                       .dims = dims,
                       .function = function,
-                      .plan_seed = BridgedContext(context).plan_seed};
+                      .plan_seed = BridgedContext(context).plan_seed,
+                      .quantization = quantize.empty() ? Quantization::kNone : quantization_named(quantize)};
   for (const auto& [key, array] : params) {
     const auto param = nb::cast<std::string>(key);
     options.params[param] = to_value(array, {.name = param, .kind = Parameter::Kind::kTensor}).tensor().clone();

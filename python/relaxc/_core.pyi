@@ -90,6 +90,7 @@ def transform(
     function: str,
     dims: dict[str, int],
     params: dict[str, Any],
+    quantize: str,
     /,
 ) -> Any: ...
 def run_passes(module: Node, passes: list[Any], context: object, only_enabled: bool, /) -> Any: ...

@@ -67,7 +67,7 @@ Program compile_program(const Module& module, const CompileOptions& options) {
 std::shared_ptr<const Executable> compile(const Module& module, const CompileOptions& options, int threads) {
   Program program = compile_program(module, options);
   return program.cpu.unmet().empty() ? Executable::load(std::move(program), threads)
-                                           : Executable::for_another_machine(std::move(program));
+                                     : Executable::for_another_machine(std::move(program));
 }
 
 }  // namespace relaxc

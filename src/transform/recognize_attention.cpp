@@ -25,7 +25,10 @@ struct Mixture {
   P softmax = P::call("nn.softmax", {(scores + bias).with_uses(1) | scores});
   /// This is how a row that is masked throughout is made to attend to nothing.
   P guarded = P::call("where", {P::call("isnan", {softmax}).with_uses(1), 0, softmax.with_uses(2)});
-  P whole = P::call("matmul", {(guarded | softmax).with_uses(1), values});
+  P weights = (guarded | softmax).with_uses(1);
+  /// A model in 16 bits often takes its softmax in float32, and casts that back. Attention does not round there.
+  P rounded = P::call("astype", {weights}).with_uses(1);
+  P whole = P::call("matmul", {weights | P::call("astype", {rounded}).with_uses(1), values});
 };
 
 /// A tensor times a constant, or over one, that nothing else uses.
@@ -137,6 +140,9 @@ Expr recognize(const Graph& graph, const Expr& value) {
   return Captures::find(graph, mixture.whole, value, [&](const Captures& found) -> Expr {
     const int64_t axis = found.call(mixture.softmax).attrs["axis"].as_int().value_or(0);
     if (!plain_matmul(&found.call(mixture.whole)) || (axis + kRank) % kRank != kRank - 1) return {};
+    if (const Expr rounded = found[mixture.rounded];
+        rounded && (!dtype_of(rounded).is_float() || dtype_of(found[mixture.weights]) != dtype_of(value)))
+      return {};
     return attend(graph, found[mixture.scores], found[mixture.bias], found[mixture.values],
                   static_cast<bool>(found[mixture.guarded]));
   });

@@ -8,14 +8,25 @@ namespace {
 
 class Multiplier {
  public:
-  Multiplier(const Graph& graph, const CallNode& call, DType data_dtype) : graph_(graph), call_(call), data_dtype_(data_dtype) {}
+  Multiplier(const Graph& graph, const CallNode& call, DType data_dtype)
+      : graph_(graph), call_(call), data_dtype_(data_dtype) {}
 
   Expr rewrite() const {
+    if (call_.is_op("quantize") || call_.is_op("dequantize")) return with_arguments();
     if (!call_.is_op("matmul") && !call_.op()->is(Trait::kConvolution)) return {};
     return dtype_of(&call_) == kInt32 ? product_of_integers() : product_of_reals();
   }
 
  private:
+  /// A scale of 1 and a zero point of 0 are better known, since they then cost nothing.
+  Expr with_arguments() const {
+    if (call_.args[0]->is<ConstantNode>() || known_extents(&call_).empty()) return {};
+    Exprs args = call_.args;
+    if (as_scalar(args[1], 0).value_or(1) != 1) args[1] = as_argument(args[1]);
+    if (as_scalar(args[2], 0).value_or(0) != 0) args[2] = as_argument(args[2]);
+    return args == call_.args ? Expr() : call_op(call_.op()->name, args, call_.attrs);
+  }
+
   Expr product_of_integers() const {
     const CallNode* data = graph_.call(call_.args[0], "builtin.subtract_zero_point");
     const CallNode* weights = graph_.call(call_.args[1], "builtin.subtract_zero_point");

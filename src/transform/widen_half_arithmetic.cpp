@@ -51,12 +51,12 @@ Type widened(const Type& type) {
   return edit(type->to<TensorType>(), [](TensorType& tensor) { tensor.dtype = kFloat32; });
 }
 
-/// Positions are found before rounding makes ties.
+/// Positions are found before rounding makes ties, and codes before it moves one.
 bool can_read_wide(const Expr& value) {
   const auto* call = value->as<CallNode>();
   if (!call || std::ranges::none_of(call->args, [](const Expr& arg) { return is_half(arg->type); })) return false;
-  return call->is_op("argmax") || call->is_op("argmin") || call->is_op("argsort") || call->is_op("quantize") ||
-         (call->is_op("matmul") && is_float32(call->type));
+  return call->is_op("argmax") || call->is_op("argmin") || call->is_op("argsort") || call->is_op("isnan") ||
+         call->is_op("quantize") || (call->is_op("matmul") && is_float32(call->type));
 }
 
 Link link_of(const Binding& binding) {

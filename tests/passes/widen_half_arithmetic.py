@@ -41,7 +41,8 @@ class Module:
 #|     def chain(x: R.Tensor(("n", 8), "float16"), w: R.Tensor((8, 8), "float16")) -> R.Tensor((8,), "float16"):
 #|         n = T.int64()
 #|         with R.dataflow():
-#|             product: R.Tensor((n, 8), "float32") = R.matmul(x, w, out_dtype="float32")
+#|             lv: R.Tensor((n, 8), "float32") = R.astype(x, dtype="float32")
+#|             product: R.Tensor((n, 8), "float32") = R.matmul(lv, w, out_dtype="float32")
 #|             turned: R.Tensor((8, n), "float32") = R.permute_dims(product)
 #|             square: R.Tensor((8, n), "float32") = R.power(turned, R.const(2.0, "float32"))
 #|             mean: R.Tensor((8,), "float32") = R.mean(square, axis=[1])

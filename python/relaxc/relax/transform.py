@@ -70,9 +70,12 @@ def _native(
     function: str = "",
     dims: dict[str, int] | None = None,
     params: dict[str, Any] | None = None,
+    quantize: str | None = None,
 ) -> Pass:
     return ModulePass(
-        lambda mod, context: _core.transform(mod, context, name, target, function, dims or {}, params or {}),
+        lambda mod, context: _core.transform(
+            mod, context, name, target, function, dims or {}, params or {}, quantize or ""
+        ),
         PassInfo(0, name),
     )
 
@@ -114,8 +117,10 @@ ResolveGlobals = _plain("ResolveGlobals", "Ties each global to the module's func
 RewriteDataflowReshape = _plain("RewriteDataflowReshape", "Replaces kernels that only reshape with views.")
 ShareComputations = _plain("ShareComputations", "As `EliminateCommonSubexpr`, but packed calls and callbacks stay.")
 SimplifyDataMovement = _plain("SimplifyDataMovement", "Merges neighbouring transposes and reshapes.")
+SinkDequantize = _plain("SinkDequantize", "Moves the codes of a quantised tensor in place of its floats.")
 StoreDiagonals = _plain("StoreDiagonals", "Computes a bias by relative position once for each distance.")
 ToNonDataflow = _plain("ToNonDataflow", "Dissolves dataflow blocks.")
+UseIntegerProducts = _plain("UseIntegerProducts", "Computes products of quantised tensors on their codes.")
 WidenHalfArithmetic = _plain("WidenHalfArithmetic", "Carries chains of float16 and bfloat16 arithmetic in float32.")
 
 
@@ -191,6 +196,11 @@ def LegalizeOps(
         return _native("LegalizeOps")._transform(module, context)
 
     return ModulePass(run, PassInfo(0, "LegalizeOps"))
+
+
+def QuantizeWeights(quantize: str | None = None) -> Pass:
+    """Narrows float weights, as `relaxc.compile` does with this `quantize`. With `None` it does nothing."""
+    return _native("QuantizeWeights", quantize=quantize)
 
 
 def ScheduleKernels(target: str = "host") -> Pass:

@@ -95,8 +95,13 @@ std::optional<bool> takes_left_codes(const PlanBuilder& builder, const Stage& pr
   if (!before || !has_read(before->left, producer.output) || !before->left->dtype.is_float()) return std::nullopt;
   const std::optional<Contraction> roles = as_contraction(with_value_inlined(consumer, producer));
   const Axes& depth = consumer.reduction.value().axes;
-  const std::optional<CodedFactor> left = roles ? find_code(roles->left, depth.back().var) : std::nullopt;
-  if (!roles || !left) return std::nullopt;
+  if (!roles) return std::nullopt;
+  const PrimVar block = prim_var("block");
+  const PrimExpr in_block = rewrite(roles->left, [&](const PrimExpr& e) {
+    return e->kind == kFloorDiv && e->operands[0] == depth.back().var ? block : e;
+  });
+  const std::optional<CodedFactor> left = find_code(in_block, depth.back().var);
+  if (!left) return std::nullopt;
   const std::optional<Affine> affine =
       left->code->dtype == kInt8 && depth.size() == 1 ? as_affine(*left) : std::nullopt;
   const auto is_zero = [&](const PrimExpr& load) { return builder.buffers.is_zero(load->buffer); };
