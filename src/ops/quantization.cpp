@@ -52,8 +52,10 @@ Type infer_quantize(TypeContext& c) {
 
 PrimExpr quantize(LoopContext& c, Indices i) {
   const PrimExpr steps = widened(c.input(0)[i]) / widened(parameter(c, 1, i));
-  return (c.result_dtype().is_float() ? steps : unary(PrimKind::kNearbyint, steps)) +
-         cast(steps->dtype, parameter(c, 2, i));
+  const PrimExpr zero = cast(steps->dtype, parameter(c, 2, i));
+  if (c.result_dtype().is_float()) return steps + zero;
+  const PrimExpr whole = unary(PrimKind::kNearbyint, steps);
+  return zero->kind == PrimKind::kConst && zero->value.is_zero() ? whole : whole + zero;
 }
 
 Type infer_dequantize(TypeContext& c) {

@@ -30,8 +30,6 @@ int64_t converted_axis(const CallNode& conversion) {
   return axis < 0 ? axis + conversion.type->to<TensorType>().rank : axis;
 }
 
-Expr as_argument(const Expr& constant) { return make_constant(constant->to<ConstantNode>().value.reshaped({1})); }
-
 DType data_dtype_for(const Target& target) {
   return target.dot_unit(kInt8, kInt8) && !target.dot_unit(kUInt8, kInt8) ? kInt8 : kUInt8;
 }

@@ -20,10 +20,6 @@ const CallNode* as_float_widening(const Graph& graph, const Expr& expr);
 /// The axis of a `quantize` or a `dequantize` of known rank, counted from the front.
 int64_t converted_axis(const CallNode& conversion);
 
-/// A constant of rank 0 as a vector of one element. Kernels take that as an argument, and not into their code, so
-/// layers that differ only in such numbers share one.
-Expr as_argument(const Expr& constant);
-
 /// The bytes that the dot units of `target` multiply best by weights in int8.
 DType data_dtype_for(const Target& target);
 

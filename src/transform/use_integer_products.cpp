@@ -6,6 +6,9 @@
 namespace relaxc {
 namespace {
 
+/// A constant of rank 0 as a vector, which a kernel takes as an argument and not into its code.
+Expr as_argument(const Expr& constant) { return make_constant(constant->to<ConstantNode>().value.reshaped({1})); }
+
 class Multiplier {
  public:
   Multiplier(const Graph& graph, const CallNode& call, DType data_dtype)
@@ -18,10 +21,30 @@ class Multiplier {
   }
 
  private:
+  /// `x` times a positive number, if the scales and biases from which it is made can take that in. Otherwise null.
+  Expr scaled(const Expr& x, const Expr& factor) const {
+    const auto times = [&](const Expr& y) { return call_op("multiply", {y, factor}); };
+    if (x->is<ConstantNode>()) return times(x);
+    if (const CallNode* real = graph_.call(x, "dequantize"); real && dtype_of(real->args[1]) == dtype_of(factor))
+      return call_op("dequantize", {real->args[0], times(real->args[1]), real->args[2]}, real->attrs);
+    if (const CallNode* product = graph_.sole_use(x, "multiply")) {
+      const CallNode* sum = graph_.call(product->args[0], "astype");
+      return sum && dtype_of(sum->args[0]) == kInt32 ? call_op("multiply", {product->args[0], times(product->args[1])}) : Expr();
+    }
+    const CallNode* inner = graph_.sole_use(x, "add");
+    if (!inner) inner = graph_.sole_use(x, "nn.relu");
+    const Exprs parts = inner ? mapped(inner->args, [&](const Expr& part) { return scaled(part, factor); }) : Exprs(1);
+    return contains(parts, Expr()) ? Expr() : call_op(inner->op()->name, parts);
+  }
+
   /// A scale of 1 and a zero point of 0 are better known, since they then cost nothing.
   Expr with_arguments() const {
     if (call_.args[0]->is<ConstantNode>() || known_extents(&call_).empty()) return {};
     Exprs args = call_.args;
+    const CallNode* steps = call_.is_op("quantize") ? graph_.sole_use(args[0], "multiply") : nullptr;
+    if (steps && as_scalar(steps->args[1], 0) > 0 && as_scalar(args[1], 0) == 1) {
+      if (const Expr absorbed = scaled(steps->args[0], steps->args[1])) args[0] = absorbed;
+    }
     if (as_scalar(args[1], 0).value_or(1) != 1) args[1] = as_argument(args[1]);
     if (as_scalar(args[2], 0).value_or(0) != 0) args[2] = as_argument(args[2]);
     return args == call_.args ? Expr() : call_op(call_.op()->name, args, call_.attrs);
@@ -63,10 +86,13 @@ class Multiplier {
     const Expr sum = integer_product(graph_, call_, {data->args[0], own[1]}, {weights->args[0], own[3]}, data_dtype_);
     if (!sum) return {};
     const auto real = [](const Expr& x) { return call_op("astype", {x}, {{"dtype", kFloat32}}); };
-    const PrimExprs channels = known_extents(own[2]);
-    const Expr by_channel = is_matmul || channels.empty()
-                                ? own[2]
-                                : call_op("reshape", {own[2], make_shape(subrange(channels, 0, channels.size() - 1))});
+    // One scale for all the channels is repeated, so that it too is an argument.
+    const PrimExprs kernel = known_extents(weights);
+    PrimExprs channels(is_matmul ? 1 : kernel.size() - 1, 1);
+    channels[0] = is_matmul ? kernel.back() : kernel[0];
+    const Expr by_channel = product(known_extents(own[2])).is_int(1)
+                                ? call_op("broadcast_to", {call_op("reshape", {own[2], make_shape({})}), make_shape(channels)})
+                                : (is_matmul ? own[2] : call_op("reshape", {own[2], make_shape(channels)}));
     return call_op("multiply", {real(sum), call_op("multiply", {real(own[0]), real(by_channel)})});
   }
 

@@ -35,12 +35,15 @@ Predicate predicate_of(PrimKind comparison, DType dtype) {
 
 Value* ExprEmitter::emit_operation(const PrimExpr& expr) {
   const DType dtype = expr->operands[0]->dtype;
+  for (const size_t side : {1, 0}) {
+    if (plain_form(expr->kind) != kAdd || !is_dot(expr->operands[side]->kind)) continue;
+    const PrimExpr& dot = expr->operands[side];
+    Value* const sum = emit(expr->operands[1 - side]);
+    Value* const first = emit(dot->operands[0]);
+    return add_dots(dot->kind, sum, first, emit(dot->operands[1]));
+  }
   Value* const a = emit(expr->operands[0]);
   if (is_dot(expr->kind)) return add_dots(expr->kind, nullptr, a, emit(expr->operands[1]));
-  if (const PrimExpr& term = expr->operands.back(); plain_form(expr->kind) == kAdd && is_dot(term->kind)) {
-    Value* const first = emit(term->operands[0]);
-    return add_dots(term->kind, a, first, emit(term->operands[1]));
-  }
   if (is_lane_reduction(expr->kind)) return reduce_lanes(combiner_of(expr->kind), dtype, a);
   return apply(expr->kind, dtype, a, expr->operands.size() > 1 ? emit(expr->operands[1]) : nullptr);
 }
@@ -221,18 +224,36 @@ Value* ExprEmitter::reduce_lanes(PrimKind combiner, DType dtype, Value* vector) 
   return result;
 }
 
+/// For integers of up to 16 bits, both of whose ends are floats. NaN becomes 0.
+Value* ExprEmitter::clamp_to(Value* value, DType to) {
+  const auto number = [&](const Scalar& x) { return llvm::ConstantFP::get(value->getType(), x.as_double()); };
+  Value* const lowest = number(Scalar::lowest(to.element()));
+  Value* const highest = number(Scalar::highest(to.element()));
+  // Each of these selections is one instruction, and the first sends NaN to `lowest`.
+  if (to.is_signed()) value = ir.CreateSelect(ir.CreateFCmpORD(value, value), value, number({}));
+  value = ir.CreateSelect(ir.CreateFCmpOGT(value, lowest), value, lowest);
+  return ir.CreateSelect(ir.CreateFCmpOLT(value, highest), value, highest);
+}
+
+Value* ExprEmitter::emit_cast(const PrimExpr& cast) {
+  const PrimExpr& operand = cast->operands[0];
+  const DType to = cast->dtype;
+  if (operand->kind != kNearbyint || operand->dtype.element() != kFloat32 || !to.is_integer() || to.bits > 16)
+    return convert(emit(operand), operand->dtype, to);
+  // Adding this rounds a small number to an integer, and leaves that in the lowest bits.
+  constexpr double kShifter = 0x1.8p23;
+  Value* const within = clamp_to(emit(operand->operands[0]), to);
+  Value* const shifted = ir.CreateFAdd(within, llvm::ConstantFP::get(within->getType(), kShifter));
+  return ir.CreateTrunc(ir.CreateBitCast(shifted, register_type(kInt32.with_lanes(to.lanes))), register_type(to));
+}
+
 /// LLVM's own saturating conversions take a vector apart.
 Value* ExprEmitter::saturate(Value* value, DType to) {
   const auto number = [&](double x) { return llvm::ConstantFP::get(value->getType(), x); };
   const double beyond = std::ldexp(1, to.is_signed() ? to.bits - 1 : to.bits);
   Value* const lowest = number(to.is_signed() ? -beyond : 0);
-  if (to.bits <= 16) {
-    // Both ends are floats exactly, and each of these selections is one instruction. The first sends NaN to `lowest`.
-    Value* const known = to.is_signed() ? ir.CreateSelect(ir.CreateFCmpORD(value, value), value, number(0)) : value;
-    Value* const above = ir.CreateSelect(ir.CreateFCmpOGT(known, lowest), known, lowest);
-    Value* const within = ir.CreateSelect(ir.CreateFCmpOLT(above, number(beyond - 1)), above, number(beyond - 1));
-    return ir.CreateTrunc(ir.CreateFPToSI(within, register_type(kInt32.with_lanes(to.lanes))), register_type(to));
-  }
+  if (to.bits <= 16)
+    return ir.CreateTrunc(ir.CreateFPToSI(clamp_to(value, to), register_type(kInt32.with_lanes(to.lanes))), register_type(to));
   Value* const raised = ir.CreateSelect(ir.CreateFCmpOLT(value, lowest), lowest, value);
   Value* const fitting = ir.CreateSelect(ir.CreateFCmpOLT(value, number(beyond)), raised, number(0));
   llvm::Type* const type = register_type(to);

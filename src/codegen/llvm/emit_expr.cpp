@@ -90,7 +90,7 @@ Value* ExprEmitter::emit(const PrimExpr& expr) {
           ir.CreateMul(splat(emit(operands[1]), lanes), ir.CreateStepVector(register_type(expr->dtype)));
       return ir.CreateAdd(splat(emit(operands[0]), lanes), steps);
     }
-    case PrimKind::kCast: return convert(emit(operands[0]), operands[0]->dtype, expr->dtype);
+    case PrimKind::kCast: return emit_cast(expr);
     case PrimKind::kReinterpret: {
       if (expr->dtype.is_handle() || operands[0]->dtype.is_handle()) {
         throw Error(codes::kUnsupported, expr->span, "an address cannot be reinterpreted in compiled code");

@@ -87,6 +87,8 @@ class ExprEmitter {
   llvm::Value* call_libm(std::string name, llvm::Value* a, llvm::Value* b);
   llvm::Value* reduce_lanes(PrimKind combiner, DType dtype, llvm::Value* vector);
   llvm::Value* convert(llvm::Value* value, DType from, DType to);
+  llvm::Value* emit_cast(const PrimExpr& cast);
+  llvm::Value* clamp_to(llvm::Value* value, DType to);
   llvm::Value* saturate(llvm::Value* value, DType to);
   llvm::Value* round_to(llvm::Value* value, DType dtype);
 

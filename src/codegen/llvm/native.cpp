@@ -74,7 +74,10 @@ LlvmPtr<llvm::TargetMachine> make_machine(const Target& target) {
   const std::string triple(target.triple);
   const llvm::Target* const backend = llvm::TargetRegistry::lookupTarget(triple, problem);
   RELAXC_ASSERT(backend);
-  const std::string features = join(mapped(target.extensions, [](const std::string& name) { return "+" + name; }), ",");
+  std::string features;
+  for (const std::string& name : target.extensions) features += strf("+{},", name);
+  // LLVM would take these apart to shorten chains, but schedules keep enough sums to hide them.
+  if (triple.starts_with("x86")) features += "+fast-dpwssd";
   return LlvmPtr<llvm::TargetMachine>(
       backend->createTargetMachine(triple, target.cpu, features, {}, llvm::Reloc::PIC_));
 }
