@@ -1,4 +1,4 @@
-"""ONNX's floats of 8 bits and narrower types. A compiled model has their codes, one to a byte; NumPy has `ml_dtypes`."""
+"""ONNX's small types. A compiled model has their codes, one to a byte, and NumPy has them from `ml_dtypes`."""
 
 from typing import Any
 

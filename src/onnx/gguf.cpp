@@ -1,5 +1,5 @@
-// DequantizePacked, on the blocks of GGUF files. One kernel, which folds if the bytes are constant, sorts each block's
-// fields into packed codes, scales and offsets. Those are then weights like any others.
+// Operators on the blocks of GGUF files. One kernel, which folds if the bytes are constant, sorts each block's fields
+// into packed codes, scales and offsets. Those are then weights like any others.
 
 #include "onnx/quantized.h"
 #include "onnx/translators.h"
@@ -41,6 +41,8 @@ using Reader = PrimExpr (*)(const Block&, const PrimExpr&);
 /// Element `i` is `(code(i) - zero) * scale(i / group) + offset(i / group)`, or has `table[code(i)]` in the brackets.
 struct Format {
   std::string_view name;
+  /// As GGUF numbers it.
+  int64_t number;
   int elements;
   int bytes;
   /// 1, 2, 4 or 8, and enough for a code.
@@ -98,7 +100,7 @@ PrimExpr nvfp4_scale(const Block& b, const PrimExpr& group) {
   return select(eq(code, 127), 0, real(significand) * power_of_two(maximum(exponent, 1) - 11));
 }
 
-const Format& format_named(NodeContext& c) {
+std::span<const Format> all_formats() {
   using B = const Block&;
   using I = const PrimExpr&;
   static const std::vector<double> nonlinear = {-127, -104, -83, -65, -49, -35, -22, -10,
@@ -106,39 +108,38 @@ const Format& format_named(NodeContext& c) {
   // The 4-bit floats, doubled so that their scales, which are halved, cannot overflow.
   static const std::vector<double> doubled = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
   static const Format formats[] = {
-      {"q1_0", 128, 18, 1, 128, 0, fields<2, 1, 1>, half_at<0>, nullptr, {-1, 1}},
-      {"q2_0", 64, 18, 2, 64, 1, fields<2, 2, 1>, half_at<0>},
-      {"q4_0", 32, 18, 4, 32, 8, fields<2, 4, 16>, half_at<0>},
-      {"q4_1", 32, 20, 4, 32, 0, fields<4, 4, 16>, half_at<0>, half_at<2>},
-      {"q5_0", 32, 22, 8, 32, 16, [](B b, I i) { return b.field(6, 4, 16, i) + b.field(2, 1, 1, i) * 16; }, half_at<0>},
-      {"q5_1", 32, 24, 8, 32, 0, [](B b, I i) { return b.field(8, 4, 16, i) + b.field(4, 1, 1, i) * 16; }, half_at<0>,
-       half_at<2>},
-      {"q8_0", 32, 34, 8, 32, 128, signed_bytes<2>, half_at<0>},
-      {"q8_1", 32, 36, 8, 32, 128, signed_bytes<4>, half_at<0>},
-      {"q2_k", 256, 84, 2, 16, 0, fields<16, 2, 32>,
+      {"q1_0", 41, 128, 18, 1, 128, 0, fields<2, 1, 1>, half_at<0>, nullptr, {-1, 1}},
+      {"q2_0", 42, 64, 18, 2, 64, 1, fields<2, 2, 1>, half_at<0>},
+      {"q4_0", 2, 32, 18, 4, 32, 8, fields<2, 4, 16>, half_at<0>},
+      {"q4_1", 3, 32, 20, 4, 32, 0, fields<4, 4, 16>, half_at<0>, half_at<2>},
+      {"q5_0", 6, 32, 22, 8, 32, 16, [](B b, I i) { return b.field(6, 4, 16, i) + b.field(2, 1, 1, i) * 16; },
+       half_at<0>},
+      {"q5_1", 7, 32, 24, 8, 32, 0, [](B b, I i) { return b.field(8, 4, 16, i) + b.field(4, 1, 1, i) * 16; },
+       half_at<0>, half_at<2>},
+      {"q8_0", 8, 32, 34, 8, 32, 128, signed_bytes<2>, half_at<0>},
+      {"q8_1", 9, 32, 36, 8, 32, 128, signed_bytes<4>, half_at<0>},
+      {"q2_k", 10, 256, 84, 2, 16, 0, fields<16, 2, 32>,
        [](B b, I g) { return b.half(80) * real(bit_field(b.byte(g), 0, 4)); },
        [](B b, I g) { return -b.half(82) * real(bit_field(b.byte(g), 4, 4)); }},
-      {"q3_k", 256, 110, 4, 16, 4, [](B b, I i) { return b.field(32, 2, 32, i) + b.field(0, 1, 32, i) * 4; },
+      {"q3_k", 11, 256, 110, 4, 16, 4, [](B b, I i) { return b.field(32, 2, 32, i) + b.field(0, 1, 32, i) * 4; },
        [](B b, I g) { return b.half(108) * real(b.field(96, 4, 8, g) + b.field(104, 2, 4, g) * 16 - 32); }},
-      {"q4_k", 256, 144, 4, 32, 0, fields<16, 4, 32>, six_bit_factor<0>, six_bit_factor<1>},
-      {"q5_k", 256, 176, 8, 32, 0, [](B b, I i) { return b.field(48, 4, 32, i) + b.field(16, 1, 32, i) * 16; },
+      {"q4_k", 12, 256, 144, 4, 32, 0, fields<16, 4, 32>, six_bit_factor<0>, six_bit_factor<1>},
+      {"q5_k", 13, 256, 176, 8, 32, 0, [](B b, I i) { return b.field(48, 4, 32, i) + b.field(16, 1, 32, i) * 16; },
        six_bit_factor<0>, six_bit_factor<1>},
-      {"q6_k", 256, 210, 8, 16, 32, [](B b, I i) { return b.field(0, 4, 64, i) + b.field(128, 2, 32, i) * 16; },
+      {"q6_k", 14, 256, 210, 8, 16, 32, [](B b, I i) { return b.field(0, 4, 64, i) + b.field(128, 2, 32, i) * 16; },
        [](B b, I g) { return b.half(208) * real(b.biased_byte(192 + g) - 128); }},
-      {"q8_k", 256, 292, 8, 256, 128, signed_bytes<4>, [](B b, I) { return b.single(0); }},
-      {"iq4_nl", 32, 18, 4, 32, 0, fields<2, 4, 16>, half_at<0>, nullptr, nonlinear},
-      {"iq4_xs", 256, 136, 4, 32, 0, fields<8, 4, 16>,
+      {"q8_k", 15, 256, 292, 8, 256, 128, signed_bytes<4>, [](B b, I) { return b.single(0); }},
+      {"iq4_nl", 20, 32, 18, 4, 32, 0, fields<2, 4, 16>, half_at<0>, nullptr, nonlinear},
+      {"iq4_xs", 23, 256, 136, 4, 32, 0, fields<8, 4, 16>,
        [](B b, I g) { return b.half(0) * real(b.field(4, 4, 1, g) + b.field(2, 2, 1, g) * 16 - 32); }, nullptr,
        nonlinear},
-      {"tq1_0", 256, 54, 2, 256, 1, ternary_digit, half_at<52>},
-      {"tq2_0", 256, 66, 2, 256, 1, fields<0, 2, 32>, half_at<64>},
-      {"mxfp4", 32, 17, 4, 32, 0, fields<1, 4, 16>, [](B b, I) { return power_of_two(b.byte(0) - 128); }, nullptr,
+      {"tq1_0", 34, 256, 54, 2, 256, 1, ternary_digit, half_at<52>},
+      {"tq2_0", 35, 256, 66, 2, 256, 1, fields<0, 2, 32>, half_at<64>},
+      {"mxfp4", 39, 32, 17, 4, 32, 0, fields<1, 4, 16>, [](B b, I) { return power_of_two(b.byte(0) - 128); }, nullptr,
        doubled},
-      {"nvfp4", 64, 36, 4, 16, 0, fields<4, 4, 8>, nvfp4_scale, nullptr, doubled},
+      {"nvfp4", 40, 64, 36, 4, 16, 0, fields<4, 4, 8>, nvfp4_scale, nullptr, doubled},
   };
-  const auto names = mapped(formats, [](const Format& format) { return strf("gguf:{}", format.name); });
-  if (c.get<std::string>("format").empty()) throw Error(codes::kInvalidModel, {}, "`format` is empty");
-  return formats[std::ranges::find(names, c.choice("format", names)) - names.begin()];
+  return formats;
 }
 
 /// The packed codes, the scales and any offsets, each with a row for each row of `blocks`.
@@ -161,27 +162,25 @@ Exprs sorted_fields(const Format& format, const Term& blocks) {
   return blocks.graph().run(k, "sort_blocks", results);
 }
 
-Exprs dequantize_packed(NodeContext& c) {
-  const Format& format = format_named(c);
-  const auto extents = c.get<Ints>("shape");
-  if (extents.empty() || std::ranges::min(extents) < 0 || extents.back() % format.elements != 0) {
-    throw Error(codes::kInvalidModel, {},
-                "`shape` must end in a multiple of {}, and have no negative extent, but is {}", format.elements,
-                tuple_text(extents));
-  }
-  if (c.term(0).dtype() != kUInt8)
-    throw Error(codes::kDTypeMismatch, {}, "the blocks must be uint8, but are {}", c.term(0).dtype());
-  const DType dtype = dtype_of(c.get<int64_t>("output_dtype", 1));
-  if (!dtype.is_float()) throw Error(codes::kDTypeMismatch, {}, "`output_dtype` must be a float, but is {}", dtype);
-  const PrimExprs shape(extents.begin(), extents.end());
+/// The floats of that shape, whose rows `bytes` holds as whole blocks. The node says which dtype they have.
+Term decoded_blocks(NodeContext& c, const Format& format, const Term& bytes, const PrimExprs& shape, DType fallback) {
   const int last = static_cast<int>(shape.size()) - 1;
-  const int64_t count = Extents(extents).volume() / format.elements;
-  const Term blocks = c.term(0).reshape({count, format.bytes});
-  if (count == 0) return {Term::scalar(c.graph(), 0, dtype).broadcast_to(shape)};
+  const int64_t length = shape[last].as_int().value_or(0);
+  if (length % format.elements != 0) {
+    throw Error(codes::kInvalidModel, {}, "the length of a row must be a multiple of {}, but is {}", format.elements,
+                length);
+  }
+  if (bytes.dtype() != kUInt8)
+    throw Error(codes::kDTypeMismatch, {}, "the blocks must be uint8, but are {}", bytes.dtype());
+  const std::optional<int64_t> asked = c.find<int64_t>("output_dtype");
+  const DType dtype = asked ? dtype_of(*asked) : fallback;
+  if (!dtype.is_float()) throw Error(codes::kDTypeMismatch, {}, "`output_dtype` must be a float, but is {}", dtype);
+  const Term blocks = bytes.reshape({product(replaced(shape, last, length / format.elements)), format.bytes});
+  if (blocks.extent(0).is_int(0)) return Term::scalar(c.graph(), 0, dtype).broadcast_to(shape);
 
   const Exprs parts = sorted_fields(format, blocks);
   const auto part = [&](size_t i, int elements_in_each) {
-    return Term(c.graph(), parts[i]).reshape(replaced(shape, last, extents.back() / elements_in_each));
+    return Term(c.graph(), parts[i]).reshape(replaced(shape, last, length / elements_in_each));
   };
   Term codes = unpacked(part(0, 8 / format.bits), format.bits);
   if (!format.table.empty()) codes = looked_up(format.table, codes);
@@ -190,13 +189,38 @@ Exprs dequantize_packed(NodeContext& c) {
     const Term offsets = part(2, format.group);
     y = (y.reshape(concatenated(offsets.shape(), {format.group})) + offsets.unsqueeze(last + 1)).reshape(shape);
   }
-  return {y.astype(dtype)};
+  return y.astype(dtype);
+}
+
+Exprs dequantize_packed(NodeContext& c) {
+  const auto names = mapped(all_formats(), [](const Format& format) { return strf("gguf:{}", format.name); });
+  if (c.get<std::string>("format").empty()) throw Error(codes::kInvalidModel, {}, "`format` is empty");
+  const Format& format = all_formats()[std::ranges::find(names, c.choice("format", names)) - names.begin()];
+  const auto shape = c.get<Ints>("shape");
+  if (shape.empty() || std::ranges::min(shape) < 0)
+    throw Error(codes::kInvalidModel, {}, "`shape` must be one or more extents, but is {}", tuple_text(shape));
+  return {decoded_blocks(c, format, c.term(0), {shape.begin(), shape.end()}, kFloat32)};
+}
+
+Exprs gather_packed(NodeContext& c) {
+  const auto number = c.get<int64_t>("packed_type");
+  const auto format = std::ranges::find(all_formats(), number, &Format::number);
+  if (format == all_formats().end())
+    throw Error(codes::kUnsupportedAttribute, {}, "`packed_type` {} is not supported", number);
+  const Term table = decoded_blocks(c, *format, c.term(0), {c.term(0).extent(0), c.positive("K")}, kBFloat16);
+  // An index out of range, or a negative one, gives the first row.
+  const Term indices = c.term(1).with("maximum", 0.0);
+  return {
+      table.take(indices.where(indices.astype(kInt64).with("less", Term::scalar(c.graph(), table.extent(0))), 0.0), 0)};
 }
 
 }  // namespace
 
 std::span<const Translator> gguf_translators() {
-  static const Translator translators[] = {{"DequantizePacked", 29, dequantize_packed}};
+  static const Translator translators[] = {
+      {"DequantizePacked", 29, dequantize_packed},
+      {"GatherPacked", 1, gather_packed, kMicrosoft},
+  };
   return translators;
 }
 

@@ -25,7 +25,7 @@ Exprs linear_matmul(NodeContext& c) {
   const Term sum = exact_product(a.codes, a.zero, b.codes, b.zero);
   const auto by_row = [&](const Term& values) { return lined_up(squeezed_if_single(values), -2, sum.rank()); };
   const Term scale = by_row(a.scale).widened() * b.scale.widened() / by_row(c.term(6)).widened();
-  return {rescaled(sum, scale, by_row(c.term(7)))};
+  return {rescaled(sum, scale, by_row(zero_point(c, 7, a.codes)))};
 }
 
 Term exact_convolution(NodeContext& c, const Term& x, const Term& x_zero, const Term& weight, const Term& weight_zero) {
@@ -44,7 +44,7 @@ Term linear_conv(NodeContext& c, bool has_channels_last) {
   const auto by_channel = [&](const Term& values) { return lined_up(squeezed_if_single(values), 1, sum.rank()); };
   if (c.has_input(8)) sum = sum + by_channel(c.term(8));
   const Term scale = by_channel(x.scale) * by_channel(weight.scale) / by_channel(c.term(6));
-  const Term y = rescaled(sum, scale, by_channel(c.term(7)));
+  const Term y = rescaled(sum, scale, by_channel(zero_point(c, 7, x.codes)));
   return has_channels_last ? y.moved(1, -1) : y;
 }
 

@@ -25,7 +25,10 @@ Term dequantize(const Term& codes, const Term& scale, const Term& zero, Granular
 Term squeezed_if_single(const Term& values) { return product(values.shape()).is_int(1) ? values.reshape({}) : values; }
 
 Term zero_point(NodeContext& c, size_t i, const Term& codes) {
-  return c.has_input(i) ? squeezed_if_single(c.term(i)) : codes.like(0);
+  if (!c.has_input(i)) return codes.like(0);
+  if (c.term(i).dtype().is_integer()) return squeezed_if_single(c.term(i));
+  throw Error(codes::kDTypeMismatch, {}, "input {} is a zero point, and must hold integers, but is {}", i,
+              c.input(i)->type);
 }
 
 Term numbers_in(NodeContext& c, size_t i) {

@@ -21,7 +21,7 @@ Term dequantize(const Term& codes, const Term& scale, const Term& zero, Granular
 
 /// `values`, with rank 0 if there is just one.
 Term squeezed_if_single(const Term& values);
-/// Input `i` in that form, or else a 0 like `codes`.
+/// Input `i`, which must hold integers, in that form, or else a 0 like `codes`.
 Term zero_point(NodeContext& c, size_t i, const Term& codes);
 /// Input `i`, decoded if it has a small type.
 Term numbers_in(NodeContext& c, size_t i);

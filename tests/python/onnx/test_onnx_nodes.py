@@ -1,4 +1,4 @@
-"""The node tests of the `onnx` package that use plain tensors, through compiled code and `relaxc.onnx_backend`.
+"""The node tests of the `onnx` package that use tensors of numbers, through compiled code and `relaxc.onnx_backend`.
 
 A case passes as ONNX's own runner judges it, unless `refused_nodes.txt` names it. That may name no case that compiles.
 """
@@ -20,7 +20,8 @@ from relaxc import onnx_backend
 PLAIN = {
     getattr(TensorProto, name)
     for name in ["BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE"]
-    + [f"{u}INT{n}" for u in ("", "U") for n in (8, 16, 32, 64)]
+    + ["FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ", "FLOAT8E8M0", "FLOAT4E2M1"]
+    + [f"{u}INT{n}" for u in ("", "U") for n in (2, 4, 8, 16, 32, 64)]
 }
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
