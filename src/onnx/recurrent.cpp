@@ -25,12 +25,12 @@ Projection float_weights(NodeContext& c, size_t i, int direction, const PrimExpr
 /// The same as codes, which are stored transposed. What they multiply is quantised first, as a whole.
 Projection quantized_weights(NodeContext& c, size_t i, int direction, const PrimExprs& shape) {
   c.graph().cast(c.input(i), {shape[0], shape[2], shape[1]});
-  const auto own = [&](size_t input) {
-    c.graph().require_equal(c.term(input).extent(0), shape[0]);
-    return c.term(input).at(0, direction);
-  };
-  const Quantized weights{own(i), squeezed_if_single(own(6 + 2 * i)), squeezed_if_single(own(7 + 2 * i))};
-  return [weights](const Term& x, const PrimExpr& begin, const PrimExpr& end) {
+  const size_t scale = 6 + 2 * i;
+  for (const size_t each : {scale, scale + 1}) c.graph().require_equal(c.term(each).extent(0), shape[0]);
+  return [&c, i, scale, direction](const Term& x, const PrimExpr& begin, const PrimExpr& end) {
+    // These are picked where they are used, as what a loop's body captures does not fold to a constant in it.
+    const auto own = [&](size_t input) { return c.term(input).at(0, direction); };
+    const Quantized weights{own(i), squeezed_if_single(own(scale)), squeezed_if_single(own(scale + 1))};
     const Quantized codes = Quantized::dynamically(x);
     return real_product(codes, weights.columns(begin, end));
   };

@@ -186,6 +186,8 @@ def test_lstm(dtype, zero, direction, shape):
         outputs=3,
     )
     g.check(results, SIZES)
+    folded = relaxc.relax.transform.FoldConstant()(from_onnx(g.model(results).SerializeToString())).script()
+    assert len(re.findall(r"subtract_zero_point\((metadata|R\.const)", folded)) == 2 * ways
 
 
 @pytest.mark.parametrize("has_segments", [False, True])
