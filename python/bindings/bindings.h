@@ -16,6 +16,7 @@ void bind_ir(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_onnx(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_cli(nb::module_& module);
 
 inline std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 

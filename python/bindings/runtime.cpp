@@ -5,6 +5,7 @@
 
 #include "bridge.h"
 #include "driver/compile.h"
+#include "driver/targets.h"
 #include "interrupts.h"
 #include "pass_context.h"
 #include "runtime/allocator.h"
@@ -60,7 +61,7 @@ std::string path_of(nb::handle path) {
 }
 
 nb::bytes artifact_of(const Executable& executable) {
-  const std::vector<Bytes> pieces = encode_artifact(executable.program());
+  const std::vector<Bytes> pieces = encode_artifact(executable.programs());
   size_t size = 0;
   for (const Bytes& piece : pieces) size += piece.size();
   const auto artifact = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
@@ -76,6 +77,19 @@ void unpickle(LoadedProgram& self, const nb::tuple& state) {
   const int threads = nb::cast<int>(state[1]);
   const Unlocked unlocked;
   new (&self) LoadedProgram{Executable::load(artifact, "", threads), threads};
+}
+
+LoadedProgram compile_module(nb::handle model, const std::string& targets, const std::optional<std::string>& quantize,
+                             int threads, nb::handle context) {
+  const Module input = to_module(from_python(model));
+  const BridgedContext bridged(context);
+  CompileOptions options{
+      .passes = {.plan_seed = bridged.plan_seed}, .context = bridged.context, .targets = targets_named(targets)};
+  if (quantize) options.passes.quantization = quantization_named(*quantize);
+  // Each hook would wait for the interpreter's lock.
+  if (nb::list(context.attr("instruments")).size() == 0) options.context.instruments.clear();
+  const Unlocked unlocked;
+  return {compile(input, options, threads), threads};
 }
 
 }  // namespace
@@ -107,13 +121,16 @@ void bind_runtime(nb::module_& module) {
           [](const LoadedProgram& self, nb::handle path) {
             const std::string file = path_of(path);
             const Unlocked unlocked;
-            save_artifact(self.executable->program(), file);
+            save_artifact(self.executable->programs(), file);
           },
           "path"_a.none(), "Writes an artifact for `relaxc.load`. If that fails, an earlier file stays as it was.")
       .def("__getstate__",
            [](const LoadedProgram& self) { return nb::make_tuple(artifact_of(*self.executable), self.threads); })
       .def("__setstate__", unpickle)
       .def_prop_ro("threads", [](const LoadedProgram& self) { return self.executable->threads(); })
+      .def_prop_ro(
+          "target", [](const LoadedProgram& self) { return self.executable->program().cpu.name; },
+          "The instruction set of the code that a call runs. If this machine can run none, the most portable.")
       .def("__repr__", [](const LoadedProgram& self) {
         std::vector<std::string> signatures;
         for (const ProgramFunction& function : self.executable->program().functions) {
@@ -122,20 +139,7 @@ void bind_runtime(nb::module_& module) {
         return strf("<relaxc.Executable {}>", join(signatures, "; "));
       });
 
-  module.def(
-      "compile",
-      [](nb::handle model, const std::string& target, const std::optional<std::string>& quantize, int threads,
-         nb::handle context) {
-        const Module input = to_module(from_python(model));
-        const BridgedContext bridged(context);
-        CompileOptions options{{.target = Target::named(target), .plan_seed = bridged.plan_seed}, bridged.context};
-        if (quantize) options.passes.quantization = quantization_named(*quantize);
-        // Each hook would wait for the interpreter's lock.
-        if (nb::list(context.attr("instruments")).size() == 0) options.context.instruments.clear();
-        const Unlocked unlocked;
-        return LoadedProgram{compile(input, options, threads), threads};
-      },
-      "module"_a, "target"_a, "quantize"_a.none(), "threads"_a, "context"_a);
+  module.def("compile", compile_module, "module"_a, "targets"_a, "quantize"_a.none(), "threads"_a, "context"_a);
 
   module.def("compiler", [] {
     const Target host = Target::host();

@@ -1,7 +1,7 @@
 """From a model to something that can be called."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 from . import _core
@@ -9,7 +9,7 @@ from ._node import native
 from .error import _invalid_argument
 from .ir import BaseFunc, IRModule
 from .ir.transform import PassContext
-from .target import Target, _instruction_set
+from .target import Target, _instruction_sets
 
 Model = IRModule | BaseFunc | str | os.PathLike[str] | bytes
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -52,7 +52,7 @@ def _thread_count(threads: int | None) -> int:
 
 def compile(
     mod: Model,
-    target: str | Target | None = "host",
+    target: str | Target | Sequence[str | Target] | None = "host",
     *,
     quantize: str | None = None,
     threads: int | None = None,
@@ -66,6 +66,7 @@ def compile(
     Args:
         mod: The path of a TVMScript or ONNX file, the bytes of an ONNX model, a module or a function.
         target: `"host"` (or `"llvm"`), or an instruction set. Code that this machine cannot run can still be saved.
+            Several, as a sequence or with commas, share their weights, and a machine runs the best that it has.
         quantize: `"float16"`, `"int8"`, `"q8"` or `"q4"` rounds the weights, for a smaller and less exact model.
         threads: How many threads a call may use. By default, all that the process may.
         relax_pipeline: A pass, or a name for `relax.get_pipeline`, to run before relaxc's own pipeline.
@@ -76,10 +77,10 @@ def compile(
     count = _thread_count(threads)
     if not isinstance(quantize, str | None):
         raise _invalid_argument(f'`quantize` is a name such as "int8", or None, not {type(quantize).__name__}')
-    module, cpu = _as_module(mod, allow_links_into), _instruction_set(target)
+    module, cpus = _as_module(mod, allow_links_into), _instruction_sets(target)
     if relax_pipeline not in (None, "default", "default_build"):
         module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
-    return _core.compile(module, cpu, quantize, count, PassContext.current())
+    return _core.compile(module, cpus, quantize, count, PassContext.current())
 
 
 def load(

@@ -1,5 +1,7 @@
 """What code is compiled for."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from .error import Error, _invalid_argument
@@ -36,3 +38,13 @@ def _instruction_set(target: str | Target | None) -> str:
         raise Error(f"error[unsupported]: relaxc compiles for CPUs, not for `{kind}`", "unsupported")
     levels = [option.removeprefix("-mcpu=") for option in options if option.startswith("-mcpu=x86-64")]
     return kind if kind not in ("llvm", "c") else (levels[0] if levels else "host")
+
+
+def _instruction_sets(targets: str | Target | Sequence[str | Target] | None) -> str:
+    """The same for one target or several, as `--target` takes them."""
+    if not isinstance(targets, Sequence) or isinstance(targets, str | bytes):
+        targets = [targets or "host"]
+    if not targets:
+        raise _invalid_argument("the list of targets is empty")
+    # A space beside a comma does not start TVM's options.
+    return ",".join(_instruction_set(Target(re.sub(r"\s*,\s*", ",", str(Target(each))))) for each in targets)

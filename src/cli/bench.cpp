@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "cli/call.h"
+#include "cli/timing.h"
 #include "support/containers.h"
 #include "support/file.h"
 #include "support/printable.h"
@@ -13,11 +14,6 @@ namespace {
 constexpr double kSecondsToMeasure = 1;
 constexpr size_t kFewestCalls = 5;
 constexpr size_t kMostCalls = 100'000;
-
-std::string duration_text(double seconds) {
-  if (seconds < 1e-3) return strf("{:.1f} µs", seconds * 1e6);
-  return seconds < 1 ? strf("{:.2f} ms", seconds * 1e3) : strf("{:.2f} s", seconds);
-}
 
 /// What one kernel does in a call.
 struct KernelCost {
@@ -96,18 +92,16 @@ int BenchCommand::run(const Console& console) const {
   Profile work{.measures_work = true};
   if (records) call(&work);
   Profile timings;
-  std::vector<double> times;
+  Timings times;
   double total = 0;
-  while (times.size() < kFewestCalls || (total < kSecondsToMeasure && times.size() < kMostCalls)) {
-    total += times.emplace_back(seconds_for([&] { call(records ? &timings : nullptr); }));
+  while (times.seconds.size() < kFewestCalls || (total < kSecondsToMeasure && times.seconds.size() < kMostCalls)) {
+    total += times.measure([&] { call(records ? &timings : nullptr); });
   }
-  std::ranges::sort(times);
-  console.out << strf(
-      "{} in {}\n{}: median {}, fastest {}, over {} on {}\n", call.is_from_artifact ? "loaded" : "compiled",
-      duration_text(call.preparing_seconds), printable(call.function->name), duration_text(times[times.size() / 2]),
-      duration_text(times.front()), counted(times.size(), "call"), counted(call.executable->threads(), "thread"));
+  console.out << strf("{} in {}\n{}: {}\n", call.is_from_artifact ? "loaded" : "compiled",
+                      duration_text(call.preparing_seconds), printable(call.function->name),
+                      times.summary(call.executable->threads()));
   const Program& program = call.executable->program();
-  if (profiles) print_profile(program, work, timings, times.size(), total, console.out);
+  if (profiles) print_profile(program, work, timings, times.seconds.size(), total, console.out);
   if (!trace.empty()) write_file(trace, trace_of(program, work, timings));
   return kSuccess;
 }

@@ -1,8 +1,8 @@
 #include "cli/call.h"
 
-#include <chrono>
 #include <ostream>
 
+#include "cli/timing.h"
 #include "codegen/signature.h"
 #include "driver/compile.h"
 #include "driver/inputs.h"
@@ -35,7 +35,7 @@ Tensor as_array(const std::string& name, const Value& value) {
 void require_options_to_apply(const CallOptions& options, bool is_from_artifact) {
   const Span file = Span::named(options.file);
   const CompileFlags& flags = options.compiling;
-  for (const auto& [flag, is_given] : {std::pair("--target", flags.target != "host"),
+  for (const auto& [flag, is_given] : {std::pair("--target", flags.targets != "host"),
                                        {"--quantize", flags.quantize.has_value()},
                                        {"--dump-dir", !flags.dump_dir.empty()}}) {
     if (!is_from_artifact || !is_given) continue;
@@ -47,12 +47,6 @@ void require_options_to_apply(const CallOptions& options, bool is_from_artifact)
 }
 
 }  // namespace
-
-double seconds_for(FunctionRef<void()> action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 std::map<std::string, Tensor> GivenValues::read_inputs() const {
   std::map<std::string, Tensor> tensors;

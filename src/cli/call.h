@@ -25,7 +25,4 @@ struct PreparedCall {
   double preparing_seconds = 0;
 };
 
-/// How long `action` takes.
-double seconds_for(FunctionRef<void()> action);
-
 }  // namespace relaxc::cli

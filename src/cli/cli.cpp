@@ -63,13 +63,12 @@ void add_options(CLI::App& app, GivenValues& given) {
   add_named_values(app, "--dim", "NAME=N", given.dims, "The value of a symbolic dimension");
 }
 
-void add_target(CLI::App& app, std::string& target) {
-  app.add_option("--target", target, "The instruction set: host, x86-64, x86-64-v3, x86-64-v4 or aarch64")
-      ->capture_default_str();
-}
-
 void add_options(CLI::App& app, CompileFlags& flags) {
-  add_target(app, flags.target);
+  app.add_option("--target", flags.targets,
+                 "The instruction sets, of which a machine runs the best that it has: host, x86-64, "
+                 "x86-64-v3[+avxvnni], x86-64-v4[+avx512vnni] or aarch64[+dotprod][+i8mm]")
+      ->type_name("A,B,...")
+      ->capture_default_str();
   app.add_option_function<std::string>(
          "--quantize", [&flags](const std::string& name) { flags.quantize = name; },
          "Round the weights, which makes the model smaller and less exact")
@@ -115,6 +114,14 @@ void add_options(CLI::App& app, BenchCommand& command) {
   app.add_option("--trace", command.trace, "Write the kernels of one call to this file, as a Chrome trace");
 }
 
+void add_options(CLI::App& app, CompareCommand& command) {
+  add_options(app, static_cast<CallOptions&>(command));
+  app.get_option("FILE")->description("An ONNX model");
+  app.footer(
+      "ONNX Runtime is a Python package, so this runs as `python -m relaxc compare`, or from the `relaxc` that pip "
+      "installs.");
+}
+
 void add_options(CLI::App& app, CheckCommand& command) {
   app.add_option("FILE", command.files, "The files to check")->required();
   app.add_option("--format", command.format, "Diagnostics as text on stderr, or as JSON on stdout")
@@ -129,7 +136,7 @@ void add_options(CLI::App& app, PrintCommand& command) {
       ->delimiter(',')
       ->type_name("A,B,...")
       ->allow_extra_args(false);
-  add_target(app, command.target);
+  app.add_option("--target", command.target, "One of the instruction sets that `compile` takes")->capture_default_str();
   add_options(app, command.given);
   add_options(app, command.reading);
   add_dialect(app, "--emit", command.emit, {"classic", "current"}, "The spelling of TVMScript to write");
@@ -138,7 +145,7 @@ void add_options(CLI::App& app, PrintCommand& command) {
   app.add_option("-o,--output", command.output, "Write to this file");
 }
 
-int run(const std::vector<std::string>& args, const Console& console) {
+int run(const std::vector<std::string>& args, const Console& console, Peer* peer) {
   CLI::App app("Compiles tensor programs with symbolic shapes to native code.", "relaxc");
   app.set_version_flag("--version", strf("relaxc {}", version()));
   app.require_subcommand(1);
@@ -158,6 +165,8 @@ int run(const std::vector<std::string>& args, const Console& console) {
   add("run", "Call a model or an artifact", call);
   BenchCommand bench;
   add("bench", "Time a model or an artifact", bench);
+  CompareCommand compare{{}, peer, args};
+  add("compare", "Compare a model's answers and speed with ONNX Runtime's", compare);
   try {
     app.parse(std::vector<std::string>(args.rbegin(), args.rend()));
   } catch (const CLI::ParseError& error) {
@@ -177,10 +186,10 @@ void Console::report(const Error& error) const {
 
 namespace relaxc {
 
-int run_cli(const std::vector<std::string>& args, std::ostream& out, std::ostream& err) {
+int run_cli(const std::vector<std::string>& args, std::ostream& out, std::ostream& err, cli::Peer* peer) {
   const cli::Console console{out, err, cli::wants_colour(err)};
   try {
-    return cli::run(args, console);
+    return cli::run(args, console, peer);
   } catch (const Error& error) {
     console.report(error);
   } catch (const std::bad_alloc&) {

@@ -15,6 +15,8 @@
 
 namespace relaxc::cli {
 
+class Peer;
+
 inline constexpr int kSuccess = 0;
 inline constexpr int kBadInput = 1;
 inline constexpr int kBadUsage = 2;
@@ -42,7 +44,8 @@ struct CompileFlags {
   /// Raises an `Error` for a name that does not exist.
   CompileOptions resolved() const;
 
-  std::string target = "host";
+  /// With commas between them.
+  std::string targets = "host";
   std::optional<std::string> quantize;
   std::string dump_dir;
 };
@@ -89,7 +92,7 @@ struct InspectCommand {
   bool verify_weights = false;
 };
 
-/// What `run` and `bench` have in common.
+/// What `run`, `bench` and `compare` have in common.
 struct CallOptions {
   std::string file;
   /// Empty for `main`, or the only public function.
@@ -115,6 +118,15 @@ struct BenchCommand : CallOptions {
   bool profiles = false;
   /// Empty for none.
   std::string trace;
+};
+
+struct CompareCommand : CallOptions {
+  int run(const Console& console) const;
+
+  /// Null in the native command.
+  Peer* peer = nullptr;
+  /// For it to say what to run instead.
+  std::vector<std::string> command_line;
 };
 
 }  // namespace relaxc::cli

@@ -4,15 +4,16 @@
 
 #include "cli/commands.h"
 #include "driver/load.h"
+#include "driver/targets.h"
 #include "runtime/artifact/artifact.h"
 #include "support/file.h"
 
 namespace relaxc::cli {
 
 CompileOptions CompileFlags::resolved() const {
-  return {.passes = {.target = Target::named(target),
-                     .quantization = quantize ? quantization_named(*quantize) : Quantization::kNone},
-          .dump_dir = dump_dir};
+  return {.passes = {.quantization = quantize ? quantization_named(*quantize) : Quantization::kNone},
+          .dump_dir = dump_dir,
+          .targets = targets_named(targets)};
 }
 
 int CompileCommand::run(const Console& /*console*/) const {
@@ -24,7 +25,7 @@ int CompileCommand::run(const Console& /*console*/) const {
   // Nothing outlives this command, so the model is mapped and not copied.
   Module module = load_modules(read_file(file), file, reading).back();
   if (!dims.empty()) module = PassContext().run_enabled(passes_named({"BindSymbolicVars"}, {.dims = dims}), module);
-  save_artifact(compile_program(module, options), output);
+  save_artifact(compile_programs(module, options), output);
   return kSuccess;
 }
 

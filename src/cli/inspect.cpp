@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "runtime/artifact/artifact.h"
+#include "runtime/executable.h"
 #include "support/containers.h"
 #include "support/file.h"
 #include "support/printable.h"
@@ -43,12 +44,25 @@ Json to_json(const Parameter& parameter) {
   return out;
 }
 
-std::string as_json(const Program& program, const std::vector<Section>& sections) {
+/// The one that would run here, or else the first.
+const Program& described(const std::vector<Program>& programs) {
+  const Program* const chosen = choose_program(programs);
+  return chosen ? *chosen : programs.front();
+}
+
+std::string as_json(const std::vector<Program>& programs, const std::vector<Section>& sections) {
+  const Program& program = described(programs);
   Json out = {{"format_version", kArtifactVersion}, {"producer", program.producer},
               {"target", program.cpu.name},         {"architecture", program.cpu.architecture},
               {"features", program.cpu.features},   {"runs_here", program.cpu.unmet().empty()},
               {"kernels", program.kernels.size()},  {"calls", registered_names(program)},
               {"sections", Json::array()},          {"functions", Json::array()}};
+  for (const Program& each : programs) {
+    out["targets"].push_back({{"name", each.cpu.name},
+                              {"architecture", each.cpu.architecture},
+                              {"features", each.cpu.features},
+                              {"lacks", each.cpu.unmet()}});
+  }
   for (const Section& section : sections)
     out["sections"].push_back({{"tag", section.tag}, {"offset", section.offset}, {"size", section.content.size()}});
   for (const ProgramFunction& function : program.functions) {
@@ -60,16 +74,23 @@ std::string as_json(const Program& program, const std::vector<Section>& sections
   return out.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-std::string as_text(const Program& program, const std::vector<Section>& sections) {
+std::string verdict(const Program& program, const Program& chosen) {
+  const std::vector<std::string> unmet = program.cpu.unmet();
+  if (!unmet.empty()) return "which this machine cannot run: it lacks " + join(unmet);
+  return &program == &chosen ? "which this machine runs" : "which this machine passes over for a better one";
+}
+
+std::string as_text(const std::vector<Program>& programs, const std::vector<Section>& sections) {
+  const Program& program = described(programs);
   std::string out;
   const auto row = [&](std::string_view label, const std::string& text) {
     out += strf("{:<10}{}\n", label, printable(text));
   };
-  const std::vector<std::string> unmet = program.cpu.unmet();
   row("format", strf("version {}, made by {}", kArtifactVersion, program.producer));
-  row("target", program.cpu.name + (unmet.empty() ? ", which this machine runs"
-                                                  : ", which this machine cannot run: it lacks " + join(unmet)));
-  if (!program.cpu.features.empty()) row("features", join(program.cpu.features, " "));
+  for (const Program& each : programs) {
+    row("target", strf("{}, {}", each.cpu.name, verdict(each, program)));
+    if (!each.cpu.features.empty()) row("features", join(each.cpu.features, " "));
+  }
   row("kernels", std::to_string(program.kernels.size()));
   if (const std::vector<std::string> names = registered_names(program); !names.empty()) row("calls", join(names));
   for (const Section& section : sections)
@@ -91,8 +112,8 @@ std::string as_text(const Program& program, const std::vector<Section>& sections
 int InspectCommand::run(const Console& console) const {
   const Bytes content = read_file(file);
   try {
-    const Program program = decode_artifact(content, {.verify_weights = verify_weights});
-    console.out << (format == "json" ? as_json : as_text)(program, split_sections(content));
+    const std::vector<Program> programs = decode_artifact(content, {.verify_weights = verify_weights});
+    console.out << (format == "json" ? as_json : as_text)(programs, split_sections(content));
   } catch (Error& error) {
     throw error.locate(Span::named(file));
   }

@@ -12,6 +12,11 @@ bool is_meant_as_artifact(const Bytes& content, const std::string& path) {
   return path.ends_with(".rlx") || is_artifact(content.view());
 }
 
+bool is_meant_as_onnx(const Bytes& content, const std::string& path) {
+  // A model starts with the tag of its `ir_version`, a control character that no script starts with.
+  return path.ends_with(".onnx") || content.view().starts_with('\x08');
+}
+
 std::vector<Module> load_modules(const std::string& path, const ReadOptions& options) {
   return load_modules(copy_file(path), path, options);
 }
@@ -21,8 +26,7 @@ std::vector<Module> load_modules(const Bytes& content, const std::string& path, 
     throw Error(codes::kInvalidArgument, Span::named(path), "this is a compiled artifact, not TVMScript or ONNX")
         .help("`relaxc inspect` describes it, and `relaxc run` or `relaxc.load` runs it");
   }
-  // A model starts with the tag of its `ir_version`, a control character that no script starts with.
-  if (!path.ends_with(".onnx") && !content.view().starts_with('\x08')) {
+  if (!is_meant_as_onnx(content, path)) {
     return parse_modules(make(Source(path, std::string(content.view()))), {.dialect = options.dialect});
   }
   Module module = import_onnx({content, path, options.allowed_folders});

@@ -22,5 +22,7 @@ std::vector<Module> load_modules(const Bytes& content, const std::string& path, 
 
 /// Whether the file is to be taken for an artifact, by its name or by how it starts.
 bool is_meant_as_artifact(const Bytes& content, const std::string& path);
+/// The same for ONNX. What is neither is taken for TVMScript.
+bool is_meant_as_onnx(const Bytes& content, const std::string& path);
 
 }  // namespace relaxc

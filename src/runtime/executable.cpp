@@ -24,25 +24,38 @@ bool has_unknown_use(const ProgramFunction& function) {
   });
 }
 
-void require_runs_here(const Program& program) {
-  const std::vector<std::string> unmet = program.cpu.unmet();
-  if (unmet.empty()) return;
-  throw Error(codes::kIncompatibleArtifact, {}, "the code is for {}, but this machine lacks {}", program.cpu.name,
-              join(unmet))
+Error none_runs_here(const std::vector<Program>& programs) {
+  const auto reason = [](const Program& program) {
+    return strf("for {}, but this machine lacks {}", program.cpu.name, join(program.cpu.unmet()));
+  };
+  return Error(codes::kIncompatibleArtifact, {}, "the code is {}", join(mapped(programs, reason), "; and "))
       .help("compile the model on this machine, or with a `--target` that it has");
 }
 
 }  // namespace
 
+const Program* choose_program(const std::vector<Program>& programs) {
+  for (const Program& program : reversed(programs)) {
+    if (program.cpu.unmet().empty()) return &program;
+  }
+  return nullptr;
+}
+
 std::shared_ptr<Executable> Executable::load(Program program, int threads) {
-  require_runs_here(program);
-  std::shared_ptr<Executable> executable(new Executable(std::move(program), true));
+  std::vector<Program> programs;
+  programs.push_back(std::move(program));
+  return load(std::move(programs), threads);
+}
+
+std::shared_ptr<Executable> Executable::load(std::vector<Program> programs, int threads) {
+  if (!choose_program(programs)) throw none_runs_here(programs);
+  std::shared_ptr<Executable> executable(new Executable(std::move(programs)));
   executable->set_threads(threads);
   return executable;
 }
 
-std::shared_ptr<Executable> Executable::for_another_machine(Program program) {
-  return std::shared_ptr<Executable>(new Executable(std::move(program), false));
+std::shared_ptr<Executable> Executable::for_another_machine(std::vector<Program> programs) {
+  return std::shared_ptr<Executable>(new Executable(std::move(programs)));
 }
 
 std::shared_ptr<Executable> Executable::load(const Bytes& file, const std::string& name, int threads,
@@ -62,12 +75,15 @@ void Executable::set_threads(int threads) {
   threads_ = threads == 0 ? available_threads() : threads;
 }
 
-Executable::Executable(Program program, bool runs_here)
-    : program_(std::move(program)), image_(runs_here ? program_.image : Bytes()), runs_here_(runs_here) {
+Executable::Executable(std::vector<Program> programs)
+    : programs_(std::move(programs)),
+      runs_here_(choose_program(programs_) != nullptr),
+      program_(runs_here_ ? *choose_program(programs_) : programs_.front()),
+      image_(runs_here_ ? program_.image : Bytes()) {
   if (const std::vector<std::string> names = public_names(program_); names.size() == 1)
     only_public_ = &function(names[0]);
   has_unknown_uses_ = std::ranges::any_of(program_.functions, has_unknown_use);
-  for (size_t i = 0; runs_here && i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
+  for (size_t i = 0; runs_here_ && i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
   for (const std::string& name : program_.builtins) {
     builtins_.push_back(find_builtin(name));
     if (!builtins_.back()) throw Error(codes::kUnsupported, {}, "this runtime does not implement `{}`", name);
@@ -86,7 +102,7 @@ const ProgramFunction& Executable::function(std::string_view name) const {
 const ProgramFunction& Executable::entry() const { return only_public_ ? *only_public_ : function("main"); }
 
 Value Executable::call(const ProgramFunction& function, Arguments args, Profile* profile) const {
-  if (!runs_here_) require_runs_here(program_);
+  if (!runs_here_) throw none_runs_here(programs_);
   return Machine(*this, profile).run(function, args);
 }
 

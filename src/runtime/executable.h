@@ -31,18 +31,25 @@ struct Profile {
   std::vector<Launch> launches;
 };
 
+/// The last of `programs` that this machine can run, or null.
+const Program* choose_program(const std::vector<Program>& programs);
+
 /// A loaded program. It can be called from many threads at once, and stays usable after a call fails.
 class Executable : public std::enable_shared_from_this<Executable> {
  public:
   /// With `threads` 0, uses all that are available. Raises an `Error` if this CPU cannot run the code.
   static std::shared_ptr<Executable> load(Program program, int threads = 0);
+  /// The same for the one that `choose_program` picks. The others are kept to be saved.
+  static std::shared_ptr<Executable> load(std::vector<Program> programs, int threads = 0);
   /// The same for the artifact `file`, which errors call `name`.
   static std::shared_ptr<Executable> load(const Bytes& file, const std::string& name, int threads = 0,
                                           const LoadOptions& options = {});
   /// Holds code that this machine cannot run, so that it can be saved. Calling it is an error.
-  static std::shared_ptr<Executable> for_another_machine(Program program);
+  static std::shared_ptr<Executable> for_another_machine(std::vector<Program> programs);
 
+  /// The one that runs, or the first if none can.
   const Program& program() const { return program_; }
+  const std::vector<Program>& programs() const { return programs_; }
   int threads() const { return threads_; }
   /// For the calls that start from now on; 0 for all that are available.
   void set_threads(int threads);
@@ -58,12 +65,13 @@ class Executable : public std::enable_shared_from_this<Executable> {
  private:
   friend class Machine;
 
-  Executable(Program program, bool runs_here);
+  explicit Executable(std::vector<Program> programs);
 
-  Program program_;
+  const std::vector<Program> programs_;
+  const bool runs_here_;
+  const Program& program_;
   std::atomic<int> threads_{1};
   Image image_;
-  bool runs_here_;
   std::vector<KernelFunction> kernels_;
   std::vector<Builtin> builtins_;
   bool has_unknown_uses_ = false;

@@ -44,8 +44,8 @@ void read_model(std::string_view input, const std::string& name, Depth depth) {
     const std::string text = print_script(module, {.with_constants = true});
     forbid_refusal([&] { parse_module(make(Source("printed.py", text)), {.check = false}); });
     if (depth != Depth::kCompile && XXH3_64bits(input.data(), input.size()) % 16 != 0) return;
-    const Program program = compile_program(module);
-    forbid_refusal([&] { decode_artifact(joined(encode_artifact(program))); });
+    const std::vector<Program> programs = compile_programs(module);
+    forbid_refusal([&] { decode_artifact(joined(encode_artifact(programs))); });
   });
 }
 
@@ -55,6 +55,24 @@ Bytes with_header_checksum(std::string_view input) {
   if (table_end > 0 && table_end + 8 <= input.size())
     Scalar::from_bits(kUInt64, XXH3_64bits(input.data(), table_end)).store(file.data() + table_end);
   return file;
+}
+
+Bytes with_messages(std::string_view program, std::string_view alternatives) {
+  return joined(join_sections({{schema::kInfoSection, {}},
+                               {schema::kProgramSection, Bytes::copy_of(program)},
+                               {schema::kCodeSection, {}},
+                               {schema::kAlternativesSection, Bytes::copy_of(alternatives), true},
+                               {schema::kWeightsSection, Bytes::copy_of(std::string(256, 'w'))}}));
+}
+
+void read_artifact(const Bytes& file) {
+  allow_refusal([&] {
+    const std::vector<Program> programs = decode_artifact(file);
+    forbid_refusal([&] { decode_artifact(joined(encode_artifact(programs))); });
+    for (const Program& program : programs) {
+      for (const ProgramFunction& function : program.functions) types_of(function.params);
+    }
+  });
 }
 
 }  // namespace
@@ -75,17 +93,12 @@ void npy(std::string_view input, Depth /*depth*/) {
 }
 
 void artifact(std::string_view input, Depth /*depth*/) {
-  const Bytes file = is_artifact(input)
-                         ? with_header_checksum(input)
-                         : joined(join_sections({{schema::kInfoSection, {}},
-                                                 {schema::kProgramSection, Bytes::copy_of(input)},
-                                                 {schema::kCodeSection, {}},
-                                                 {schema::kWeightsSection, Bytes::copy_of(std::string(256, 'w'))}}));
-  allow_refusal([&] {
-    const Program program = decode_artifact(file);
-    forbid_refusal([&] { decode_artifact(joined(encode_artifact(program))); });
-    for (const ProgramFunction& function : program.functions) types_of(function.params);
-  });
+  if (is_artifact(input)) {
+    read_artifact(with_header_checksum(input));
+  } else {
+    read_artifact(with_messages(input, ""));
+    read_artifact(with_messages("", input));
+  }
 }
 
 }  // namespace relaxc::fuzz

@@ -69,7 +69,7 @@ def test_errors(model, command, tmp_path):
         ("run model.rlx --quantize int8", "compiled already, so it takes no `--quantize`"),
         ("bench model.rlx --quantize q4", "compiled already, so it takes no `--quantize`"),
         ("compile model.rlx -o out.rlx --quantize q4", "this is a compiled artifact"),
-        ("compile model.onnx -o out.rlx --quantize int4", "the choices are: float16, int8, q8, q4"),
+        ("compile model.onnx -o out.rlx --quantize small", "the choices are: float16, int8, q8, q4"),
     ]:
         result = command(line)
         assert result.returncode == 1

@@ -11,7 +11,7 @@ namespace {
 
 Bytes image_for(std::string_view target) {
   const Module block = load_modules(RELAXC_SOURCE_DIR "/examples/transformer_block.py").back();
-  return compile_program(block, {.passes = {.target = Target::named(target)}}).image;
+  return compile_programs(block, {.passes = {.target = Target::named(target)}}).front().image;
 }
 
 TEST(CodegenTest, MakesASharedObjectForEachArchitecture) {

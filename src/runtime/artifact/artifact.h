@@ -1,12 +1,14 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/artifact/sections.h"
 #include "runtime/program.h"
 
-// A `Program` as one file.
+// A model as one file. It has a `Program` for each of its targets, at least one, and they all have the same `weights`.
+// Of two that a machine runs, the later is the better.
 
 namespace relaxc {
 
@@ -17,14 +19,14 @@ struct LoadOptions {
   bool verify_weights = false;
 };
 
-/// The pieces of the file, in order. They depend on nothing but `program`, and share its weights.
-std::vector<Bytes> encode_artifact(const Program& program);
+/// The pieces of the file, in order. They depend on nothing but `programs`, and share their weights.
+std::vector<Bytes> encode_artifact(std::span<const Program> programs);
 
 /// Replaces the file atomically.
-void save_artifact(const Program& program, const std::string& path);
+void save_artifact(std::span<const Program> programs, const std::string& path);
 
-/// The program in `file`, which must be aligned as `Bytes::allocate` aligns. Its weights share `file`'s memory.
+/// The programs in `file`, which must be aligned as `Bytes::allocate` aligns. Their weights share `file`'s memory.
 /// Runs and loads no native code, so the artifact may be for any CPU.
-Program decode_artifact(const Bytes& file, const LoadOptions& options = {});
+std::vector<Program> decode_artifact(const Bytes& file, const LoadOptions& options = {});
 
 }  // namespace relaxc

@@ -1,6 +1,7 @@
 #include <bit>
 #include <map>
 #include <protozero/pbf_reader.hpp>
+#include <set>
 #include <utility>
 
 #include "runtime/artifact/artifact.h"
@@ -59,10 +60,11 @@ class Message {
     return dtype;
   }
   std::string text() { return take(kDelimited).get_string(); }
-  Message message() {
+  std::string_view bytes() {
     const protozero::data_view view = take(kDelimited).get_view();
-    return Message({view.data(), view.size()}, depth_ + 1);
+    return {view.data(), view.size()};
   }
+  Message message() { return Message(bytes(), depth_ + 1); }
 
  private:
   static constexpr auto kDelimited = protozero::pbf_wire_type::length_delimited;
@@ -252,36 +254,71 @@ void decode_info(Message in, Program& out) {
   }
 }
 
+Program decode_target(std::string_view info, std::string_view program, std::string_view code, const Bytes& weights) {
+  Program out{.weights = weights, .image = Bytes::copy_of(code)};  // A copy, so that only weights need the file.
+  decode_info(Message(info), out);
+  decode_program(Message(program), out);
+  verify_bytecode(out);
+  return out;
+}
+
+Program decode_alternative(Message in, const Bytes& weights) {
+  using enum schema::Alternative;
+  std::optional<std::string_view> info;
+  std::optional<std::string_view> program;
+  std::optional<std::string_view> code;
+  while (in.next()) {
+    switch (in.field<schema::Alternative>()) {
+      case kInfo: info = in.bytes(); break;
+      case kProgram: program = in.bytes(); break;
+      case kCode: code = in.bytes(); break;
+    }
+  }
+  if (!info || !program || !code) throw damaged_artifact("one of its targets is incomplete");
+  return decode_target(*info, *program, *code, weights);
+}
+
+/// Adds them to `programs`, which has the first.
+void decode_alternatives(Message in, const Bytes& weights, std::vector<Program>& programs) {
+  std::set<std::string> names = {programs.front().cpu.name};
+  while (in.next()) {
+    if (in.field<schema::Alternatives>() != schema::Alternatives::kAlternative) continue;
+    const std::string& name = programs.emplace_back(decode_alternative(in.message(), weights)).cpu.name;
+    if (!names.insert(name).second) throw damaged_artifact(strf("it has target {:?} twice", name));
+  }
+}
+
 }  // namespace
 
-Program decode_artifact(const Bytes& file, const LoadOptions& options) {
-  const std::string_view known[] = {schema::kInfoSection, schema::kProgramSection, schema::kCodeSection,
-                                    schema::kWeightsSection};
+std::vector<Program> decode_artifact(const Bytes& file, const LoadOptions& options) {
+  const std::string_view required[] = {schema::kInfoSection, schema::kProgramSection, schema::kCodeSection,
+                                       schema::kWeightsSection};
   std::map<std::string, Bytes> contents;
   for (const Section& section : split_sections(file)) {
-    if (!section.is_optional && !contains(known, section.tag)) throw newer_artifact(strf("section {:?}", section.tag));
+    const bool is_known = contains(required, section.tag) || section.tag == schema::kAlternativesSection;
+    if (!section.is_optional && !is_known) throw newer_artifact(strf("section {:?}", section.tag));
     if (section.tag != schema::kWeightsSection || options.verify_weights) section.verify();
     if (section.tag == schema::kWeightsSection && section.offset % Bytes::kAlignment != 0)
       throw damaged_artifact("its weights are not aligned");
     if (!contents.emplace(section.tag, section.content).second)
       throw damaged_artifact(strf("it has section {:?} twice", section.tag));
   }
-  for (const std::string_view tag : known) {
+  for (const std::string_view tag : required) {
     if (!contents.contains(std::string(tag))) throw damaged_artifact(strf("it has no section {:?}", tag));
   }
 
-  Program program;
-  const Bytes& weights = contents[schema::kWeightsSection];
-  program.weights = options.huge_pages ? Bytes::copy_of(weights.view()) : weights;
-  program.image = Bytes::copy_of(contents[schema::kCodeSection].view());  // So that only weights need the file.
+  const auto content = [&](const char* tag) { return contents[tag].view(); };
+  const Bytes weights =
+      options.huge_pages ? Bytes::copy_of(content(schema::kWeightsSection)) : contents[schema::kWeightsSection];
+  std::vector<Program> programs;
   try {
-    decode_info(Message(contents[schema::kInfoSection].view()), program);
-    decode_program(Message(contents[schema::kProgramSection].view()), program);
+    programs.push_back(decode_target(content(schema::kInfoSection), content(schema::kProgramSection),
+                                     content(schema::kCodeSection), weights));
+    decode_alternatives(Message(content(schema::kAlternativesSection)), weights, programs);
   } catch (const protozero::exception& problem) {
     throw damaged_artifact(strf("a message is malformed ({})", problem.what()));
   }
-  verify_bytecode(program);
-  return program;
+  return programs;
 }
 
 }  // namespace relaxc

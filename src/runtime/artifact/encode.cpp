@@ -149,18 +149,36 @@ Message<schema::Info> encode_info(const Program& program) {
       .each(kFeature, program.cpu.features);
 }
 
-}  // namespace
-
-std::vector<Bytes> encode_artifact(const Program& program) {
-  verify_bytecode(program);
-  return join_sections({{schema::kInfoSection, Bytes::copy_of(encode_info(program))},
-                        {schema::kProgramSection, Bytes::copy_of(encode_program(program))},
-                        {schema::kCodeSection, program.image},
-                        {schema::kWeightsSection, program.weights}});
+Message<schema::Alternative> encode_alternative(const Program& program) {
+  using enum schema::Alternative;
+  return Message<schema::Alternative>()
+      .bytes(kInfo, encode_info(program))
+      .bytes(kProgram, encode_program(program))
+      .bytes(kCode, program.image.view());
 }
 
-void save_artifact(const Program& program, const std::string& path) {
-  const std::vector<Bytes> pieces = encode_artifact(program);
+}  // namespace
+
+std::vector<Bytes> encode_artifact(std::span<const Program> programs) {
+  const Program& first = programs.front();
+  for (const Program& program : programs) {
+    RELAXC_ASSERT(program.weights.data() == first.weights.data());
+    verify_bytecode(program);
+  }
+  std::vector<Section> sections = {{schema::kInfoSection, Bytes::copy_of(encode_info(first))},
+                                   {schema::kProgramSection, Bytes::copy_of(encode_program(first))},
+                                   {schema::kCodeSection, first.image}};
+  if (programs.size() > 1) {
+    Message<schema::Alternatives> rest;
+    rest.each(schema::Alternatives::kAlternative, programs.subspan(1), encode_alternative);
+    sections.push_back({.tag = schema::kAlternativesSection, .content = Bytes::copy_of(rest), .is_optional = true});
+  }
+  sections.push_back({schema::kWeightsSection, first.weights});
+  return join_sections(sections);
+}
+
+void save_artifact(std::span<const Program> programs, const std::string& path) {
+  const std::vector<Bytes> pieces = encode_artifact(programs);
   write_file(path, mapped(pieces, [](const Bytes& piece) { return piece.view(); }));
 }
 

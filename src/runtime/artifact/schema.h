@@ -12,12 +12,15 @@ namespace relaxc::schema {
 inline constexpr char kInfoSection[] = "INFO";
 inline constexpr char kProgramSection[] = "PROG";
 inline constexpr char kCodeSection[] = "CODE";
+inline constexpr char kAlternativesSection[] = "ALTS";
 inline constexpr char kWeightsSection[] = "WGHT";
 
 /// Of messages within messages. Types and extents cannot nest as deep.
 inline constexpr int kMaxDepth = 2048;
 
 enum class Info : uint32_t { kProducer = 1, kTarget, kArchitecture, kFeature };
+enum class Alternatives : uint32_t { kAlternative = 1 };
+enum class Alternative : uint32_t { kInfo = 1, kProgram, kCode };
 enum class Program : uint32_t { kFunction = 1, kConstant, kText, kBuiltin, kPlace, kKernel };
 enum class Function : uint32_t {
   kName = 1,
