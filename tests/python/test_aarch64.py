@@ -22,10 +22,10 @@ def emulated(tmp_path):
     source = ROOT / "tests" / "aarch64" / "call.c"
     subprocess.run(["aarch64-linux-gnu-gcc", f"-I{ROOT}/include", source, *link, "-o", tmp_path / "call"], check=True)
 
-    def compile_for_aarch64(module):
+    def compile_for_aarch64(module, target="aarch64", *flags):
         (tmp_path / "module.py").write_text(module.script(show_meta=True))
         compiled = run_python(
-            "-m", "relaxc", "compile", "module.py", "-o", "a.rlx", "--target", "aarch64", cwd=tmp_path
+            "-m", "relaxc", "compile", "module.py", "-o", "a.rlx", "--target", target, *flags, cwd=tmp_path
         )
         assert compiled.returncode == 0, compiled.stderr
 
@@ -50,6 +50,22 @@ def test_a_transformer_block(emulated):
         x = random(batch, length, 64)
         expected = block_in_numpy(x.astype("float64"), *weights)
         np.testing.assert_allclose(call(x), expected.ravel(), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("cpu", ["cortex-a53", "max"])
+def test_one_of_several_targets(emulated, monkeypatch, cpu):
+    """The first CPU has no dot products, and would trap on one."""
+    monkeypatch.setenv("QEMU_CPU", cpu)
+    text = """
+        @R.function
+        def main(x: R.Tensor(("n", 256), "float32"), w: R.Tensor((256, 128), "float32")):
+            return R.matmul(x, w)
+        """
+    x, w = random(5, 256), random(256, 128)
+    module = relaxc.relax.transform.BindParams("main", {"w": w})(parse(text))
+    call = emulated(module, "aarch64+dotprod,x86-64-v3,aarch64", "--quantize", "int8")
+    exact = (x.astype("float64") @ w).ravel()
+    assert np.linalg.norm(call(x) - exact) < 2**-6 * np.linalg.norm(exact)
 
 
 def test_convolutions(emulated):

@@ -37,7 +37,7 @@ def dense_in_numpy(x):
 
 
 def convolutional():
-    """For an image of this size, each level would choose otherwise than the widest how to apply Winograd's method."""
+    """For an image of this size, narrow vectors alone would get larger Winograd tiles than wide ones."""
     body = "return R.nn.conv2d(R.nn.conv2d(R.nn.conv2d(x, a, padding=1), b), c, padding=1, groups=80)"
     return network(64, body, image="8, 8", a=DENSE, b=POINTWISE, c=DEPTHWISE)
 
