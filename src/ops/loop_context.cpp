@@ -49,7 +49,8 @@ Array LoopContext::add_input(const Expr& arg, const Type& type, const std::strin
   const bool is_table = types_.call().op()->is(Trait::kLooksUp) && inputs_.size() == 1 && !shape->empty();
   // So does a vector of parameters, so that layers which differ only in those can share a kernel.
   const bool is_parameter = types_.call().attrs.contains("block_size") && !shape->empty();
-  if (const auto* constant = arg->as<ConstantNode>(); constant && constant->value.size() == 1 && !is_table && !is_parameter) {
+  if (const auto* constant = arg->as<ConstantNode>();
+      constant && constant->value.size() == 1 && !is_table && !is_parameter) {
     return {prim_const(constant->value.get(0)), *shape};
   }
   return read(name, arg, type);

@@ -94,8 +94,7 @@ class Sinker {
     }
     Exprs args = call_.args;
     // A division would take as long as a short sum does.
-    if (scale != 1 && dtype_of(args[1]) == kFloat32 &&
-        comes_from_codes(args[0], kLately)) {
+    if (scale != 1 && dtype_of(args[1]) == kFloat32 && comes_from_codes(args[0], kLately)) {
       args[0] = call_op("multiply", {args[0], scalar_constant(kFloat32, 1 / *scale)});
       args[1] = scalar_constant(kFloat32, 1.0);
     }

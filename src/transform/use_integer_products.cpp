@@ -29,7 +29,8 @@ class Multiplier {
       return call_op("dequantize", {real->args[0], times(real->args[1]), real->args[2]}, real->attrs);
     if (const CallNode* product = graph_.sole_use(x, "multiply")) {
       const CallNode* sum = graph_.call(product->args[0], "astype");
-      return sum && dtype_of(sum->args[0]) == kInt32 ? call_op("multiply", {product->args[0], times(product->args[1])}) : Expr();
+      return sum && dtype_of(sum->args[0]) == kInt32 ? call_op("multiply", {product->args[0], times(product->args[1])})
+                                                     : Expr();
     }
     const CallNode* inner = graph_.sole_use(x, "add");
     if (!inner) inner = graph_.sole_use(x, "nn.relu");
@@ -90,9 +91,10 @@ class Multiplier {
     const PrimExprs kernel = known_extents(weights);
     PrimExprs channels(is_matmul ? 1 : kernel.size() - 1, 1);
     channels[0] = is_matmul ? kernel.back() : kernel[0];
-    const Expr by_channel = product(known_extents(own[2])).is_int(1)
-                                ? call_op("broadcast_to", {call_op("reshape", {own[2], make_shape({})}), make_shape(channels)})
-                                : (is_matmul ? own[2] : call_op("reshape", {own[2], make_shape(channels)}));
+    const Expr by_channel =
+        product(known_extents(own[2])).is_int(1)
+            ? call_op("broadcast_to", {call_op("reshape", {own[2], make_shape({})}), make_shape(channels)})
+            : (is_matmul ? own[2] : call_op("reshape", {own[2], make_shape(channels)}));
     return call_op("multiply", {real(sum), call_op("multiply", {real(own[0]), real(by_channel)})});
   }
 

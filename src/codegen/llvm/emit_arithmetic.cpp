@@ -253,7 +253,8 @@ Value* ExprEmitter::saturate(Value* value, DType to) {
   const double beyond = std::ldexp(1, to.is_signed() ? to.bits - 1 : to.bits);
   Value* const lowest = number(to.is_signed() ? -beyond : 0);
   if (to.bits <= 16)
-    return ir.CreateTrunc(ir.CreateFPToSI(clamp_to(value, to), register_type(kInt32.with_lanes(to.lanes))), register_type(to));
+    return ir.CreateTrunc(ir.CreateFPToSI(clamp_to(value, to), register_type(kInt32.with_lanes(to.lanes))),
+                          register_type(to));
   Value* const raised = ir.CreateSelect(ir.CreateFCmpOLT(value, lowest), lowest, value);
   Value* const fitting = ir.CreateSelect(ir.CreateFCmpOLT(value, number(beyond)), raised, number(0));
   llvm::Type* const type = register_type(to);
