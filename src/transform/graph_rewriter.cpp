@@ -35,8 +35,14 @@ class GraphRewriter : public Mutator {
 
 }  // namespace
 
+Expr Graph::value(const Expr& expr) const {
+  Expr found = expr;
+  while (found && found->is<VarNode>()) found = builder_.value_of(found);
+  return found;
+}
+
 const CallNode* Graph::call(const Expr& expr, std::string_view name) const {
-  const CallNode* found = as_op_call(expr && expr->is<VarNode>() ? builder_.value_of(expr) : expr, name);
+  const CallNode* found = as_op_call(value(expr), name);
   if (!found) return nullptr;
   const auto is_stable = [&](const Expr& arg) {
     return !arg->is<VarNode>() || !aliases_.may_be_written(arg->as<VarNode>());

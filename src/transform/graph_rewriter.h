@@ -19,7 +19,9 @@ class Graph {
   /// What the module that is being rewritten binds the value to.
   const Var& var() const { return var_; }
 
-  /// `expr`, or the value that it was bound to, if that is a call of the operator `name`. `expr` may be null.
+  /// `expr`, or what it was bound to, past any aliases. Null if that is not known.
+  Expr value(const Expr& expr) const;
+  /// The same, if it is a call of the operator `name`. `expr` may be null.
   const CallNode* call(const Expr& expr, std::string_view name) const;
   /// The same, but only if nothing else uses the value, so that absorbing it saves computing it.
   const CallNode* sole_use(const Expr& expr, std::string_view name) const;

@@ -236,8 +236,7 @@ Quantization quantization_named(std::string_view name) {
   static const std::vector<std::string> names = {"float16", "int8", "q8", "q4"};
   if (contains(names, name)) return static_cast<Quantization>(index_of(names, name) + 1);
   throw Error(codes::kInvalidArgument, {}, "there is no quantisation `{}`", name)
-      .help("the choices are: {}", join(names))
-      .suggest(name, names);
+      .help("the choices are: {}", join(names));
 }
 
 Module quantize_weights(const Module& module, Quantization quantization) {

@@ -70,7 +70,7 @@ class Sinker {
 
   /// Whether `x` has lately been computed from codes, so that it is rounded already.
   bool comes_from_codes(const Expr& x, int depth) const {
-    const Expr value = x->is<VarNode>() ? graph_.builder().value_of(x) : x;
+    const Expr value = graph_.value(x);
     if (!value || depth == 0) return false;
     const auto further = [&](const Expr& operand) { return comes_from_codes(operand, depth - 1); };
     if (const auto* tuple = value->as<TupleNode>()) return std::ranges::any_of(tuple->fields, further);

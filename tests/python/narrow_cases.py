@@ -99,10 +99,10 @@ def half_product(dtype):
     return Case(module_of(("n", 70), body, w=w), float_rows(70), lambda x: x @ w, False)
 
 
-def scaled_columns(dtype):
-    w, scales, zeros = codes(dtype, 70, 75), random(75), codes(dtype, 75)
-    module = module_of(("n", 70), "return R.matmul(x, R.dequantize(w, s, z))", w=w, s=scales, z=zeros)
-    return Case(module, float_rows(70), lambda x: x @ ((w.astype(int) - zeros) * scales), False)
+def scaled_columns(dtype, depth):
+    w, scales, zeros = codes(dtype, depth, 75), random(75), codes(dtype, 75)
+    module = module_of(("n", depth), "return R.matmul(x, R.dequantize(w, s, z))", w=w, s=scales, z=zeros)
+    return Case(module, float_rows(depth), lambda x: x @ ((w.astype(int) - zeros) * scales), False)
 
 
 def block_product(bits, dtype, block, depth, columns=131, in_bytes=False, rows="n"):
@@ -164,7 +164,7 @@ CASES = {
     "a convolution in narrow groups": (convolution, "uint8", "int8", 32, 32, 3, 1, 8),
     "a convolution in wide groups": (convolution, "uint8", "int8", 48, 48, 3, 1, 2),
     **{f"{dtype} weights": (half_product, dtype) for dtype in ["float16", "bfloat16"]},
-    **{f"{dtype} weights with a scale for each column": (scaled_columns, dtype) for dtype in BYTES},
+    **{f"columns of {depth} scaled {dtype}": (scaled_columns, dtype, depth) for dtype in BYTES for depth in (70, 192)},
     **{
         f"blocks of {bits} bits of {dtype}{' by bytes' * in_bytes}": (
             block_product,

@@ -177,6 +177,26 @@ class ProductEmitter {
     return Vectorizer(builder_.analyzer, own, column, shape_.lanes)(expr);
   }
 
+  /// `left` at the term `first`, or the word that starts there. If `count` is not null, it has only so many terms.
+  PrimExpr left_operand(const PrimExpr& left, const PrimExpr& first, const PrimExpr& count) {
+    const Axis& terms = nest_.depth.back();
+    if (how_.word == 1) return builder_.at(left, {{terms.var, first}});
+    const auto word_at = [&](const PrimExpr& start, const PrimExpr& active) {
+      return reinterpret(kInt32, Vectorizer(builder_.analyzer, terms.var, start, how_.word, active)(left));
+    };
+    // Bytes are slow to mask. The panel has zeros for those that are missing, so any will do in their place.
+    const int64_t known = count ? builder_.analyzer.simplify(count).as_int().value_or(0) : 0;
+    if (known == 0) return word_at(first, count);
+    if (builder_.analyzer.can_prove(terms.extent >= how_.word))
+      return binary(PrimKind::kShiftRight, word_at(terms.extent - how_.word, {}), (how_.word - known) * left->dtype.bits);
+    PrimExpr word = prim_const(kInt32, 0);
+    for (int64_t i = 0; i < known; ++i) {
+      const PrimExpr byte = cast(kInt32, cast(kUInt8, builder_.at(left, {{terms.var, first + i}})));
+      word = binary(PrimKind::kBitOr, word, binary(PrimKind::kShiftLeft, byte, i * left->dtype.bits));
+    }
+    return word;
+  }
+
   /// Adds to `registers` the terms that one element of each panel serves, from `first` on along the last reduced axis.
   /// `outer` has the values of the others. If `count` is not null, only so many terms are left.
   Body one_step(const Tile& tile, const Buffer& registers, const PrimExpr& left, Substitution outer,
@@ -193,14 +213,14 @@ class ProductEmitter {
       for (int panel = 0; panel < shape_.panels; ++panel) {
         const auto add = [&](const PrimExpr& row, const PrimExpr& column) {
           const PrimExpr in_row = substitute(substitute(left, outer), {{nest_.rows.var, row}});
-          const PrimExpr factor = Vectorizer(builder_.analyzer, term, position, how_.word, count)(in_row);
+          const PrimExpr factor = left_operand(in_row, position, count);
           const PrimExpr products = in_columns(panel, column, [&](const PrimExpr& own) {
             return substitute(product, {{how_.stored, load(nest_.panels, {nest_.starts[panel] + step * width + own})}});
           });
           const PrimExprs own = vector_at(row * shape_.width() + panel * width + column);
           return store(registers, own,
                        load(registers, own) +
-                           substitute(products, {{how_.left, how_.word == 1 ? factor : reinterpret(kInt32, factor)}}));
+                           substitute(products, {{how_.left, factor}}));
         };
         append(body, for_each_register(tile.rows, add, 1));
       }

@@ -1,6 +1,8 @@
 // Contractions whose factors are stored in fewer bits than they are summed in. Panels hold the codes, and a tile either
 // decodes them in its registers or multiplies them as they are, with dot products.
 
+#include <numeric>
+
 #include "arith/build.h"
 #include "schedule/plan/codes.h"
 #include "schedule/plan/leaves.h"
@@ -16,6 +18,8 @@ constexpr int kWordBytes = 4;
 constexpr int kWordBits = 32;
 /// Weights that share a scale in smaller blocks would not fill a word.
 constexpr int64_t kSmallestBlock = 8;
+/// Scaling a sum of this many terms costs next to nothing.
+constexpr int64_t kLongBlock = 256;
 
 /// The dot product of two kinds of bytes, and what a tile needs for it.
 struct Dot {
@@ -45,6 +49,16 @@ Dot choose_dot(PlanBuilder& builder, DType left, DType right, bool pairs_fit) {
 
 Multiplication multiplication(DType left, DType stored, Packing packing) {
   return {.packing = packing, .left = prim_var("left", left), .stored = prim_var("stored", stored)};
+}
+
+/// The left factor times the code of `term`, in floats. The code is only masked, and its place is taken out of the left
+/// factor, which serves many columns.
+PrimExpr times_code(const Multiplication& how, const PrimVar& term) {
+  constexpr int kBelowSign = kWordBits - kByte;
+  const PrimExpr place = minimum(how.packing.place(term), kBelowSign);
+  const auto raised = [&](int number) { return binary(kShiftLeft, number, place); };
+  const PrimExpr word = binary(kShiftRight, how.stored, how.packing.place(term) - place);
+  return how.left * (1 / cast(kFloat32, raised(1))) * cast(kFloat32, binary(kBitAnd, word, raised((1 << how.packing.bits) - 1)));
 }
 
 class NarrowPlanner {
@@ -126,8 +140,9 @@ class NarrowPlanner {
       if (divisor >= kSmallestBlock) size = std::min(size, divisor);
     });
     const int64_t length = whole.extent.as_int().value_or(1);
-    // With one block, the division has been simplified away.
-    if (size == INT64_MAX && depth().size() == 1 && find_code(product_.roles.left, whole.var)) size = length;
+    // A scale for a whole column serves any blocks.
+    const std::optional<CodedFactor> unblocked = find_code(product_.roles.right, whole.var);
+    if (size == INT64_MAX && depth().size() == 1 && unblocked && as_affine(*unblocked)) size = std::gcd(length, kLongBlock);
     if (size < kSmallestBlock || length % size != 0) return false;
     const Axes parts = {{prim_var("block"), length / size}, {fresh_copy(whole.var), size}};
     for (const Axis& part : parts) builder_.analyzer.bind_range(part.var, 0, part.extent);
@@ -239,9 +254,9 @@ class NarrowPlanner {
     const auto in_registers = [&](bool has_one_row) {
       Product own = product_;
       Steps steps;
-      // Codes that are this small would take longer to decode in full than to read.
-      if (is_affine && builder_.choose.whether(in_words)) {
-        own.multiplication.value().product = how.left * cast(dtype, code);
+      // Codes would take longer to decode in full than to read.
+      if (is_affine && builder_.choose.whether(true)) {
+        own.multiplication.value().product = in_words ? times_code(how, depth().back().var) : how.left * cast(dtype, code);
         scale_blocks(own, {}, as_affine(*right).value(), steps);
       }
       return concatenated(steps, plan_product(builder_, has_one_row ? with_one_row(builder_, own) : own, threads_));
