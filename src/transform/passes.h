@@ -31,7 +31,7 @@ Module share_computations(const Module& module);
 
 /// Turns a PrimFunc into something that runs it quickly, on its inputs and outputs.
 using KernelCompiler = std::function<Callable(const PrimFunc&)>;
-/// Evaluates pure calls on constants, unless the result would be far larger than the inputs or the call fails.
+/// Evaluates pure calls on constants, unless the result would be far larger than the inputs, or is decoded weights, or the call fails.
 /// Large ones run through `compile`, if there is one.
 Module fold_constants(const Module& module, const KernelCompiler& compile = {});
 
@@ -105,8 +105,8 @@ Module fuse_ops(const Module& module);
 /// Computes a costly matrix that is constant along its diagonals, such as a bias by relative position, once for each
 /// diagonal.
 Module store_diagonals(const Module& module);
-/// Gives each user of a cheap map that is far larger than its inputs, such as a mask of attention, its own copy to
-/// fuse.
+/// Gives each user of a cheap map that is larger than its inputs its own copy to fuse: a mask of attention, or a
+/// tensor that is decoded from narrow numbers.
 Module copy_expansions(const Module& module);
 /// As `fuse_ops`, but a kernel also takes in the transposes and slices that it can read in place, and a row kernel such
 /// as softmax joins the batched products on both sides of it.

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from narrow_cases import CASES, case_named
 from support import ROOT, parse, random, run_python
 from test_convolutions import convolve, network, weight, windows
 from test_pipeline import BLOCK, block_in_numpy
@@ -98,3 +99,10 @@ def test_maths(emulated, expression, reference):
     x = np.concatenate([random(1000) * 20, np.array([0, np.inf, -np.inf, np.nan, 1e-40], "float32")])
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(call(x), reference(x.astype("float64")), rtol=1e-6, atol=1e-44)
+
+
+@pytest.mark.parametrize("target", ["aarch64", "aarch64+dotprod", "aarch64+dotprod+i8mm"])
+@pytest.mark.parametrize("name", CASES)
+def test_narrow_products(emulated, name, target):
+    case = case_named(name)
+    case.check(emulated(case.module, target))

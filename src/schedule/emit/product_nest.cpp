@@ -188,7 +188,8 @@ class ProductEmitter {
     const int64_t known = count ? builder_.analyzer.simplify(count).as_int().value_or(0) : 0;
     if (known == 0) return word_at(first, count);
     if (builder_.analyzer.can_prove(terms.extent >= how_.word))
-      return binary(PrimKind::kShiftRight, word_at(terms.extent - how_.word, {}), (how_.word - known) * left->dtype.bits);
+      return binary(PrimKind::kShiftRight, word_at(terms.extent - how_.word, {}),
+                    (how_.word - known) * left->dtype.bits);
     PrimExpr word = prim_const(kInt32, 0);
     for (int64_t i = 0; i < known; ++i) {
       const PrimExpr byte = cast(kInt32, cast(kUInt8, builder_.at(left, {{terms.var, first + i}})));
@@ -218,9 +219,7 @@ class ProductEmitter {
             return substitute(product, {{how_.stored, load(nest_.panels, {nest_.starts[panel] + step * width + own})}});
           });
           const PrimExprs own = vector_at(row * shape_.width() + panel * width + column);
-          return store(registers, own,
-                       load(registers, own) +
-                           substitute(products, {{how_.left, factor}}));
+          return store(registers, own, load(registers, own) + substitute(products, {{how_.left, factor}}));
         };
         append(body, for_each_register(tile.rows, add, 1));
       }

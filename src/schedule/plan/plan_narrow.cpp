@@ -58,7 +58,8 @@ PrimExpr times_code(const Multiplication& how, const PrimVar& term) {
   const PrimExpr place = minimum(how.packing.place(term), kBelowSign);
   const auto raised = [&](int number) { return binary(kShiftLeft, number, place); };
   const PrimExpr word = binary(kShiftRight, how.stored, how.packing.place(term) - place);
-  return how.left * (1 / cast(kFloat32, raised(1))) * cast(kFloat32, binary(kBitAnd, word, raised((1 << how.packing.bits) - 1)));
+  return how.left * (1 / cast(kFloat32, raised(1))) *
+         cast(kFloat32, binary(kBitAnd, word, raised((1 << how.packing.bits) - 1)));
 }
 
 class NarrowPlanner {
@@ -142,7 +143,8 @@ class NarrowPlanner {
     const int64_t length = whole.extent.as_int().value_or(1);
     // A scale for a whole column serves any blocks.
     const std::optional<CodedFactor> unblocked = find_code(product_.roles.right, whole.var);
-    if (size == INT64_MAX && depth().size() == 1 && unblocked && as_affine(*unblocked)) size = std::gcd(length, kLongBlock);
+    if (size == INT64_MAX && depth().size() == 1 && unblocked && as_affine(*unblocked))
+      size = std::gcd(length, kLongBlock);
     if (size < kSmallestBlock || length % size != 0) return false;
     const Axes parts = {{prim_var("block"), length / size}, {fresh_copy(whole.var), size}};
     for (const Axis& part : parts) builder_.analyzer.bind_range(part.var, 0, part.extent);
@@ -256,7 +258,8 @@ class NarrowPlanner {
       Steps steps;
       // Codes would take longer to decode in full than to read.
       if (is_affine && builder_.choose.whether(true)) {
-        own.multiplication.value().product = in_words ? times_code(how, depth().back().var) : how.left * cast(dtype, code);
+        own.multiplication.value().product =
+            in_words ? times_code(how, depth().back().var) : how.left * cast(dtype, code);
         scale_blocks(own, {}, as_affine(*right).value(), steps);
       }
       return concatenated(steps, plan_product(builder_, has_one_row ? with_one_row(builder_, own) : own, threads_));
