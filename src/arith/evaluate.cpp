@@ -110,7 +110,7 @@ int64_t dot(PrimKind kind, uint64_t x, uint64_t y) {
     const auto part = [&](DType dtype, uint64_t word) {
       return Scalar::of(dtype, static_cast<int64_t>(word >> (i * dtype.bits))).integer;
     };
-    return part(narrow.a, x) * part(narrow.b, y);
+    return part(narrow.a, x) * (part(narrow.b, y) >> (kind == kDotS16High ? 8 : 0));
   };
   int64_t sum = 0;
   for (int i = 0; i < narrow.depth(); i += 2) {

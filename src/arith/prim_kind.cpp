@@ -44,6 +44,7 @@ constexpr PrimOp kPrimOps[] = {
     {kDotS8S8, "dot_s8s8", 2, Domain::kWord},
     {kDotU8U8, "dot_u8u8", 2, Domain::kWord},
     {kDotS16S16, "dot_s16s16", 2, Domain::kWord},
+    {kDotS16High, "dot_s16_high", 2, Domain::kWord},
     {kDotSaturating, "dot_saturating", 2, Domain::kWord},
     {kFloor, "floor", 1, Domain::kFloat},
     {kCeil, "ceil", 1, Domain::kFloat},
@@ -109,7 +110,7 @@ const PrimOp& prim_op(PrimKind kind) {
 
 DotOperands operands_of_dot(PrimKind dot) {
   RELAXC_ASSERT(is_dot(dot));
-  if (dot == kDotS16S16) return {kInt16, kInt16};
+  if (dot == kDotS16S16 || dot == kDotS16High) return {kInt16, kInt16};
   return {dot == kDotS8S8 ? kInt8 : kUInt8, dot == kDotU8U8 ? kUInt8 : kInt8};
 }
 

@@ -20,8 +20,9 @@ enum class PrimKind : uint8_t {
   // Arithmetic on integer data, which may overflow. The analyzer does not look into it.
   kWrappingAdd, kWrappingSub, kWrappingMul,
   // Each int32 operand is a *word* of narrower integers, the first lowest. The result is the sum of their products.
-  // `kDotSaturating` is `kDotU8S8` with the sum of each pair of products saturated to int16.
-  kDotU8S8, kDotS8S8, kDotU8U8, kDotS16S16, kDotSaturating,
+  // `kDotSaturating` is `kDotU8S8` with the sum of each pair of products saturated to int16. `kDotS16High` takes the
+  // high byte of each half of its second operand.
+  kDotU8S8, kDotS8S8, kDotU8U8, kDotS16S16, kDotS16High, kDotSaturating,
   // `kRound` sends ties away from zero, `kNearbyint` to even.
   kFloor, kCeil, kTrunc, kRound, kNearbyint,
   kExp, kExp2, kExp10, kLog, kLog2, kLog10, kLog1p, kSqrt, kRsqrt, kErf, kSigmoid,

@@ -31,8 +31,8 @@ Module share_computations(const Module& module);
 
 /// Turns a PrimFunc into something that runs it quickly, on its inputs and outputs.
 using KernelCompiler = std::function<Callable(const PrimFunc&)>;
-/// Evaluates pure calls on constants, unless the result would be far larger than the inputs, or is decoded weights, or the call fails.
-/// Large ones run through `compile`, if there is one.
+/// Evaluates pure calls on constants, unless the result would be far larger than the inputs, or is decoded weights, or
+/// the call fails. Large ones run through `compile`, if there is one.
 Module fold_constants(const Module& module, const KernelCompiler& compile = {});
 
 // Parameters.

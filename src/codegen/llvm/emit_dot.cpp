@@ -20,6 +20,10 @@ int lanes_of(const Value* words) {
 
 Value* ExprEmitter::add_dots(PrimKind kind, Value* sum, Value* a, Value* b) {
   const int lanes = lanes_of(a);
+  if (kind == PrimKind::kDotS16High) {
+    Value* const high = ir.CreateAShr(ir.CreateBitCast(b, register_type(kInt16.with_lanes(2 * lanes))), 8);
+    return add_dots(PrimKind::kDotS16S16, sum, a, ir.CreateBitCast(high, a->getType()));
+  }
   const auto unit_for = [&](DType first, DType second) {
     return lanes == 1 ? nullptr : target_.dot_unit(first, second, kind == PrimKind::kDotSaturating, lanes * kWordBytes);
   };

@@ -18,6 +18,8 @@ constexpr int kWordBytes = 4;
 constexpr int kWordBits = 32;
 /// Weights that share a scale in smaller blocks would not fill a word.
 constexpr int64_t kSmallestBlock = 8;
+/// A copy of the left factor in int16 saves a fifth of the time, which pays for it if each element is used this often.
+constexpr int64_t kUsesOfWidened = 128;
 /// Scaling a sum of this many terms costs next to nothing.
 constexpr int64_t kLongBlock = 256;
 
@@ -27,6 +29,8 @@ struct Dot {
   /// Whether the right factor is its first operand.
   bool swaps;
   TileNeeds needs;
+  /// Whether the bytes have to be widened for it.
+  bool widens = false;
 
   PrimExpr operator()(const PrimExpr& left, const PrimExpr& right) const {
     return swaps ? exact_op(kind, {right, left}) : exact_op(kind, {left, right});
@@ -44,7 +48,8 @@ Dot choose_dot(PlanBuilder& builder, DType left, DType right, bool pairs_fit) {
   if (kind == kDotU8S8 && pairs_fit && builder.choose.whether(!is_native && target.dot_unit(kUInt8, kInt8, true)))
     return {kDotSaturating, swaps, {.spare = 3}};
   // Any other way makes two vectors of each operand.
-  return {kind, swaps, is_native ? TileNeeds() : TileNeeds{.for_each_vector = 2, .spare = 4}};
+  return {kind, swaps, is_native ? TileNeeds() : TileNeeds{.for_each_vector = 2, .spare = 4},
+          !is_native && !target.dot_unit(kUInt8, kInt8)};
 }
 
 Multiplication multiplication(DType left, DType stored, Packing packing) {
@@ -76,13 +81,25 @@ class NarrowPlanner {
     const bool is_paired = depth().size() == 1 || builder_.analyzer.can_prove_divisible(depth().back().extent, 2);
     const Dot dot = choose_dot(builder_, roles.left->dtype, roles.right->dtype,
                                is_paired && builder_.buffers.has_small_pairs(roles.right, depth().back().var));
+    const PrimExpr uses = product(extents_of(all_but_last(depth()))) * product_.stage.axes.back().extent;
     coalesce_terms(is_constant);
-    Multiplication how = multiplication(kInt32, kInt32, {kByte});
-    how.word = kWordBytes;
-    how.product = dot(how.left, how.stored);
-    product_.multiplication = how;
-    product_.tile = choose_tile(builder_, product_.stage, dot.needs);
-    return plan_product(builder_, with_packed_weights(builder_, product_).value_or(product_), threads_);
+    Multiplication& how = product_.multiplication.emplace(multiplication(kInt32, kInt32, {kByte}));
+    Steps steps;
+    const bool widens =
+        dot.widens && builder_.target.dot_unit(kInt16, kInt16) && uses.as_int().value_or(0) >= kUsesOfWidened;
+    if (builder_.choose.whether(widens) && widen_left(steps)) {
+      // The even bytes of a word meet the first two int16, and the odd ones the rest.
+      const PrimExpr is_even = cast(kInt32, 1 - floordiv(floormod(depth().back().var, kWordBytes), 2));
+      how.word = 2;
+      how.product = exact_op(kDotS16High, {how.left, binary(kShiftLeft, how.stored, is_even * kByte)});
+      product_.tile = choose_tile(builder_, product_.stage);
+    } else {
+      how.word = kWordBytes;
+      how.product = dot(how.left, how.stored);
+      product_.tile = choose_tile(builder_, product_.stage, dot.needs);
+    }
+    return concatenated(steps,
+                        plan_product(builder_, with_packed_weights(builder_, product_).value_or(product_), threads_));
   }
 
   /// Missing unless the right factor follows from codes that can be packed now.
@@ -122,6 +139,35 @@ class NarrowPlanner {
       roles.right = right;
       depth() = concatenated(all_but_last(depth(), 2), {both});
     }
+  }
+
+  /// Makes the left factor read a copy in int16, in which each four bytes are in the order 0, 2, 1, 3. False unless it
+  /// reads one buffer in such fours, and the right factor is signed.
+  bool widen_left(Steps& steps) {
+    PrimExpr& left = product_.roles.left;
+    const Axis& terms = depth().back();
+    const Guarded parts = split_guard(left, Scalar::of(left->dtype, int64_t{0}));
+    const PrimExpr& source = parts.value;
+    const auto is_in_fours = [&](const PrimExpr& count) {
+      return builder_.analyzer.can_prove_divisible(count, kWordBytes);
+    };
+    if (threads_ != Threads::kAll || product_.roles.right->dtype != kInt8 || source->kind != kLoad ||
+        has_load(source->operands[0]) || stride_of(builder_.analyzer, source, terms.var) != 1 ||
+        std::ranges::any_of(parts.conditions, [&](const PrimExpr& test) { return uses_var(test, terms.var); }) ||
+        !is_in_fours(source->operands[0] - terms.var) || !is_in_fours(terms.extent) ||
+        !is_in_fours(source->buffer->shape[0]))
+      return false;
+    const Buffer wide = make_buffer("widened", kInt16, source->buffer->shape);
+    const Axes axes = {{prim_var("word"), builder_.analyzer.simplify(floordiv(wide->shape[0], kWordBytes))},
+                       {prim_var("byte"), kWordBytes}};
+    for (const Axis& axis : axes) builder_.analyzer.bind_range(axis.var, 0, axis.extent);
+    const PrimExpr first = axes[0].var * kWordBytes;
+    const PrimExpr byte = load(source->buffer, {first + floormod(axes[1].var, 2) * 2 + floordiv(axes[1].var, 2)});
+    steps.push_back({allocate(wide)});
+    append(steps, plan_map(builder_, {wide, {first + axes[1].var}, axes, std::nullopt, cast(kInt16, byte)}, threads_));
+    left = load(wide, source->operands);
+    for (const PrimExpr& condition : parts.conditions) left = if_then_else(condition, left, 0);
+    return true;
   }
 
   void forget_zeros() {
