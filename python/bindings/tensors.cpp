@@ -51,7 +51,10 @@ nb::object export_tensor(const Tensor& tensor) {
 
 Tensor widened(const Tensor& tensor) {
   Tensor wide = Tensor::allocate(kFloat32, tensor.shape);
-  for (int64_t i = 0; i < wide.size(); ++i) wide.set(i, tensor.get(i));
+  // A bfloat16 is the upper half of a float32.
+  std::fill_n(wide.bytes.data(), wide.bytes.size(), std::byte{0});
+  for (size_t i = 0; i < tensor.bytes.size(); i += 2)
+    std::memcpy(wide.bytes.data() + 2 * i + 2, tensor.bytes.data() + i, 2);
   return wide;
 }
 

@@ -34,6 +34,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "CanonicalizeBindings",
           "RecognizeGelu",  // While the dtype says how its constants were rounded.
           "WidenHalfArithmetic",
+          "ShareComputations",  // Patterns need a value that is widened twice to be one.
           "RecognizeNorms",
           "RecognizeAttention",
           "QuantizeWeights",
@@ -58,7 +59,8 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "FuseScans",
           "RemoveDeadComputations",
           "ScheduleKernels",
-          "FoldConstant",  // After scheduling, so that weights are packed now.
+          "ShareComputations",  // Layers may share their weights.
+          "FoldConstant",       // After scheduling, so that weights are packed now.
           "RemoveDeadComputations",
           "PlanMemory",  // Last, when the tensors that remain are known.
       },

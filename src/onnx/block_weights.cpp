@@ -50,13 +50,20 @@ Term n_bit_weights(NodeContext& c, const PrimExpr& columns, const PrimExpr& dept
   const int64_t bits = bits_of(c);
   if (block % (8 / bits) != 0) throw Error(codes::kInvalidModel, {}, "a block of {} does not fill whole bytes", block);
   const PrimExpr blocks = ceildiv(depth, block);
-  const Term codes = unpacked(bytes_in(c, 1).reshape({columns, blocks * (block / (8 / bits))}), bits);
-  const Term scales = c.term(2).reshape({columns, blocks});
+  const auto in_rows = [&](std::string_view name, const Term& given, const PrimExpr& length) {
+    if (c.graph().analyzer().can_prove_different(product(given.shape()), columns * length)) {
+      throw Error(codes::kInvalidModel, {}, "`{}` has the shape {}, but N, K and `block_size` ask for {} rows of {}",
+                  name, tuple_text(given.shape()), columns, length);
+    }
+    return given.reshape({columns, length});
+  };
+  const Term codes = unpacked(in_rows("B", bytes_in(c, 1), blocks * (block / (8 / bits))), bits);
+  const Term scales = in_rows("scales", c.term(2), blocks);
   Term zeros = codes.like(1 << (bits - 1));
   if (c.has_input(3)) {
     zeros = c.term(3).dtype().is_float()
-                ? c.term(3).reshape({columns, blocks})
-                : unpacked_zeros(bytes_in(c, 3).reshape({columns, ceildiv(blocks, 8 / bits)}), bits, blocks);
+                ? in_rows("zero_points", c.term(3), blocks)
+                : unpacked_zeros(in_rows("zero_points", bytes_in(c, 3), ceildiv(blocks, 8 / bits)), bits, blocks);
   }
   if (!c.has_input(4)) return dequantize(codes, scales, zeros, {1, block});
   // Each row of the weights names its own block.

@@ -29,7 +29,15 @@ Type converted_type(TypeContext& c, DType dtype) {
       const PrimExprs shape = c.extents(x);
       wanted = block > 0 ? replaced(shape, axis, ceildiv(shape[axis], block)) : PrimExprs{shape[axis]};
     }
-    require_broadcasts_to(c, arg, c.extents(parameter), wanted);
+    const PrimExprs given = c.extents(parameter);
+    for (size_t back = 1; block > 0 && back <= std::min(given.size(), wanted.size()); ++back) {
+      const PrimExpr& own = given[given.size() - back];
+      if (c.analyzer().can_prove_different(own, 1) &&
+          c.analyzer().can_prove_different(own, wanted[wanted.size() - back]))
+        throw c.error(codes::kShapeMismatch, "{} in blocks of {} needs {} to have the shape {}, but it has {}",
+                      c.op_name(), block, c.arg_name(arg), tuple_text(wanted), tuple_text(given));
+    }
+    require_broadcasts_to(c, arg, given, wanted);
   }
   return c.result_like(x, dtype);
 }

@@ -57,6 +57,20 @@ struct Channels {
   Extents shape() const { return is_transposed ? Extents(Ints{count, depth}) : weights.shape; }
 };
 
+/// Whether some numbers survive float16: none overflows, and the largest keeps 8 bits or more.
+class HalfRange {
+ public:
+  void add(double exact, double rounded) {
+    overflows_ |= std::isinf(rounded) && !std::isinf(exact);
+    largest_ = std::max(largest_, std::abs(exact));
+  }
+  bool holds_all() const { return !overflows_ && (largest_ == 0 || largest_ >= 0x1p-17); }
+
+ private:
+  bool overflows_ = false;
+  double largest_ = 0;
+};
+
 int code_of(float weight, double scale, int least, int greatest) {
   return scale == 0 ? 0 : static_cast<int>(std::clamp<double>(std::nearbyint(weight / scale), least, greatest));
 }
@@ -86,13 +100,14 @@ Expr in_scaled_channels(const Channels& channels) {
 }
 
 /// Signed codes of `bits`, with a float16 scale for each block. The weight of the largest magnitude gets the lowest
-/// code, so a scale may be negative. Null if one is beyond float16.
+/// code, so a scale may be negative. Null if float16 cannot hold those.
 Expr in_scaled_blocks(const Channels& channels, int bits) {
   const int64_t in_byte = 8 / bits;
   const int half = 1 << (bits - 1);
   const Tensor codes = Tensor::allocate(kInt8, {channels.count, channels.depth / in_byte});
   const Tensor scales = Tensor::allocate(kFloat16, {channels.count, channels.depth / kBlock});
   std::fill_n(codes.bytes.data(), codes.size(), std::byte{0});
+  HalfRange range;
   for (int64_t channel = 0; channel < channels.count; ++channel) {
     const std::vector<float> row = channels[channel];
     if (row.empty()) return {};
@@ -103,7 +118,7 @@ Expr in_scaled_blocks(const Channels& channels, int bits) {
       // A subnormal scale is coarse, and one that is rounded down would clip the block.
       if (std::abs(scale.real) * (half + 0.5) < std::abs(largest))
         scale = Scalar::from_bits(kFloat16, scale.to_bits() + 1);
-      if (std::isinf(scale.real)) return {};
+      range.add(largest / static_cast<double>(half), scale.real);
       scales.set((channel * channels.depth + first) / kBlock, scale);
       for (int64_t k = first; k < first + kBlock; ++k) {
         const int code = code_of(row[k], scale.real, -half, half - 1) & (2 * half - 1);
@@ -112,6 +127,7 @@ Expr in_scaled_blocks(const Channels& channels, int bits) {
       }
     }
   }
+  if (!range.holds_all()) return {};
   const Expr stored = make_constant(codes);
   return call_op("dequantize",
                  {in_byte == 1 ? stored : call_op("unpack_bits", {stored}, {{"bits", bits}}), make_constant(scales),
@@ -165,14 +181,15 @@ class Quantizer {
     if (weights.dtype != kFloat32) return {};
     return once(weights, false, [&]() -> Expr {
       const Tensor halves = Tensor::allocate(kFloat16, weights.shape);
+      HalfRange range;
       for (int64_t i = 0; i < weights.size(); ++i) {
         if (i % kFewWeights == 0) stop_if_asked();
         const Scalar weight = weights.get(i);
         const Scalar half = weight.cast(kFloat16);
-        if (std::isinf(half.real) && !std::isinf(weight.real)) return {};
+        range.add(weight.real, half.real);
         halves.set(i, half);
       }
-      return call_op("astype", {make_constant(halves)}, {{"dtype", kFloat32}});
+      return range.holds_all() ? call_op("astype", {make_constant(halves)}, {{"dtype", kFloat32}}) : Expr();
     });
   }
 

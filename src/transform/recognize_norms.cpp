@@ -2,6 +2,7 @@
 
 #include "arith/analyzer.h"
 #include "ir/op.h"
+#include "ops/loop_context.h"
 #include "ops/registry.h"
 #include "transform/graph_pattern.h"
 #include "transform/passes.h"
@@ -19,7 +20,10 @@ struct RmsNorm {
   P mean = P::call("mean", {P::call("square", {x}) | P::call("power", {x, 2}) | x * x});
   P variance = mean + epsilon;
   P root = P::call("sqrt", {variance});
-  P whole = (x / root | x * (1 / root | P::call("rsqrt", {variance}))) * scale;
+  P normalized = x / root | x * (1 / root | P::call("rsqrt", {variance}));
+  /// A model in 16 bits often normalises in float32, and casts that back before the scale.
+  P rounded = P::call("astype", {normalized});
+  P whole = (normalized | P::call("astype", {rounded})) * scale;
 };
 
 struct LayerNorm {
@@ -64,6 +68,9 @@ std::optional<Attrs> norm_attrs(const RmsNorm& norm, const Captures& found, cons
   const PrimExprs shape = known_extents(value);
   const size_t count = known_extents(found[norm.scale]).size();
   if (count == 0 || count > shape.size() || !as_known_tensor(value)->dtype.is_float()) return std::nullopt;
+  if (const Expr rounded = found[norm.rounded]; rounded && (accumulator_dtype(dtype_of(rounded)) != dtype_of(value) ||
+                                                            dtype_of(found[norm.x]) != dtype_of(value)))
+    return std::nullopt;
   Ints axes(count);
   std::iota(axes.begin(), axes.end(), shape.size() - count);
   if (kept_axes(found.call(norm.mean)) != axes || !has_shape(found[norm.x], shape) ||

@@ -78,7 +78,8 @@ class Multiplier {
   Expr product_of_reals() const {
     const CallNode* data = graph_.call(call_.args[0], "dequantize");
     const CallNode* weights = graph_.call(call_.args[1], "dequantize");
-    if (!data || !weights || !weights->args[0]->is<ConstantNode>() || dtype_of(&call_) != kFloat32) return {};
+    if (!data || !weights || dtype_of(&call_) != kFloat32) return {};
+    if (!weights->args[0]->is<ConstantNode>() && !data->args[0]->is<ConstantNode>()) return {};
     const Exprs own = {lined_up(*data, 1), lined_up(*data, 2), lined_up(*weights, 1), lined_up(*weights, 2)};
     if (contains(own, Expr())) return {};
     const bool is_matmul = call_.is_op("matmul");
@@ -91,10 +92,11 @@ class Multiplier {
     const PrimExprs kernel = known_extents(weights);
     PrimExprs channels(is_matmul ? 1 : kernel.size() - 1, 1);
     channels[0] = is_matmul ? kernel.back() : kernel[0];
+    const bool repeats = product(known_extents(own[2])).is_int(1) && channels[0].as_int();
     const Expr by_channel =
-        product(known_extents(own[2])).is_int(1)
-            ? call_op("broadcast_to", {call_op("reshape", {own[2], make_shape({})}), make_shape(channels)})
-            : (is_matmul ? own[2] : call_op("reshape", {own[2], make_shape(channels)}));
+        repeats ? call_op("broadcast_to", {call_op("reshape", {own[2], make_shape({})}), make_shape(channels)})
+                : (is_matmul || known_extents(own[2]).empty() ? own[2]
+                                                              : call_op("reshape", {own[2], make_shape(channels)}));
     return call_op("multiply", {real(sum), call_op("multiply", {real(own[0]), real(by_channel)})});
   }
 

@@ -128,6 +128,21 @@ def block_product(bits, dtype, block, depth, columns=131, in_bytes=False, rows="
     return Case(module_of((rows, depth), body, w=bytes_, s=scales, z=zeros), inputs, lambda x: x @ real.T, False)
 
 
+def packed_columns():
+    w, scales = codes("uint8", 64, 70), random(2, 140)
+    body = 'return R.matmul(x, R.dequantize(R.unpack_bits(w, 4), s, R.const(8, "uint8"), 0, block_size=32))'
+    real = (np.stack([w % 16, w // 16], -1).reshape(64, 140) - 8.0) * np.repeat(scales, 32, 0)
+    return Case(module_of(("n", 64), body, w=w, s=scales), float_rows(64), lambda x: x @ real, False)
+
+
+def weights_on_the_left():
+    w, scales = codes("int8", 19, 40), (2.0 ** codes("int8", 19, least=-3, greatest=3)).astype("float32")
+    right = 'R.dequantize(R.astype(x, "uint8"), R.const(0.5), R.const(7, "uint8"))'
+    body = f'return R.matmul(R.dequantize(w, s, R.const(0, "int8"), 0), {right})'
+    inputs = [codes("uint8", 40, columns).astype("float32") for columns in (1, 70)]
+    return Case(module_of((40, "n"), body, w=w, s=scales), inputs, lambda x: w * scales[:, None] @ (x - 7) / 2, True)
+
+
 def table_product():
     w, table, scales = codes("uint8", 131, 32), random(16), random(131, 1)
     body = 'return R.linear(x, R.take(t, R.astype(R.unpack_bits(w, 4), "int32"), axis=0) * s)'
@@ -184,6 +199,8 @@ CASES = {
     "one block by bytes": (block_product, 4, "uint8", 128, 128, 70, True),
     "blocks for three rows": (block_product, 4, "uint8", 16, 128, 70, False, 3),
     "a last block that is cut short": (block_product, 4, "uint8", 32, 100),
+    "codes packed along the columns": (packed_columns,),
+    "weights on the left": (weights_on_the_left,),
     "codes for a table": (table_product,),
     "a convolution with coded weights": (convolution_with_coded_weights,),
 }

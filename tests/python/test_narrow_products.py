@@ -121,6 +121,14 @@ NARROW_WEIGHTS = {
         'R.linear(R.concat([x, x], 1), R.dequantize(R.unpack_bits(w, 4), s, R.const(8, "uint8"), block_size=128))',
         "uint8",
     ),
+    "4 bits along the columns": (
+        'R.matmul(x, R.dequantize(R.unpack_bits(w, 4), R.const(0.5), R.const(0, "int8")))',
+        "int8",
+    ),
+    "used three times": (
+        'R.matmul(R.matmul(R.matmul(x, w, out_dtype="float32"), w, out_dtype="float32"), w, out_dtype="float32")',
+        "float16",
+    ),
     "a table": ('R.take(R.dequantize(w, R.const(0.5), R.const(3, "int8")), R.astype(x, "int32"), 0)', "int8"),
     "blocks of columns": ('R.matmul(x, R.dequantize(w, s, R.const(0, "int8"), block_size=64))', "int8"),
 }

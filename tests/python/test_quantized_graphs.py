@@ -81,6 +81,23 @@ def test_patterns_are_found_in_16_bits(dtype, softmax):
     )
 
 
+NORMS = {
+    "layer_norm": "c = h - R.mean(h, -1, True); y = c / R.sqrt(R.mean(c * c, -1, True) + R.const(0.01, 'float16')) * g + g",
+    "rms_norm": "c = R.astype(h, 'float32'); y = g * R.astype(c * R.rsqrt(R.mean(c * c, -1, True) + R.const(0.01)), 'float16')",
+}
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_norms_are_found_in_16_bits(norm):
+    x, g = random(5, 48, dtype="float16").astype("float32"), random(48, dtype="float16")
+    module = module_of(("n", 48), f"h = R.astype(x, 'float16'); {NORMS[norm]}; return R.astype(y, 'float32')", g=g)
+    assert f"R.nn.{norm}(" in before_legalizing(module)
+    is_layer = norm == "layer_norm"
+    centered = x - x.mean(-1, keepdims=True, dtype="float64") * is_layer
+    expected = centered / np.sqrt((centered**2).mean(-1, keepdims=True) + 0.01) * g + g * is_layer
+    np.testing.assert_allclose(relaxc.compile(module)(x).numpy(), expected, 2**-10, 1e-4)
+
+
 def test_a_constant_of_16_bits_makes_no_gelu_in_float32():
     body = "return x * (R.erf(x / R.const(1.4140625)) + R.const(1.0)) * R.const(0.5)"
     assert "gelu" not in before_legalizing(module_of(("n",), body))
@@ -131,6 +148,13 @@ def test_weights_that_do_not_fit_stay_float(mode, outlier):
     w[0, 0] = outlier
     result = relaxc.compile(module_of(("n", 128), "return R.matmul(x, w)", w=w), quantize=mode)(x).numpy()
     np.testing.assert_allclose(result, x.astype("float64") @ w, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["float16", "q8", "q4"])
+def test_weights_below_float16_stay_float(mode):
+    w, x = weight(128, 64) * np.float32(1e-8), random(3, 128)
+    result = relaxc.compile(module_of(("n", 128), "return R.matmul(x, w)", w=w), quantize=mode)(x).numpy()
+    np.testing.assert_allclose(result, x.astype("float64") @ w, rtol=1e-5, atol=1e-14)
 
 
 @pytest.mark.parametrize("mode", ["int8", "q8", "q4"])

@@ -9,12 +9,19 @@ namespace {
 /// With no more rows or terms than this, making panels would be most of the work.
 constexpr int64_t kFewRows = 4;
 
+/// A factor that differs within a group, as weights that are packed several to a byte do, makes none.
 int64_t group_size_along(const Reduction& reduction, const Axis& axis) {
+  const PrimExpr& term = reduction.term;
   int64_t size = 0;
-  walk(reduction.term, [&](const PrimExpr& e) {
-    if (e->kind == PrimKind::kFloorDiv && e->operands[0] == axis.var)
-      size = std::max<int64_t>(e->operands[1].as_int().value_or(0), 0);
-  });
+  for (const PrimExpr& factor : plain_form(term->kind) == PrimKind::kMul ? term->operands : PrimExprs{term}) {
+    int64_t own = 0;
+    const PrimExpr rest = rewrite(factor, [&](const PrimExpr& e) {
+      if (e->kind != PrimKind::kFloorDiv || e->operands[0] != axis.var) return e;
+      own = std::max<int64_t>(e->operands[1].as_int().value_or(0), 0);
+      return PrimExpr(0);
+    });
+    if (own > 0 && !uses_var(rest, axis.var)) size = own;
+  }
   return size;
 }
 

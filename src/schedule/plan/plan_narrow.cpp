@@ -104,15 +104,14 @@ class NarrowPlanner {
 
   /// Missing unless the right factor follows from codes that can be packed now.
   std::optional<Steps> plan_coded() {
-    forget_zeros();
     const bool has_blocks = split_into_blocks();
-    const std::optional<CodedFactor> right = find_code(product_.roles.right, depth().back().var);
+    const std::optional<CodedFactor> right = code_of(product_.roles.right);
     if (!right) return std::nullopt;
     const int64_t length = depth().back().extent.as_int().value_or(1);
     const auto fills_words = [&](int bits) { return kByte % bits == 0 && length % (kWordBits / bits) == 0; };
     const bool is_affine = has_blocks && as_affine(*right);
     if (is_affine && fills_words(right->bits)) {
-      const std::optional<CodedFactor> left = find_code(product_.roles.left, depth().back().var);
+      const std::optional<CodedFactor> left = code_of(product_.roles.left);
       const std::optional<Affine> scaling = left && left->code->dtype == kInt8 ? as_affine(*left) : std::nullopt;
       if (scaling && !scaling->zero && builder_.choose.whether(true))
         return with_dots(left->code, scaling->scale, *right);
@@ -170,12 +169,14 @@ class NarrowPlanner {
     return true;
   }
 
-  void forget_zeros() {
-    for (PrimExpr* factor : {&product_.roles.left, &product_.roles.right}) {
-      *factor = rewrite(*factor, [&](const PrimExpr& e) {
-        return e->kind == kLoad && builder_.buffers.is_zero(e->buffer) ? prim_const(e->dtype, 0) : e;
-      });
-    }
+  /// The code of `factor`, with the zero points that are known to be 0 put in.
+  std::optional<CodedFactor> code_of(const PrimExpr& factor) {
+    std::optional<CodedFactor> found = find_code(factor, depth().back().var);
+    if (!found) return found;
+    found->decoded = rewrite(found->decoded, [&](const PrimExpr& e) {
+      return e->kind == kLoad && builder_.buffers.is_zero(e->buffer) ? prim_const(e->dtype, 0) : e;
+    });
+    return found;
   }
 
   /// Cuts the last reduced axis where an index of the right factor moves on, if only some of its loads do between.

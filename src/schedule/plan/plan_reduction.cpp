@@ -122,9 +122,20 @@ class ReductionPlanner {
     return static_cast<int>(std::max<int64_t>((*extent + blocks - 1) / blocks, 1));
   }
 
+  /// What to pack of the weights. Null if it would be much larger than what they are decoded from.
+  PrimExpr stored_weights() {
+    constexpr int64_t kFewWeights = 1 << 14;
+    const PrimExpr stored = unwidened(reduction().term->operands[weights_]);
+    const auto would_grow = [&](const PrimExpr& e) {
+      return e->buffer && e->dtype.bits < stored->dtype.bits && e->buffer->shape[0].as_int() > kFewWeights;
+    };
+    return any_node(stored, would_grow) ? PrimExpr() : stored;
+  }
+
   /// Lays the weights out in the order of `layout`, if they are known by then.
   void pack_weights(const Axes& layout) {
-    const PrimExpr& weights = reduction().term->operands[weights_];
+    const PrimExpr weights = stored_weights();
+    if (!weights) return;
     Axes used;
     std::ranges::copy_if(layout, std::back_inserter(used),
                          [&](const Axis& axis) { return uses_var(weights, axis.var); });
@@ -134,7 +145,7 @@ class ReductionPlanner {
   }
 
   void replace_weights(const PrimExpr& packed) {
-    reduction().term = exact_op(reduction().term->kind, {data(), packed});
+    reduction().term = exact_op(reduction().term->kind, {data(), cast(data()->dtype, packed)});
     weights_ = 1;
   }
 
@@ -217,7 +228,8 @@ class ReductionPlanner {
   }
 
   bool pack_in_panels() {
-    const PrimExpr& weights = reduction().term->operands[weights_];
+    const PrimExpr weights = stored_weights();
+    if (!weights) return false;
     Axes batch;
     std::ranges::copy_if(all_but_last(axes()), std::back_inserter(batch),
                          [&](const Axis& a) { return uses_var(weights, a.var); });
