@@ -128,11 +128,11 @@ def block_product(bits, dtype, block, depth, columns=131, in_bytes=False, rows="
     return Case(module_of((rows, depth), body, w=bytes_, s=scales, z=zeros), inputs, lambda x: x @ real.T, False)
 
 
-def packed_columns():
-    w, scales = codes("uint8", 64, 70), random(2, 140)
+def packed_columns(depth):
+    w, scales = codes("uint8", depth, 70), random(-(-depth // 32), 140)
     body = 'return R.matmul(x, R.dequantize(R.unpack_bits(w, 4), s, R.const(8, "uint8"), 0, block_size=32))'
-    real = (np.stack([w % 16, w // 16], -1).reshape(64, 140) - 8.0) * np.repeat(scales, 32, 0)
-    return Case(module_of(("n", 64), body, w=w, s=scales), float_rows(64), lambda x: x @ real, False)
+    real = (np.stack([w % 16, w // 16], -1).reshape(depth, 140) - 8.0) * np.repeat(scales, 32, 0)[:depth]
+    return Case(module_of(("n", depth), body, w=w, s=scales), float_rows(depth), lambda x: x @ real, False)
 
 
 def weights_on_the_left():
@@ -199,7 +199,7 @@ CASES = {
     "one block by bytes": (block_product, 4, "uint8", 128, 128, 70, True),
     "blocks for three rows": (block_product, 4, "uint8", 16, 128, 70, False, 3),
     "a last block that is cut short": (block_product, 4, "uint8", 32, 100),
-    "codes packed along the columns": (packed_columns,),
+    **{f"{depth} codes packed along the columns": (packed_columns, depth) for depth in (64, 31)},
     "weights on the left": (weights_on_the_left,),
     "codes for a table": (table_product,),
     "a convolution with coded weights": (convolution_with_coded_weights,),

@@ -81,7 +81,11 @@ Value* ExprEmitter::call_unit(const DotUnit& unit, Value* sum, Value* a, Value* 
   Value* const result = ir.CreateShuffleVector(joined, llvm::createSequentialMask(0, lanes, 0));
   if (unit.form == DotUnit::Form::kSaturating)
     return add_dots(PrimKind::kDotS16S16, sum, result, llvm::ConstantInt::get(a->getType(), 0x10001));
-  return sum ? ir.CreateAdd(sum, result) : result;
+  if (!sum) return result;
+  // Without the fence LLVM reorders a chain of these additions, and then lacks the registers for what waits.
+  llvm::Type* const floats = register_type(kFloat32.with_lanes(lanes));
+  return ir.CreateBitCast(ir.CreateArithmeticFence(ir.CreateBitCast(ir.CreateAdd(sum, result), floats), floats),
+                          a->getType());
 }
 
 Value* ExprEmitter::add_plain_dots(PrimKind kind, Value* sum, Value* a, Value* b) {

@@ -225,8 +225,10 @@ class ProductEmitter {
       }
       return body;
     };
-    return concatenated(builder_.loop("part", how_.packing.group() / how_.word, add_part, LoopKind::kUnrolled),
-                        prefetches(tile, step));
+    const PrimExpr parts = how_.word == 1 && count ? count : PrimExpr(how_.packing.group() / how_.word);
+    return concatenated(
+        builder_.loop("part", parts, add_part, unrolled_if(builder_.analyzer.simplify(parts).as_int().has_value())),
+        prefetches(tile, step));
   }
 
   /// Fills `registers` with the sums over `depth`. `outer` has the values of the reduced axes before those.

@@ -18,7 +18,8 @@ constexpr int kWordBytes = 4;
 constexpr int kWordBits = 32;
 /// Weights that share a scale in smaller blocks would not fill a word.
 constexpr int64_t kSmallestBlock = 8;
-/// A copy of the left factor in int16 saves a fifth of the time, which pays for it if each element is used this often.
+/// A copy of the left factor in int16 saves an eighth of the time, which pays for it if each element is used this
+/// often.
 constexpr int64_t kUsesOfWidened = 128;
 /// Scaling a sum of this many terms costs next to nothing.
 constexpr int64_t kLongBlock = 256;
@@ -92,7 +93,7 @@ class NarrowPlanner {
       const PrimExpr is_even = cast(kInt32, 1 - floordiv(floormod(depth().back().var, kWordBytes), 2));
       how.word = 2;
       how.product = exact_op(kDotS16High, {how.left, binary(kShiftLeft, how.stored, is_even * kByte)});
-      product_.tile = choose_tile(builder_, product_.stage);
+      product_.tile = choose_tile(builder_, product_.stage, {.for_each_vector = 2});
     } else {
       how.word = kWordBytes;
       how.product = dot(how.left, how.stored);
@@ -116,7 +117,7 @@ class NarrowPlanner {
       if (scaling && !scaling->zero && builder_.choose.whether(true))
         return with_dots(left->code, scaling->scale, *right);
     }
-    return with_floats(*right, right->bits < kByte && fills_words(right->bits), is_affine);
+    return with_floats(*right, right->bits < kByte && kByte % right->bits == 0, is_affine);
   }
 
  private:
