@@ -8,12 +8,13 @@ from tokenizers import Tokenizer
 from zoo.catalogue import Feed, Model
 
 TEXT = (
-    "The ferry left before dawn, and by the time the fog lifted the passengers could see the lighthouse on the northern "
-    "point. Most of them were going to the market, where farmers from the islands sell cheese, wool and smoked fish on "
-    "Saturdays. A few were students on their way back to the university, reading about cell biology or the history of "
-    "banking while their coffee went cold. The captain said that the weather would turn in the afternoon, so the last "
-    "crossing might be cancelled. Nobody seemed worried: there is a small hotel by the harbour, and its owner has never "
-    "turned anyone away. In 1987 a storm kept forty people there for three nights, and two of them later married. "
+    "The ferry left before dawn, and by the time the fog lifted the passengers could see the lighthouse on the "
+    "northern point. Most of them were going to the market, where farmers from the islands sell cheese, wool and "
+    "smoked fish on Saturdays. A few were students on their way back to the university, reading about cell biology or "
+    "the history of banking while their coffee went cold. The captain said that the weather would turn in the "
+    "afternoon, so the last crossing might be cancelled. Nobody seemed worried: there is a small hotel by the "
+    "harbour, and its owner has never turned anyone away. In 1987 a storm kept forty people there for three nights, "
+    "and two of them later married. "
 )
 
 

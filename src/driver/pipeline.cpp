@@ -59,8 +59,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "FuseScans",
           "RemoveDeadComputations",
           "ScheduleKernels",
-          "ShareComputations",  // Layers may share their weights.
-          "FoldConstant",       // After scheduling, so that weights are packed now.
+          "FoldConstant",  // After scheduling, so that weights are packed now.
           "RemoveDeadComputations",
           "PlanMemory",  // Last, when the tensors that remain are known.
       },

@@ -77,10 +77,25 @@ void collect_constants(const Expr& value, std::unordered_set<Expr>& constants) {
 
 using CompiledKernels = std::unordered_map<Expr, Callable, StructuralHash, StructuralEqual>;
 
+/// Most weights differ in their first bytes.
+struct StartHash {
+  size_t operator()(std::string_view bytes) const {
+    constexpr size_t kStart = 1024;
+    return std::hash<std::string_view>()(bytes.substr(0, kStart)) ^ bytes.size();
+  }
+};
+/// Nothing but kernels sees packed weights, so those that are equal can share their memory.
+using PackedWeights = std::unordered_map<std::string_view, Bytes, StartHash>;
+
 class Folder : public Mutator {
  public:
-  Folder(Builder& builder, const Function& function, const KernelCompiler& compile, CompiledKernels& compiled)
-      : Mutator(builder), aliases_(function, builder.module()), compile_(compile), compiled_(compiled) {
+  Folder(Builder& builder, const Function& function, const KernelCompiler& compile, CompiledKernels& compiled,
+         PackedWeights& packed)
+      : Mutator(builder),
+        aliases_(function, builder.module()),
+        compile_(compile),
+        compiled_(compiled),
+        packed_(packed) {
     std::unordered_set<Expr> constants;
     for_each_binding(function, [&](const Binding& binding) { collect_constants(binding.value, constants); });
     for (const Expr& constant : constants) room_ += kMaxGrowth * bytes_of(constant->type);
@@ -152,12 +167,18 @@ class Folder : public Mutator {
     }
     if (!compiled_.contains(kernel)) compiled_.emplace(kernel, compile_(kernel));
     compiled_.at(kernel)(concatenated(mapped(inputs, [&](const Expr& input) { return value_of(input); }), outputs));
+    if (kernel->attrs.flag(kPacksWeights) && outputs.size() == 1) {
+      Tensor packed = outputs[0].tensor();
+      packed.bytes = packed_.try_emplace(packed.bytes.view(), packed.bytes).first->second;
+      return make_constant(packed);
+    }
     return as_expr(result->is<TupleType>() ? Value(outputs) : outputs[0]);
   }
 
   Aliases aliases_;
   const KernelCompiler& compile_;
   CompiledKernels& compiled_;
+  PackedWeights& packed_;
   size_t room_ = kFreeTotalBytes;
 };
 
@@ -165,8 +186,9 @@ class Folder : public Mutator {
 
 Module fold_constants(const Module& module, const KernelCompiler& compile) {
   CompiledKernels compiled;
+  PackedWeights packed;
   return map_functions(module, [&](Builder& builder, const Function& function) {
-    return remove_dead_bindings(Folder(builder, function, compile, compiled).mutate(function));
+    return remove_dead_bindings(Folder(builder, function, compile, compiled, packed).mutate(function));
   });
 }
 

@@ -59,7 +59,8 @@ def byte_product(left, weights):
 
 def square_product():
     """Neither factor is known, and nor is the depth."""
-    body = 'return R.astype(R.matmul(R.astype(x, "uint8"), R.astype(R.permute_dims(x) - R.const(128.0), "int8"), out_dtype="int32"), "float32")'
+    right = 'R.astype(R.permute_dims(x) - R.const(128.0), "int8")'
+    body = f'return R.astype(R.matmul(R.astype(x, "uint8"), {right}, out_dtype="int32"), "float32")'
     inputs = [codes("uint8", *shape).astype("float32") for shape in [(1, 1), (1, 70), (19, 3), (37, 64), (70, 41)]]
     return Case(module_of(("n", "k"), body), inputs, lambda x: x @ (x.T - 128), True)
 

@@ -79,13 +79,13 @@ def test_a_sequence_and_values_that_are_not_finite(command, tmp_path):
 
 
 def test_a_nan_in_only_one_engine_is_told(command, tmp_path):
-    """The weight is too small for float16, so an infinity meets zero."""
+    """All but the first row of weights are too small for float16, so an infinity meets zero."""
     save(
         tmp_path / "tiny.onnx",
         [helper.make_node("MatMul", ["x", "w"], ["y"])],
         [value("x", [1, 512])],
         [value("y")],
-        w=np.full((512, 256), 1e-12, "float32"),
+        w=np.where(np.arange(512)[:, None] == 0, 1, np.full((512, 256), 1e-12, "float32")),
     )
     np.save(tmp_path / "x.npy", np.full((1, 512), np.inf, "float32"))
     printed = command("compare tiny.onnx --input x=x.npy --quantize float16").stdout

@@ -82,8 +82,10 @@ def test_patterns_are_found_in_16_bits(dtype, softmax):
 
 
 NORMS = {
-    "layer_norm": "c = h - R.mean(h, -1, True); y = c / R.sqrt(R.mean(c * c, -1, True) + R.const(0.01, 'float16')) * g + g",
-    "rms_norm": "c = R.astype(h, 'float32'); y = g * R.astype(c * R.rsqrt(R.mean(c * c, -1, True) + R.const(0.01)), 'float16')",
+    "layer_norm": "c = h - R.mean(h, -1, True); "
+    "y = c / R.sqrt(R.mean(c * c, -1, True) + R.const(0.01, 'float16')) * g + g",
+    "rms_norm": "c = R.astype(h, 'float32'); "
+    "y = g * R.astype(c * R.rsqrt(R.mean(c * c, -1, True) + R.const(0.01)), 'float16')",
 }
 
 
@@ -103,7 +105,7 @@ def test_a_constant_of_16_bits_makes_no_gelu_in_float32():
     assert "gelu" not in before_legalizing(module_of(("n",), body))
 
 
-# For uniform numbers, the error of rounding both factors is about sqrt(2) steps in the range, and these allow twice that.
+# About twice the error that rounding uniform numbers to so many steps makes.
 ERRORS = {"float16": 2**-11, "int8": 0.02, "q8": 0.012, "q4": 0.13}
 LAYERS = {
     "a matrix": ((128,), "R.matmul(x, w)", (128, 75), np.matmul),

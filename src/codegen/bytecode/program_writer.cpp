@@ -65,19 +65,13 @@ void ProgramWriter::define(ProgramFunction function) {
 }
 
 void ProgramWriter::gather_weights() {
-  // Equal tensors are stored once, such as a weight that two branches each pack. Most differ in their first bytes.
-  const auto hash = [](std::string_view bytes) {
-    return std::hash<std::string_view>()(bytes.substr(0, Bytes::kAlignment * 16)) ^ bytes.size();
-  };
-  std::unordered_map<std::string_view, size_t, decltype(hash)> homes;
-  std::unordered_map<const Value*, size_t> offsets;
+  std::map<std::pair<const std::byte*, size_t>, size_t> offsets;
+  const auto key = [](const Tensor& tensor) { return std::pair(tensor.bytes.data(), tensor.bytes.size()); };
   size_t total = 0;
   for (const Value& constant : program_.constants) {
     const auto* tensor = constant.as<Tensor>();
-    if (!tensor) continue;
-    const auto [home, is_new] = homes.try_emplace(tensor->bytes.view(), total);
-    if (is_new) total += align_up(tensor->bytes.size(), Bytes::kAlignment);
-    offsets[&constant] = home->second;
+    if (tensor && offsets.try_emplace(key(*tensor), total).second)
+      total += align_up(tensor->bytes.size(), Bytes::kAlignment);
   }
   program_.weights = Bytes::allocate(total);
   // What has been copied goes back to the system as this goes, so that the weights are never held twice.
@@ -92,7 +86,7 @@ void ProgramWriter::gather_weights() {
     }
     unreleased += constant.tensor().bytes.size();
     Tensor tensor = constant.tensor();
-    const Bytes home = program_.weights.slice(offsets.at(&constant), tensor.bytes.size());
+    const Bytes home = program_.weights.slice(offsets.at(key(tensor)), tensor.bytes.size());
     copy_stoppably(home.data(), tensor.bytes.data(), home.size());
     std::fill_n(home.data() + home.size(), align_up(home.size(), Bytes::kAlignment) - home.size(), std::byte{0});
     tensor.bytes = home;
