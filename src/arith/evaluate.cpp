@@ -104,7 +104,9 @@ uint64_t divide(PrimKind kind, const Scalar& a, const Scalar& b) {
   return wants_quotient ? quotient - (adjusts ? 1 : 0) : rest + (adjusts ? b.integer : 0);
 }
 
-int64_t dot(PrimKind kind, uint64_t x, uint64_t y) {
+uint64_t word_of_halves(uint64_t low, uint64_t high) { return (low & UINT16_MAX) | high << 16; }
+
+uint64_t dot(PrimKind kind, uint64_t x, uint64_t y) {
   const DotOperands narrow = operands_of_dot(kind);
   const auto product = [&](int i) {
     const auto part = [&](DType dtype, uint64_t word) {
@@ -112,11 +114,10 @@ int64_t dot(PrimKind kind, uint64_t x, uint64_t y) {
     };
     return part(narrow.a, x) * (part(narrow.b, y) >> (kind == kDotS16High ? 8 : 0));
   };
+  const auto pair = [&](int i) { return std::clamp<int64_t>(product(i) + product(i + 1), INT16_MIN, INT16_MAX); };
+  if (kind == kDotPairs) return word_of_halves(pair(0), pair(2));
   int64_t sum = 0;
-  for (int i = 0; i < narrow.depth(); i += 2) {
-    const int64_t pair = product(i) + product(i + 1);
-    sum += kind == kDotSaturating ? std::clamp<int64_t>(pair, INT16_MIN, INT16_MAX) : pair;
-  }
+  for (int i = 0; i < narrow.depth(); ++i) sum += product(i);
   return sum;
 }
 
@@ -128,6 +129,7 @@ uint64_t on_integers(PrimKind kind, const Scalar& a, const Scalar& b) {
   if (is_dot(kind)) return dot(kind, x, y);
   switch (kind) {
     case kAdd: return x + y;
+    case kAddHalves: return word_of_halves(x + y, (x >> 16) + (y >> 16));
     case kSub: return x - y;
     case kMul: return x * y;
     case kMin: return test(kLt, a, b) ? x : y;

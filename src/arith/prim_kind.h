@@ -20,9 +20,9 @@ enum class PrimKind : uint8_t {
   // Arithmetic on integer data, which may overflow. The analyzer does not look into it.
   kWrappingAdd, kWrappingSub, kWrappingMul,
   // Each int32 operand is a *word* of narrower integers, the first lowest. The result is the sum of their products.
-  // `kDotSaturating` is `kDotU8S8` with the sum of each pair of products saturated to int16. `kDotS16High` takes the
-  // high byte of each half of its second operand.
-  kDotU8S8, kDotS8S8, kDotU8U8, kDotS16S16, kDotS16High, kDotSaturating,
+  // `kDotS16High` takes the high byte of each half of its second operand. `kDotPairs` gives a word of two int16: the
+  // sums of each pair of the products of `kDotU8S8`, saturated. `kAddHalves` adds two such words, and each half wraps.
+  kDotU8S8, kDotS8S8, kDotU8U8, kDotS16S16, kDotS16High, kDotPairs, kAddHalves,
   // `kRound` sends ties away from zero, `kNearbyint` to even.
   kFloor, kCeil, kTrunc, kRound, kNearbyint,
   kExp, kExp2, kExp10, kLog, kLog2, kLog10, kLog1p, kSqrt, kRsqrt, kErf, kSigmoid,
@@ -62,9 +62,11 @@ constexpr bool is_transcendental(PrimKind kind) { return kind >= PrimKind::kExp 
 constexpr bool is_division(PrimKind kind) { return kind >= PrimKind::kDiv && kind <= PrimKind::kFloorMod; }
 constexpr bool is_lane_reduction(PrimKind kind) { return kind >= PrimKind::kReduceAdd; }
 constexpr bool is_wrapping(PrimKind kind) { return kind >= PrimKind::kWrappingAdd && kind <= PrimKind::kWrappingMul; }
-constexpr bool is_dot(PrimKind kind) { return kind >= PrimKind::kDotU8S8 && kind <= PrimKind::kDotSaturating; }
+constexpr bool is_dot(PrimKind kind) { return kind >= PrimKind::kDotU8S8 && kind <= PrimKind::kDotPairs; }
 /// Whether scripts find the operation in the unstable namespace.
-constexpr bool is_unstable(PrimKind kind) { return is_lane_reduction(kind) || is_wrapping(kind) || is_dot(kind); }
+constexpr bool is_unstable(PrimKind kind) {
+  return is_lane_reduction(kind) || is_wrapping(kind) || is_dot(kind) || kind == PrimKind::kAddHalves;
+}
 
 /// What the words of a dot product hold.
 struct DotOperands {

@@ -15,6 +15,8 @@ struct ConstantFacts {
   auto operator<=>(const ConstantFacts&) const = default;
 
   bool is_zero = false;
+  /// Whether another kernel looks up rows of it.
+  bool is_table = false;
   /// The axes along which the int8 elements at 2i and 2i + 1, times any two uint8, always add up to an int16.
   std::vector<int> small_pairs;
 };

@@ -103,6 +103,8 @@ struct Multiplication {
   PrimVar left;
   PrimVar stored;
   PrimExpr product;
+  /// How products are added up.
+  PrimKind adder = PrimKind::kAdd;
   /// If not null, the last reduced axis is a *block* that is summed apart, and `scaled` is what its sum counts for.
   PrimVar block_sum;
   PrimExpr scaled;
@@ -175,12 +177,23 @@ struct PlanStep {
   std::variant<Stmt, Loops, Fork, Coordinates, MapNest, TransposingNest, ReductionNest, ProductNest> what;
 };
 
+/// How to read a constant matrix back from the panels that are made of it.
+struct PackedTable {
+  Buffer matrix;
+  Buffer panels;
+  /// These stand for the indices of the element.
+  PrimExprs indices;
+  PrimExpr element;
+};
+
 struct KernelPlan {
   Steps steps;
   /// What is known of the variables in them.
   Analyzer facts;
   /// Stages that read only constants and must run beforehand. The steps read their outputs as further parameters.
   std::vector<Stage> precomputed;
+  /// For those of them that pack a constant which `is_table`, if they lose none of it.
+  std::vector<PackedTable> tables;
   /// How much arithmetic the kernel does. Null if that is not known.
   PrimExpr operations;
 };

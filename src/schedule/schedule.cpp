@@ -16,6 +16,7 @@
 #include "ops/registry.h"
 #include "schedule/emit/emit_cpu.h"
 #include "schedule/plan/plan_cpu.h"
+#include "schedule/shared_tables.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -71,10 +72,17 @@ PrimFunc finish(const PrimFunc& func, std::vector<PrimParam> params, Body body) 
       make_prim_func(std::move(params), std::move(body), std::move(attrs), func->result_dtype, func->span));
 }
 
+/// A kernel that makes an argument of another, from some of that one's original arguments.
+struct Packer {
+  PrimFunc func;
+  std::vector<int> sources;
+  std::optional<PackedTable> table;
+};
+
 struct Scheduled {
   PrimFunc func;
-  /// Kernels that make its first arguments, each from some of the original arguments.
-  std::vector<std::pair<PrimFunc, std::vector<int>>> packers;
+  /// For its first arguments.
+  std::vector<Packer> packers;
   /// The original arguments that it no longer needs.
   std::set<int> dropped;
   /// As text, if it is wanted.
@@ -127,8 +135,10 @@ Scheduled schedule_kernel(const PrimFunc& original, const KnownArguments& consta
       if (const int source = index_of(buffers, load->buffer); !contains(sources, source)) sources.push_back(source);
     }
     params.push_back(buffer_param(stage.output));
-    result.packers.emplace_back(
-        packing_kernel(stage, mapped(sources, [&](int i) { return func->params[i]; }), options.target), sources);
+    const auto table = std::ranges::find(plan.tables, stage.output, &PackedTable::panels);
+    result.packers.push_back(
+        {packing_kernel(stage, mapped(sources, [&](int i) { return func->params[i]; }), options.target), sources,
+         table == plan.tables.end() ? std::nullopt : std::optional(*table)});
     std::ranges::copy_if(sources, std::inserter(result.dropped, result.dropped.end()),
                          [&](int i) { return !used.contains(buffers[i]->data); });
   }
@@ -168,9 +178,10 @@ std::set<std::string> kernels_given_aliases(const Module& module) {
 class Scheduler {
  public:
   Scheduler(const Module& module, const ScheduleOptions& options)
-      : module_(module), options_(options), given_aliases_(kernels_given_aliases(module)) {}
+      : module_(module), options_(options), given_aliases_(kernels_given_aliases(module)), tables_(module) {}
 
   Module run() {
+    if (!tables_.empty()) share_tables();
     Module result = rewrite_values(
         module_, [&](Builder& builder, const Expr& value) { return with_packed_weights(builder, value); });
     std::unordered_set<std::string> used;
@@ -207,21 +218,51 @@ class Scheduler {
     }
   }
 
-  Expr with_packed_weights(Builder& builder, const Expr& value) {
-    const CallNode* call = as_op_call(value, "call_tir");
-    const PrimFunc func = call ? module_.resolve<PrimFuncNode>(call->args[0]) : nullptr;
-    if (!func || !needs_schedule(func)) return {};
-    const std::string& name = call->args[0]->to<GlobalNode>().name;
-    const Exprs& inputs = call->args[1]->to<TupleNode>().fields;
+  /// Empty unless `call` runs a kernel that is yet to be scheduled.
+  KnownArguments known_arguments(const KernelCall& call) const {
+    const PrimFunc func = module_.resolve<PrimFuncNode>(call.callee);
     const Target& target = options_.target;
     const bool may_saturate = target.dot_unit(kUInt8, kInt8, true) && !target.dot_unit(kUInt8, kInt8);
     KnownArguments constants;
-    for (int i = 0; i < std::ssize(inputs); ++i) {
+    for (int i = 0; func && needs_schedule(func) && i < std::ssize(call.inputs); ++i) {
       const Buffer& buffer = func->params[i].buffer;
-      if (inputs[i]->is<ConstantNode>() && buffer && constant_extents(buffer->shape))
-        constants[i] = ConstantFacts::of(inputs[i]->to<ConstantNode>().value, may_saturate);
+      const auto* constant = call.inputs[i]->as<ConstantNode>();
+      if (!constant || !buffer || !constant_extents(buffer->shape)) continue;
+      constants[i] = ConstantFacts::of(constant->value, may_saturate);
+      constants[i].is_table = tables_.is_looked_up(constant->value);
     }
-    if (constants.empty()) return {};
+    return constants;
+  }
+
+  void share_tables() {
+    const auto is_table = [&](const Expr& input) {
+      return input->is<ConstantNode>() && tables_.is_looked_up(input->to<ConstantNode>().value);
+    };
+    for (const auto& [name, function] : module_.functions) {
+      if (!function->is<FunctionNode>()) continue;
+      walk(function, [&](const Expr& expr) {
+        const std::optional<KernelCall> call = as_kernel_call(expr);
+        if (!call || std::ranges::none_of(call->inputs, is_table)) return;
+        const KnownArguments constants = known_arguments(*call);
+        if (constants.empty()) return;
+        for (const Packer& packer : scheduled(call->callee->to<GlobalNode>().name, constants).packers) {
+          if (packer.table) tables_.add_panels(call->inputs[packer.sources[0]], packer.func, *packer.table);
+        }
+      });
+    }
+    module_ = rewrite_values(module_, [&](Builder& builder, const Expr& value) {
+      const Expr redirected = tables_.reading_panels(builder, value);
+      if (redirected) specialized_.insert(value->to<CallNode>().args[0]->to<GlobalNode>().name);
+      return redirected;
+    });
+  }
+
+  Expr with_packed_weights(Builder& builder, const Expr& value) {
+    const std::optional<KernelCall> call = as_kernel_call(value);
+    const KnownArguments constants = call ? known_arguments(*call) : KnownArguments();
+    if (!call || constants.empty()) return {};
+    const std::string& name = call->callee->to<GlobalNode>().name;
+    const Exprs& inputs = call->inputs;
     const Scheduled& kernel = scheduled(name, constants);
     if (kernel.packers.empty()) {
       cache_.try_emplace({name, {}}, kernel);  // With nothing to pack, the constants made no difference.
@@ -230,27 +271,31 @@ class Scheduler {
     specialized_.insert(name);
 
     Exprs args;
-    for (const auto& [packer, sources] : kernel.packers) {
+    for (const auto& [packer, sources, table] : kernel.packers) {
       const Buffer& packed = packer->params.back().buffer;
       args.push_back(call_kernel(builder, "pack", {packer, {}}, mapped(sources, [&](int i) { return inputs[i]; }),
                                  tensor_type(packed->shape, packed->dtype)));
     }
+    Ints in_place = call->in_place;
     for (int i = 0; i < std::ssize(inputs); ++i) {
+      if (const int result = index_of(call->in_place, i); result >= 0) in_place[result] = std::ssize(args);
       if (!kernel.dropped.contains(i)) args.push_back(inputs[i]);
     }
     const Expr anonymous = edit(*kernel.func, [](PrimFuncNode& node) { node.attrs.erase(attr::kGlobalSymbol); });
     const Expr global = builder.add_function(name + "_packed", anonymous);
     const std::string& own_name = global->to<GlobalNode>().name;
     if (options_.on_plan && reported_.insert(own_name).second) options_.on_plan(own_name, kernel.plan);
-    return edit(*call, [&](CallNode& packed) {
+    return edit(value->to<CallNode>(), [&](CallNode& packed) {
+      if (packed.is_op("call_tir_inplace")) packed.attrs.set("inplace_indices", in_place);
       packed.args[0] = global;
       packed.args[1] = make_tuple(args);
     });
   }
 
-  const Module& module_;
+  Module module_;
   const ScheduleOptions& options_;
   std::set<std::string> given_aliases_;
+  SharedTables tables_;
   std::map<std::pair<std::string, KnownArguments>, Scheduled> cache_;
   std::set<std::string> specialized_;
   std::set<std::string> reported_;

@@ -44,6 +44,7 @@ Value* ExprEmitter::emit_operation(const PrimExpr& expr) {
   }
   Value* const a = emit(expr->operands[0]);
   if (is_dot(expr->kind)) return add_dots(expr->kind, nullptr, a, emit(expr->operands[1]));
+  if (expr->kind == kAddHalves) return add_halves(a, emit(expr->operands[1]));
   if (is_lane_reduction(expr->kind)) return reduce_lanes(combiner_of(expr->kind), dtype, a);
   return apply(expr->kind, dtype, a, expr->operands.size() > 1 ? emit(expr->operands[1]) : nullptr);
 }

@@ -25,11 +25,11 @@ Value* ExprEmitter::add_dots(PrimKind kind, Value* sum, Value* a, Value* b) {
     return add_dots(PrimKind::kDotS16S16, sum, a, ir.CreateBitCast(high, a->getType()));
   }
   const auto unit_for = [&](DType first, DType second) {
-    return lanes == 1 ? nullptr : target_.dot_unit(first, second, kind == PrimKind::kDotSaturating, lanes * kWordBytes);
+    return lanes == 1 ? nullptr : target_.dot_unit(first, second, kind == PrimKind::kDotPairs, lanes * kWordBytes);
   };
   const DotOperands narrow = operands_of_dot(kind);
   if (const DotUnit* own = unit_for(narrow.a, narrow.b)) return call_unit(*own, sum, a, b);
-  if (narrow.a.bits > 8) return add_plain_dots(kind, sum, a, b);
+  if (narrow.a.bits > 8 || kind == PrimKind::kDotPairs) return add_plain_dots(kind, sum, a, b);
 
   // Flipping the top bit of a byte changes its signedness, and adds or subtracts 128. The second product takes that
   // out again, and is the same for all the words that meet the other operand.
@@ -79,13 +79,19 @@ Value* ExprEmitter::call_unit(const DotUnit& unit, Value* sum, Value* a, Value* 
   }
   Value* const joined = turns.size() == 1 ? turns[0] : llvm::concatenateVectors(ir, turns);
   Value* const result = ir.CreateShuffleVector(joined, llvm::createSequentialMask(0, lanes, 0));
-  if (unit.form == DotUnit::Form::kSaturating)
-    return add_dots(PrimKind::kDotS16S16, sum, result, llvm::ConstantInt::get(a->getType(), 0x10001));
-  if (!sum) return result;
-  // Without the fence LLVM reorders a chain of these additions, and then lacks the registers for what waits.
-  llvm::Type* const floats = register_type(kFloat32.with_lanes(lanes));
-  return ir.CreateBitCast(ir.CreateArithmeticFence(ir.CreateBitCast(ir.CreateAdd(sum, result), floats), floats),
-                          a->getType());
+  return sum ? kept_in_order(ir.CreateAdd(sum, result)) : result;
+}
+
+Value* ExprEmitter::add_halves(Value* a, Value* b) {
+  llvm::Type* const halves = register_type(kInt16.with_lanes(2 * lanes_of(a)));
+  return kept_in_order(
+      ir.CreateBitCast(ir.CreateAdd(ir.CreateBitCast(a, halves), ir.CreateBitCast(b, halves)), a->getType()));
+}
+
+/// Without a fence LLVM reorders a chain of additions, and then lacks the registers for what waits.
+Value* ExprEmitter::kept_in_order(Value* words) {
+  llvm::Type* const floats = register_type(kFloat32.with_lanes(lanes_of(words)));
+  return ir.CreateBitCast(ir.CreateArithmeticFence(ir.CreateBitCast(words, floats), floats), words->getType());
 }
 
 Value* ExprEmitter::add_plain_dots(PrimKind kind, Value* sum, Value* a, Value* b) {
@@ -102,10 +108,11 @@ Value* ExprEmitter::add_plain_dots(PrimKind kind, Value* sum, Value* a, Value* b
   for (int i = 0; i < narrow.depth(); i += 2) {
     Value* const even = product(i);
     Value* pair = ir.CreateAdd(even, product(i + 1));
-    if (kind == PrimKind::kDotSaturating) {
+    if (kind == PrimKind::kDotPairs) {
       pair = ir.CreateBinaryIntrinsic(llvm::Intrinsic::smin, pair, llvm::ConstantInt::get(a->getType(), INT16_MAX));
       pair =
           ir.CreateBinaryIntrinsic(llvm::Intrinsic::smax, pair, llvm::ConstantInt::getSigned(a->getType(), INT16_MIN));
+      pair = i == 0 ? ir.CreateAnd(pair, UINT16_MAX) : ir.CreateShl(pair, 16);
     }
     sum = sum ? ir.CreateAdd(sum, pair) : pair;
   }

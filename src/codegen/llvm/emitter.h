@@ -76,6 +76,8 @@ class ExprEmitter {
   /// `sum`, unless that is null, plus the dot products of the words `a` and `b`.
   llvm::Value* add_dots(PrimKind kind, llvm::Value* sum, llvm::Value* a, llvm::Value* b);
   llvm::Value* call_unit(const DotUnit& unit, llvm::Value* sum, llvm::Value* a, llvm::Value* b);
+  llvm::Value* add_halves(llvm::Value* a, llvm::Value* b);
+  llvm::Value* kept_in_order(llvm::Value* words);
   llvm::Value* add_plain_dots(PrimKind kind, llvm::Value* sum, llvm::Value* a, llvm::Value* b);
 
   // emit_arithmetic.cpp

@@ -219,7 +219,8 @@ class ProductEmitter {
             return substitute(product, {{how_.stored, load(nest_.panels, {nest_.starts[panel] + step * width + own})}});
           });
           const PrimExprs own = vector_at(row * shape_.width() + panel * width + column);
-          return store(registers, own, load(registers, own) + substitute(products, {{how_.left, factor}}));
+          return store(registers, own,
+                       binary(how_.adder, load(registers, own), substitute(products, {{how_.left, factor}})));
         };
         append(body, for_each_register(tile.rows, add, 1));
       }

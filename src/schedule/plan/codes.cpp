@@ -35,12 +35,13 @@ std::optional<Decoding> decoding_of(const PrimExpr& expr, const CodedFactor& fac
     return factor.bits < expr->dtype.bits ? Decoding{{}, 0, (1 << factor.bits) - 1} : spanning(expr->dtype);
   }
   const PrimKind kind = plain_form(expr->kind);
-  if (kind != kCast && kind != kSub && kind != kMul) return std::nullopt;
+  if (kind != kCast && kind != kSub && kind != kMul && (kind != kAdd || expr->dtype != kFloat32)) return std::nullopt;
   const size_t side = uses_var(expr->operands[0], factor.hole) ? 0 : 1;
   std::optional<Decoding> found = decoding_of(expr->operands[side], factor);
-  if (!found) return found;
-  auto& [zero, scale] = found->affine;
+  if (!found || found->affine.offset) return std::nullopt;
+  auto& [zero, scale, offset] = found->affine;
   const PrimExpr other = kind == kCast ? PrimExpr() : expr->operands[1 - side];
+  if (kind == kAdd) offset = other;
   if (kind == kMul) scale = scale ? scale * other : other;
   if (kind == kSub) {
     if (side == 1 || scale) return std::nullopt;
@@ -82,6 +83,20 @@ std::optional<CodedFactor> find_code(const PrimExpr& factor, const PrimVar& term
   const PrimVar hole = prim_var("code", code->dtype);
   return CodedFactor{code, bits_of(code), hole,
                      rewrite(factor, [&](const PrimExpr& part) { return same_tree(part, code) ? hole : part; })};
+}
+
+Planes planes_of(const CodedFactor& factor) {
+  constexpr int kLowBits = 4;
+  const Planes whole{factor.code, factor.bits};
+  const int high_bits = factor.bits - kLowBits;
+  if ((high_bits != 1 && high_bits != 2) || factor.code->kind != kBitAnd ||
+      !factor.code->operands[1].is_int((1 << factor.bits) - 1) || factor.code->operands[0]->kind != kBitOr)
+    return whole;
+  const PrimExpr& low = factor.code->operands[0]->operands[0];
+  const PrimExpr& raised = factor.code->operands[0]->operands[1];
+  const bool is_split = bits_of(low->kind == kCast ? low->operands[0] : low) <= kLowBits &&
+                        raised->kind == kShiftLeft && raised->operands[1].is_int(kLowBits);
+  return is_split ? Planes{low, kLowBits, raised->operands[0], high_bits} : whole;
 }
 
 std::optional<Affine> as_affine(const CodedFactor& factor) {

@@ -21,10 +21,21 @@ struct CodedFactor {
 /// The narrowest code of at most 16 bits, if `factor` depends on `term` through nothing else.
 std::optional<CodedFactor> find_code(const PrimExpr& factor, const PrimVar& term);
 
-/// `(code - zero) * scale` in float32, for an integer code. Either part may be null.
+/// A code of 5 or 6 bits fills no byte evenly, so it is stored in two parts, as `low | high << low_bits`. Any other is
+/// all `low`.
+struct Planes {
+  PrimExpr low;
+  int low_bits = 0;
+  PrimExpr high = {};
+  int high_bits = 0;
+};
+Planes planes_of(const CodedFactor& factor);
+
+/// `(code - zero) * scale + offset` in float32, for an integer code. Any part may be null.
 struct Affine {
   PrimExpr zero;
   PrimExpr scale;
+  PrimExpr offset;
 };
 std::optional<Affine> as_affine(const CodedFactor& factor);
 

@@ -94,6 +94,11 @@ bool FlatBuffers::is_zero(const Buffer& buffer) const {
   return facts && facts->is_zero;
 }
 
+bool FlatBuffers::is_table(const Buffer& flat) const {
+  const ConstantFacts* facts = find_in(constants_, original_of(flat));
+  return facts && facts->is_table;
+}
+
 bool FlatBuffers::has_small_pairs(const PrimExpr& weight, const PrimVar& var) const {
   const Buffer original = weight->kind == PrimKind::kLoad ? original_of(weight->buffer) : Buffer();
   const ConstantFacts* facts = find_in(constants_, original);

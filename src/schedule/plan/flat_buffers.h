@@ -46,6 +46,7 @@ class FlatBuffers {
   /// Whether `expr` loads something, and nothing but constants.
   bool reads_only_constants(const PrimExpr& expr) const;
   bool is_zero(const Buffer& buffer) const;
+  bool is_table(const Buffer& flat) const;
   /// Whether `weight` is a flat load whose values at 2i and 2i + 1 of `var` are known to be small pairs.
   bool has_small_pairs(const PrimExpr& weight, const PrimVar& var) const;
   /// Runs `map` while compiling, and returns its output as a flat buffer. Null unless its value, which is flat, follows
@@ -55,6 +56,7 @@ class FlatBuffers {
   ExtentNames names;
   std::unordered_map<Buffer, Window> windows;
   std::vector<Stage> precomputed;
+  std::vector<PackedTable> tables;
 
  private:
   Buffer flat_view(const Buffer& buffer);

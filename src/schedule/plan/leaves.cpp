@@ -113,10 +113,12 @@ Steps plan_stage(PlanBuilder& builder, const Stage& given, Threads threads) {
   if (!roles || builder.choose.whether(is_skinny(builder, stage, *roles) || is_shallow(builder, stage, *roles)))
     return plan_reduction(builder, stage, threads);
 
-  if (const std::optional<Steps> narrow = plan_narrow_product(builder, stage, *roles, threads)) return *narrow;
+  if (multiplies_bytes(*roles)) return plan_byte_product(builder, stage, *roles, threads);
+  const bool is_narrow = has_narrow_weights(builder, *roles);
+  if (const std::optional<Steps> coded = is_narrow ? plan_coded_product(builder, stage, *roles, threads) : std::nullopt)
+    return *coded;
   Product plain{stage, *roles, choose_tile(builder, stage), Product::Source::kPlain};
-  const std::optional<Product> packed =
-      has_narrow_weights(builder, *roles) ? std::nullopt : with_packed_weights(builder, plain);
+  const std::optional<Product> packed = is_narrow ? std::nullopt : with_packed_weights(builder, plain);
   if (packed) return plan_product(builder, *packed, threads);
   const PrimExpr rows = builder.analyzer.simplify(product(extents_of(roles->rows)));
   if (rows.as_int() && builder.choose.whether(rows.as_int() <= kFewRows))

@@ -12,9 +12,11 @@ Steps plan_stage(PlanBuilder& builder, const Stage& stage, Threads threads);
 Steps plan_map(PlanBuilder& builder, const Stage& stage, Threads threads);
 Steps plan_reduction(PlanBuilder& builder, const Stage& stage, Threads threads);
 Steps plan_product(PlanBuilder& builder, const Product& product, Threads threads);
-/// Missing unless it `multiplies_bytes`, or has narrow weights that can be packed as they are.
-std::optional<Steps> plan_narrow_product(PlanBuilder& builder, const Stage& stage, const Contraction& roles,
-                                         Threads threads);
+/// Of a contraction that `multiplies_bytes`.
+Steps plan_byte_product(PlanBuilder& builder, const Stage& stage, const Contraction& roles, Threads threads);
+/// Of one that `has_narrow_weights`. Missing unless they follow from codes that can be packed as they are.
+std::optional<Steps> plan_coded_product(PlanBuilder& builder, const Stage& stage, const Contraction& roles,
+                                        Threads threads);
 
 /// `product` where it has been found to have one row.
 Product with_one_row(PlanBuilder& builder, Product product);

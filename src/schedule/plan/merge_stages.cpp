@@ -105,7 +105,8 @@ std::optional<bool> takes_left_codes(const PlanBuilder& builder, const Stage& pr
   const std::optional<Affine> affine =
       left->code->dtype == kInt8 && depth.size() == 1 ? as_affine(*left) : std::nullopt;
   const auto is_zero = [&](const PrimExpr& load) { return builder.buffers.is_zero(load->buffer); };
-  return affine && (!affine->zero || std::ranges::all_of(loads_of({.value = affine->zero}), is_zero)) &&
+  return affine && !affine->offset &&
+         (!affine->zero || std::ranges::all_of(loads_of({.value = affine->zero}), is_zero)) &&
          has_narrow_weights(builder, *roles);
 }
 

@@ -4,6 +4,7 @@
 
 #include "arith/build.h"
 #include "schedule/plan/leaves.h"
+#include "schedule/plan/packed_table.h"
 #include "support/bytes.h"
 #include "support/containers.h"
 
@@ -62,6 +63,13 @@ Stage PanelLayout::making(PlanBuilder& builder, const PrimExpr& factor) const {
           builder.analyzer.can_prove_divisible(columns.extent, width)
               ? value
               : if_then_else(column < columns.extent, value, 0)};
+}
+
+Buffer PanelLayout::pack(PlanBuilder& builder, const PrimExpr& factor) const {
+  const Buffer flat = builder.buffers.precompute(making(builder, factor));
+  const std::optional<PackedTable> table = flat ? as_packed_table(builder, *this, factor, flat) : std::nullopt;
+  if (table) builder.buffers.tables.push_back(*table);
+  return flat;
 }
 
 PrimExpr PanelLayout::reading(PlanBuilder& builder, const Buffer& flat) const {
@@ -141,7 +149,7 @@ Stage in_memory_order(PlanBuilder& builder, Stage stage) {
 
 std::optional<Product> with_packed_weights(PlanBuilder& builder, const Product& plain) {
   if (!builder.buffers.reads_only_constants(plain.roles.right)) return std::nullopt;
-  const Buffer packed = builder.buffers.precompute(layout_of(plain).making(builder, plain.roles.right));
+  const Buffer packed = layout_of(plain).pack(builder, plain.roles.right);
   if (!packed) return std::nullopt;
   const bool is_cached = builder.is_repeated || packed->shape[0].as_int() <= kFewWeights;
   return reading_panels(builder, plain, packed,

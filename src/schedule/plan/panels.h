@@ -18,6 +18,8 @@ struct PanelLayout {
 
   /// A map that makes the panels of `factor`, with zeros past its last column. Its output is not flat.
   Stage making(PlanBuilder& builder, const PrimExpr& factor) const;
+  /// Has that run while compiling, and returns its flat output. Null if it cannot be.
+  Buffer pack(PlanBuilder& builder, const PrimExpr& factor) const;
   /// The element with the factor, from `flat`, which holds what `making` gives.
   PrimExpr reading(PlanBuilder& builder, const Buffer& flat) const;
 };

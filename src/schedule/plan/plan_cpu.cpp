@@ -80,7 +80,8 @@ class KernelPlanner {
     const Steps steps = concatenated(as_steps(definitions_), steps_for(phases));
     const bool is_known =
         has_stages_ && !any_node(operations, [&](const PrimExpr& e) { return e.is_var() && !contains(symbols_, e); });
-    return {steps, builder_.analyzer, builder_.buffers.precomputed, is_known ? operations : PrimExpr()};
+    return {steps, builder_.analyzer, builder_.buffers.precomputed, builder_.buffers.tables,
+            is_known ? operations : PrimExpr()};
   }
 
  private:
