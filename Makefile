@@ -49,6 +49,9 @@ bench: build zoo-export $(VENV)/.requirements-bench
 	$(PYTHON) bench/models.py $(OPTIONS)
 	$(PYTHON) bench/quantized.py
 	$(PYTHON) bench/one_row.py
+	$(ZOO_PYTHON) -m zoo.language_models
+	$(PYTHON) bench/language_models.py
+	$(PYTHON) bench/language_costs.py
 	$(PYTHON) bench/sweep.py
 	$(PYTHON) bench/scaling.py
 	$(PYTHON) bench/growth.py
@@ -77,6 +80,7 @@ zoo: build zoo-export
 	$(ZOO_PYTHON) -m zoo.export_detector
 	$(PYTHON) -m zoo.check $(MODELS)
 	$(PYTHON) -m pytest -q zoo
+	ZOO_PYTHON=$(ZOO_PYTHON) $(PYTHON) -m pytest -q tests/python/llm/test_llm_transformers.py
 
 zoo-export: $(if $(filter $(ZOO_VENV)/%,$(ZOO_PYTHON)),$(ZOO_VENV)/.requirements)
 	$(ZOO_PYTHON) -m zoo.export $(MODELS) $(EXPORT_OPTIONS)

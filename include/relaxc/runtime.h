@@ -101,7 +101,8 @@ RELAXC_API size_t relaxc_threads(const RelaxcExecutable* executable);
 /// Checks `args` against the signature of the public `function`, and runs it. Null stands for `main`, or the only
 /// function. Several results come as a tuple. Release the `result`, which is `RELAXC_NONE` after a failure.
 ///
-/// The tensors in `args` are only borrowed. No tensor in the result shares their memory, but a closure may.
+/// The tensors in `args` are only borrowed. No tensor in the result shares their memory, unless it is state, but a
+/// closure may.
 RELAXC_API int relaxc_call(const RelaxcExecutable* executable, const char* function, const RelaxcValue* args,
                            size_t count, RelaxcValue* result);
 
@@ -128,6 +129,30 @@ RELAXC_API int relaxc_call_cancellable(const RelaxcExecutable* executable, const
                                        const RelaxcValue* args, size_t count, const RelaxcCancellation* cancellation,
                                        RelaxcValue* result);
 
+// State: the tensors that a function updates in place, such as the cache of a language model
+
+/// It holds those tensors from call to call, and knows how many rows of them each of its sequences has filled. It
+/// serves one call at a time, and keeps what it needs of its executable alive.
+typedef struct RelaxcState RelaxcState;
+
+/// An empty state for `function`, which is as for `relaxc_call`. No sequence grows beyond `limit` rows, unless that is
+/// 0.
+RELAXC_API int relaxc_state_create(const RelaxcExecutable* executable, const char* function, int64_t sequences,
+                                   int64_t limit, RelaxcState** state);
+RELAXC_API int relaxc_state_copy(const RelaxcState* state, RelaxcState** copy);
+/// Null is ignored.
+RELAXC_API void relaxc_state_destroy(RelaxcState* state);
+
+/// Calls the function with the state and `args`, which are its other arguments, and gives its other results. `rows` has
+/// a number for each sequence, by which that grows. The call may write as many rows as the largest of them after the
+/// end of each. If it fails, or is stopped by a `cancellation` that is not null, the state is as it was.
+RELAXC_API int relaxc_state_append(RelaxcState* state, const int64_t* rows, const RelaxcValue* args, size_t count,
+                                   const RelaxcCancellation* cancellation, RelaxcValue* result);
+/// Fills `lengths` with a number for each sequence.
+RELAXC_API int relaxc_state_lengths(const RelaxcState* state, int64_t* lengths);
+/// Forgets the rows of a sequence from `length` on.
+RELAXC_API int relaxc_state_truncate(RelaxcState* state, int64_t sequence, int64_t length);
+
 // Signatures. They last as long as their executable. Later releases may add members at the ends of these structs.
 
 typedef struct RelaxcParameter {
@@ -146,6 +171,8 @@ typedef struct RelaxcParameter {
   const char* const* extent_names;
   size_t field_count;
   const struct RelaxcParameter* const* fields;
+  /// Of state, the position of the result that it becomes. Otherwise -1.
+  int32_t tied_result;
 } RelaxcParameter;
 
 typedef struct RelaxcSignature {

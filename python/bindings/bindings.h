@@ -2,11 +2,18 @@
 
 #include <nanobind/nanobind.h>
 
-#include "runtime/program.h"
+#include "runtime/executable.h"
 
 namespace relaxc::python {
 
 namespace nb = nanobind;
+
+/// What Python knows as an `Executable`.
+struct LoadedProgram {
+  std::shared_ptr<const Executable> executable;
+  /// As it was asked for, so 0 for all that a process may use.
+  int threads;
+};
 
 // One for each area.
 void bind_errors(nb::module_& module);
@@ -16,6 +23,7 @@ void bind_ir(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_onnx(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_state(nb::module_& module);
 void bind_cli(nb::module_& module);
 
 inline std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }

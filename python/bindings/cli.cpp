@@ -1,4 +1,4 @@
-// The command line, with ONNX Runtime for it to compare with.
+// The command line, with ONNX Runtime for it to compare with, and Hugging Face to download from.
 
 #include "cli/cli.h"
 
@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "bindings.h"
-#include "cli/peer.h"
+#include "cli/host.h"
 #include "support/codes.h"
 #include "support/containers.h"
 #include "support/function_ref.h"
@@ -68,14 +68,33 @@ class OnnxRuntime final : public cli::Peer {
   std::string path_;
 };
 
+class PythonHost final : public cli::Host {
+ public:
+  cli::Peer& peer() override { return peer_; }
+
+  std::string download(const std::string& name) override {
+    const nb::gil_scoped_acquire locked;
+    try {
+      return text_of(nb::bytes(nb::module_::import_("relaxc.llm._command").attr("download")(bytes_of(name))));
+    } catch (const nb::python_error& error) {
+      const std::string message = message_of(error);
+      throw Error(codes::kIo, {}, "{}",
+                  message.starts_with("error[") ? message.substr(message.find(": ") + 2) : message);
+    }
+  }
+
+ private:
+  OnnxRuntime peer_;
+};
+
 }  // namespace
 
 void bind_cli(nb::module_& module) {
   module.def("run_cli", [](const std::vector<nb::bytes>& args) {
     const std::vector<std::string> words = mapped(args, text_of);
-    OnnxRuntime peer;
+    PythonHost host;
     const nb::gil_scoped_release unlocked;
-    const int status = run_cli(words, std::cout, std::cerr, &peer);
+    const int status = run_cli(words, std::cout, std::cerr, &host);
     std::cout.flush();
     return status;
   });

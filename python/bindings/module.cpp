@@ -10,5 +10,6 @@ NB_MODULE(_core, module) {
   bind_passes(module);
   bind_onnx(module);
   bind_runtime(module);
+  bind_state(module);
   bind_cli(module);
 }

@@ -10,6 +10,7 @@
 #include "driver/pipeline.h"
 #include "eval/evaluator.h"
 #include "interrupts.h"
+#include "llm/import.h"
 #include "onnx/import.h"
 #include "pass_context.h"
 #include "support/codes.h"
@@ -68,14 +69,31 @@ nb::object transform(nb::handle model, nb::handle context, const std::string& na
 }  // namespace
 
 void bind_passes(nb::module_& module) {
-  module.def("load", [](const nb::bytes& path, const std::vector<nb::bytes>& allowed_folders) {
-    const std::string name = text_of(path);
-    const ReadOptions options{.allowed_folders = mapped(allowed_folders, text_of)};
-    return unlocked([&] { return load_modules(name, options).back(); });
-  });
-  module.def("import_onnx", [](const nb::bytes& model) {
-    const std::string_view content(model.c_str(), model.size());
-    return unlocked([&] { return import_onnx({Bytes::copy_of(content), "<bytes>"}); });
+  using namespace nb::literals;
+  using Texts = std::vector<std::string>;
+  module.def(
+      "load",
+      [](const nb::bytes& path, const std::vector<nb::bytes>& allowed_folders, const Texts& state,
+         const std::string& quantize, const std::string& cache) {
+        const std::string name = text_of(path);
+        const ReadOptions options{.allowed_folders = mapped(allowed_folders, text_of),
+                                  .state = state,
+                                  .quantization = quantize.empty() ? Quantization::kNone : quantization_named(quantize),
+                                  .cache = cache.empty() ? kVoid : DType::parse(cache).value()};
+        return unlocked([&] { return load_modules(name, options).back(); });
+      },
+      "path"_a, "allowed_folders"_a, "state"_a = Texts(), "quantize"_a = "", "cache"_a = "");
+  module.def(
+      "import_onnx",
+      [](const nb::bytes& model, const Texts& state) {
+        const std::string_view content(model.c_str(), model.size());
+        return unlocked(
+            [&] { return with_state(import_onnx({Bytes::copy_of(content), "<bytes>"}, {}, state), state); });
+      },
+      "model"_a, "state"_a = Texts());
+  module.def("is_language_model", [](const nb::bytes& path) { return is_meant_as_language_model(text_of(path)); });
+  module.def("with_state", [](nb::handle model, const Texts& state) {
+    return meta_to_python(box(with_state(to_module(from_python(model)), state)));
   });
   module.def("evaluate", evaluate_function);
   module.def("pipeline", [] { return mapped(cpu_pipeline({}), [](const Pass& pass) { return pass.name; }); });

@@ -20,12 +20,6 @@ namespace {
 
 using namespace nb::literals;
 
-struct LoadedProgram {
-  std::shared_ptr<const Executable> executable;
-  /// As it was asked for, so 0 for all that a process may use.
-  int threads;
-};
-
 struct LoadedFunction {
   std::shared_ptr<const Executable> executable;
   /// The Python object that holds `executable`, so that a pickle of several functions holds it once.

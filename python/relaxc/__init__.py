@@ -9,7 +9,7 @@ from typing import Any
 
 from . import arith, error, ir, relax, runtime, script, target, tir, transform
 from ._compile import compile, evaluate, load
-from ._core import Cancellation, Executable, Tensor, release_memory
+from ._core import Cancellation, Executable, State, Tensor, release_memory
 from .error import Error, TVMError
 from .ir import IRModule, instrument
 from .runtime import cpu, cuda, device, get_global_func, register_func, register_global_func, remove_global_func
@@ -27,6 +27,7 @@ __all__ = [
     "InferenceSession",
     "RunOptions",
     "SessionOptions",
+    "State",
     "TVMError",
     "Tensor",
     "arith",
@@ -55,6 +56,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("testing", "onnx_backend"):  # They import NumPy, which takes longer than all the rest.
+    if name in ("llm", "onnx_backend", "testing"):  # They import NumPy, which takes longer than all the rest.
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module `{__name__}` has no attribute `{name}`")

@@ -30,15 +30,17 @@ def _encode_folders(folders: Folders) -> list[bytes]:
     return [_encode_path(folder) for folder in cast(Iterable[str], [folders] if is_one else folders)]
 
 
-def _as_module(model: Model, allow_links_into: Folders) -> IRModule:
+def _as_module(
+    model: Model, allow_links_into: Folders, state: Sequence[str] = (), quantize: str | None = None
+) -> IRModule:
     if isinstance(model, IRModule | BaseFunc):
-        module = native.as_module(model)
+        module = _core.with_state(native.as_module(model), state) if state else native.as_module(model)
     elif isinstance(model, bytes | bytearray | memoryview):
-        module = _core.import_onnx(bytes(model))
+        module = _core.import_onnx(bytes(model), state)
     elif isinstance(model, str) and "\n" in model:
         raise _invalid_argument("a string is taken as a path; read TVMScript text with `relaxc.script.from_source`")
     elif isinstance(model, str | os.PathLike):
-        module = _core.load(_encode_path(model), _encode_folders(allow_links_into))
+        module = _core.load(_encode_path(model), _encode_folders(allow_links_into), state, quantize or "", "")
     else:
         raise _invalid_argument(f"a model is a path, ONNX bytes, an IRModule or a function, not {type(model).__name__}")
     return cast(IRModule, module)
@@ -55,6 +57,7 @@ def compile(
     target: str | Target | Sequence[str | Target] | None = "host",
     *,
     quantize: str | None = None,
+    state: str | Sequence[str] = (),
     threads: int | None = None,
     relax_pipeline: str | Callable[[IRModule], IRModule] | None = "default",
     allow_links_into: Folders = (),
@@ -64,10 +67,11 @@ def compile(
     The passes run under the current `PassContext`, so its instruments see them and it can disable them.
 
     Args:
-        mod: The path of a TVMScript or ONNX file, the bytes of an ONNX model, a module or a function.
+        mod: The path of TVMScript, ONNX or a language model, the bytes of an ONNX model, a module or a function.
         target: `"host"` (or `"llvm"`), or an instruction set. Code that this machine cannot run can still be saved.
             Several, as a sequence or with commas, share their weights, and a machine runs the best that it has.
         quantize: `"float16"`, `"int8"`, `"q8"` or `"q4"` rounds the weights, for a smaller and less exact model.
+        state: Names, or patterns such as `"past.*"`, for the parameters that are updated in place. See `State`.
         threads: How many threads a call may use. By default, all that the process may.
         relax_pipeline: A pass, or a name for `relax.get_pipeline`, to run before relaxc's own pipeline.
         allow_links_into: A folder, or several, to which symbolic links may lead an ONNX model's external data.
@@ -77,7 +81,10 @@ def compile(
     count = _thread_count(threads)
     if not isinstance(quantize, str | None):
         raise _invalid_argument(f'`quantize` is a name such as "int8", or None, not {type(quantize).__name__}')
-    module, cpus = _as_module(mod, allow_links_into), _instruction_sets(target)
+    names = [state] if isinstance(state, str) else state
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise _invalid_argument(f"`state` is a name or a sequence of names, not {state!r}")
+    module, cpus = _as_module(mod, allow_links_into, names, quantize), _instruction_sets(target)
     if relax_pipeline not in (None, "default", "default_build"):
         module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
     return _core.compile(module, cpus, quantize, count, PassContext.current())

@@ -45,6 +45,7 @@ constexpr PrimOp kPrimOps[] = {
     {kDotU8U8, "dot_u8u8", 2, Domain::kWord},
     {kDotS16S16, "dot_s16s16", 2, Domain::kWord},
     {kDotS16High, "dot_s16_high", 2, Domain::kWord},
+    {kDotS16Low, "dot_s16_low", 2, Domain::kWord},
     {kDotPairs, "dot_pairs", 2, Domain::kWord},
     {kAddHalves, "add_halves", 2, Domain::kWord},
     {kFloor, "floor", 1, Domain::kFloat},
@@ -111,6 +112,7 @@ const PrimOp& prim_op(PrimKind kind) {
 
 DotOperands operands_of_dot(PrimKind dot) {
   RELAXC_ASSERT(is_dot(dot));
+  if (dot == kDotS16Low) return {kInt16, kInt8};
   if (dot == kDotS16S16 || dot == kDotS16High) return {kInt16, kInt16};
   return {dot == kDotS8S8 ? kInt8 : kUInt8, dot == kDotU8U8 ? kUInt8 : kInt8};
 }

@@ -20,9 +20,9 @@ enum class PrimKind : uint8_t {
   // Arithmetic on integer data, which may overflow. The analyzer does not look into it.
   kWrappingAdd, kWrappingSub, kWrappingMul,
   // Each int32 operand is a *word* of narrower integers, the first lowest. The result is the sum of their products.
-  // `kDotS16High` takes the high byte of each half of its second operand. `kDotPairs` gives a word of two int16: the
+  // `kDotS16High` takes the high byte of each half of its second operand, and `kDotS16Low` both bytes of its low half. `kDotPairs` gives a word of two int16: the
   // sums of each pair of the products of `kDotU8S8`, saturated. `kAddHalves` adds two such words, and each half wraps.
-  kDotU8S8, kDotS8S8, kDotU8U8, kDotS16S16, kDotS16High, kDotPairs, kAddHalves,
+  kDotU8S8, kDotS8S8, kDotU8U8, kDotS16S16, kDotS16High, kDotS16Low, kDotPairs, kAddHalves,
   // `kRound` sends ties away from zero, `kNearbyint` to even.
   kFloor, kCeil, kTrunc, kRound, kNearbyint,
   kExp, kExp2, kExp10, kLog, kLog2, kLog10, kLog1p, kSqrt, kRsqrt, kErf, kSigmoid,

@@ -5,6 +5,7 @@
 #include "runtime/allocator.h"
 #include "runtime/executable.h"
 #include "runtime/registry.h"
+#include "runtime/state.h"
 #include "support/cancellation.h"
 #include "support/file.h"
 #include "support/function_ref.h"
@@ -16,6 +17,10 @@ struct RelaxcExecutable {
 };
 
 struct RelaxcCancellation : relaxc::Cancellation {};
+
+struct RelaxcState : relaxc::State {
+  using State::State;
+};
 
 namespace relaxc::capi {
 namespace {
@@ -76,6 +81,40 @@ RelaxcExecutable* load(const Bytes& file, const std::string& name, unsigned flag
                             .verify_weights = (flags & RELAXC_LOAD_VERIFY_WEIGHTS) != 0};
   const std::shared_ptr<Executable> executable = Executable::load(file, name, 0, options);
   return new RelaxcExecutable{executable, Signatures(executable->program())};
+}
+
+const ProgramFunction& function_of(const RelaxcExecutable* executable, const char* name) {
+  const Executable& loaded = *require(executable, "executable")->executable;
+  return name ? loaded.function(name) : loaded.entry();
+}
+
+Values borrow_all(const RelaxcValue* args, size_t count, const std::vector<Parameter>& params) {
+  if (count > 0) require(args, "args");
+  Values values(count);
+  for (size_t i = 0; i < std::min(count, params.size()); ++i) values[i] = borrow(args[i], params[i]);
+  return values;
+}
+
+/// `owned`, but for the results that are the caller's own state.
+Value owned_result(const Value& result, const ProgramFunction& callee) {
+  const auto is_state = [&](int32_t i) { return std::ranges::count(callee.params, i, &Parameter::tied_result) > 0; };
+  if (!result.as<Values>()) return is_state(0) ? result : owned(result);
+  Values fields = result.tuple();
+  for (int32_t i = 0; i < std::ssize(fields); ++i) {
+    if (!is_state(i)) fields[i] = owned(fields[i]);
+  }
+  return Value(std::move(fields));
+}
+
+/// Sets `result` only at the end, since it may be one of the arguments.
+int give(RelaxcValue* result, FunctionRef<Value()> compute) noexcept {
+  RelaxcValue given_back{};
+  const int status = guarded([&] {
+    require(result, "result");
+    given_back = hand_over(compute());
+  });
+  if (result) *result = given_back;
+  return status;
 }
 
 /// Releases a value at the end of its scope.
@@ -155,18 +194,10 @@ size_t relaxc_threads(const RelaxcExecutable* executable) { return executable ? 
 
 int relaxc_call(const RelaxcExecutable* executable, const char* function, const RelaxcValue* args, size_t count,
                 RelaxcValue* result) {
-  RelaxcValue given_back{};  // `result` may be one of `args`.
-  const int status = guarded([&] {
-    require(result, "result");
-    if (count > 0) require(args, "args");
-    const Executable& loaded = *require(executable, "executable")->executable;
-    const ProgramFunction& callee = function ? loaded.function(function) : loaded.entry();
-    Values values(count);
-    for (size_t i = 0; i < std::min(count, callee.params.size()); ++i) values[i] = borrow(args[i], callee.params[i]);
-    given_back = hand_over(owned(loaded.call(callee, values)));
+  return give(result, [&] {
+    const ProgramFunction& callee = function_of(executable, function);
+    return owned_result(executable->executable->call(callee, borrow_all(args, count, callee.params)), callee);
   });
-  if (result) *result = given_back;
-  return status;
 }
 
 int relaxc_cancellation_create(RelaxcCancellation** cancellation) {
@@ -190,6 +221,41 @@ int relaxc_call_cancellable(const RelaxcExecutable* executable, const char* func
                             size_t count, const RelaxcCancellation* cancellation, RelaxcValue* result) {
   const CancellationScope scope(cancellation);
   return relaxc_call(executable, function, args, count, result);
+}
+
+int relaxc_state_create(const RelaxcExecutable* executable, const char* function, int64_t sequences, int64_t limit,
+                        RelaxcState** state) {
+  return guarded([&] {
+    *require(state, "state") = nullptr;
+    const ProgramFunction& callee = function_of(executable, function);
+    *state = new RelaxcState(executable->executable, callee, sequences, limit);
+  });
+}
+
+int relaxc_state_copy(const RelaxcState* state, RelaxcState** copy) {
+  return guarded([&] {
+    *require(copy, "copy") = nullptr;
+    *copy = new RelaxcState(*require(state, "state"));
+  });
+}
+
+void relaxc_state_destroy(RelaxcState* state) { delete state; }
+
+int relaxc_state_append(RelaxcState* state, const int64_t* rows, const RelaxcValue* args, size_t count,
+                        const RelaxcCancellation* cancellation, RelaxcValue* result) {
+  const CancellationScope scope(cancellation);
+  return give(result, [&] {
+    const std::span counts(require(rows, "rows"), require(state, "state")->sequences());
+    return owned(state->append(counts, borrow_all(args, count, state->parameters())));
+  });
+}
+
+int relaxc_state_lengths(const RelaxcState* state, int64_t* lengths) {
+  return guarded([&] { std::ranges::copy(require(state, "state")->lengths(), require(lengths, "lengths")); });
+}
+
+int relaxc_state_truncate(RelaxcState* state, int64_t sequence, int64_t length) {
+  return guarded([&] { require(state, "state")->truncate(sequence, length); });
 }
 
 void relaxc_release_memory() { guarded(release_cached_memory); }

@@ -42,7 +42,8 @@ const RelaxcParameter* Signatures::describe(const Parameter& parameter) {
                    .extents = out.extents.data(),
                    .extent_names = out.extent_names.data(),
                    .field_count = parameter.fields.size(),
-                   .fields = describe(parameter.fields)};
+                   .fields = describe(parameter.fields),
+                   .tied_result = parameter.tied_result};
   return &out.parameter;
 }
 

@@ -8,6 +8,7 @@
 #include "driver/inputs.h"
 #include "driver/load.h"
 #include "driver/npy.h"
+#include "llm/import.h"
 #include "support/codes.h"
 #include "support/containers.h"
 #include "support/file.h"
@@ -37,6 +38,8 @@ void require_options_to_apply(const CallOptions& options, bool is_from_artifact)
   const CompileFlags& flags = options.compiling;
   for (const auto& [flag, is_given] : {std::pair("--target", flags.targets != "host"),
                                        {"--quantize", flags.quantize.has_value()},
+                                       {"--state", !options.reading.state.empty()},
+                                       {"--cache", !options.reading.cache.is_void()},
                                        {"--dump-dir", !flags.dump_dir.empty()}}) {
     if (!is_from_artifact || !is_given) continue;
     throw Error(codes::kInvalidArgument, file, "an artifact is compiled already, so it takes no `{}`", flag)
@@ -58,7 +61,8 @@ PreparedCall::PreparedCall(const CallOptions& options, const Console& console) {
   const std::map<std::string, Tensor> given = options.given.read_inputs();
   std::optional<Module> module;
   preparing_seconds = seconds_for([&] {
-    const Bytes content = read_file(options.file);
+    const bool is_language_model = is_meant_as_language_model(options.file);
+    const Bytes content = is_language_model ? Bytes() : read_file(options.file);
     is_from_artifact = is_meant_as_artifact(content, options.file);
     require_options_to_apply(options, is_from_artifact);
     if (is_from_artifact) {
@@ -67,7 +71,11 @@ PreparedCall::PreparedCall(const CallOptions& options, const Console& console) {
       return;
     }
     const CompileOptions compiling = options.compiling.resolved();
-    module = load_modules(Bytes::copy_of(content.view()), options.file, options.reading).back();
+    ReadOptions reading = options.reading;
+    reading.quantization = compiling.passes.quantization;
+    module = (is_language_model ? load_modules(options.file, reading)
+                                : load_modules(Bytes::copy_of(content.view()), options.file, reading))
+                 .back();
     executable = compile(*module, compiling, options.threads);
   });
   function = options.function.empty() ? &executable->entry() : &executable->function(options.function);

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/host.h"
 #include "support/codes.h"
 #include "support/version.h"
 
@@ -31,6 +32,13 @@ void add_options(CLI::App& app, ReadOptions& options) {
   app.add_option("--allow-links-into", options.allowed_folders, "A folder to which links may lead external data")
       ->type_name("DIR")
       ->allow_extra_args(false);
+  app.add_option("--state", options.state, "A parameter, or a pattern for several, that is updated in place")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  app.add_option_function<std::string>(
+         "--cache", [&options](const std::string& name) { options.cache = DType::parse(name).value(); },
+         "The dtype of a language model's keys and values")
+      ->check(CLI::IsMember({"float16", "float32"}));
 }
 
 /// A flag that may be repeated, and takes `NAME=VALUE`.
@@ -93,7 +101,8 @@ void add_options(CLI::App& app, CallOptions& options) {
 }
 
 void add_options(CLI::App& app, CompileCommand& command) {
-  app.add_option("FILE", command.file, "TVMScript or ONNX")->required();
+  app.add_option("FILE", command.file, "TVMScript, ONNX, or a language model: GGUF, a folder or a Hugging Face name")
+      ->required();
   app.add_option("-o,--output", command.output, "The artifact to write")->type_name("OUT.rlx")->required();
   add_options(app, command.compiling);
   add_named_values(app, "--dim", "NAME=N", command.dims, "Fix a symbolic dimension at this value");
@@ -145,7 +154,7 @@ void add_options(CLI::App& app, PrintCommand& command) {
   app.add_option("-o,--output", command.output, "Write to this file");
 }
 
-int run(const std::vector<std::string>& args, const Console& console, Peer* peer) {
+int run(const std::vector<std::string>& args, const Console& console, Host* host) {
   CLI::App app("Compiles tensor programs with symbolic shapes to native code.", "relaxc");
   app.set_version_flag("--version", strf("relaxc {}", version()));
   app.require_subcommand(1);
@@ -157,7 +166,7 @@ int run(const std::vector<std::string>& args, const Console& console, Peer* peer
   add("check", "Report every mistake in the files", check);
   PrintCommand print;
   add("print", "Print a file as TVMScript", print);
-  CompileCommand compile;
+  CompileCommand compile{.host = host};
   add("compile", "Compile a file to an artifact", compile);
   InspectCommand inspect;
   add("inspect", "Describe an artifact", inspect);
@@ -165,8 +174,16 @@ int run(const std::vector<std::string>& args, const Console& console, Peer* peer
   add("run", "Call a model or an artifact", call);
   BenchCommand bench;
   add("bench", "Time a model or an artifact", bench);
-  CompareCommand compare{{}, peer, args};
+  CompareCommand compare{{}, host ? &host->peer() : nullptr, args};
   add("compare", "Compare a model's answers and speed with ONNX Runtime's", compare);
+  // Python has the tokenizer, and reads this command's options itself.
+  app.add_subcommand("generate", "Continue a text with a language model, or chat with it")
+      ->prefix_command()
+      ->set_help_flag();
+  app.get_subcommand("generate")->callback([&] {
+    throw Error(codes::kUnsupported, {}, "`generate` needs a tokenizer, which is a Python package")
+        .help("run `python -m relaxc generate`, or the `relaxc` that pip installs");
+  });
   try {
     app.parse(std::vector<std::string>(args.rbegin(), args.rend()));
   } catch (const CLI::ParseError& error) {
@@ -186,10 +203,10 @@ void Console::report(const Error& error) const {
 
 namespace relaxc {
 
-int run_cli(const std::vector<std::string>& args, std::ostream& out, std::ostream& err, cli::Peer* peer) {
+int run_cli(const std::vector<std::string>& args, std::ostream& out, std::ostream& err, cli::Host* host) {
   const cli::Console console{out, err, cli::wants_colour(err)};
   try {
-    return cli::run(args, console, peer);
+    return cli::run(args, console, host);
   } catch (const Error& error) {
     console.report(error);
   } catch (const std::bad_alloc&) {

@@ -7,12 +7,12 @@
 namespace relaxc {
 
 namespace cli {
-class Peer;
+class Host;
 }
 
 /// Runs the command line `args`, which do not include the program's name. Returns the exit status: 0 for success,
-/// 1 if the input is at fault, 2 for wrong usage, and 70 for a bug of ours. Without a `peer`, `compare` only says how
+/// 1 if the input is at fault, 2 for wrong usage, and 70 for a bug of ours. Without a `host`, `compare` only says how
 /// to run it from Python.
-int run_cli(const std::vector<std::string>& args, std::ostream& out, std::ostream& err, cli::Peer* peer = nullptr);
+int run_cli(const std::vector<std::string>& args, std::ostream& out, std::ostream& err, cli::Host* host = nullptr);
 
 }  // namespace relaxc

@@ -15,6 +15,7 @@
 
 namespace relaxc::cli {
 
+class Host;
 class Peer;
 
 inline constexpr int kSuccess = 0;
@@ -82,6 +83,8 @@ struct CompileCommand {
   CompileFlags compiling;
   /// The dimensions that the code is specialised for.
   std::map<std::string, int64_t> dims;
+  /// Null in the native command.
+  Host* host = nullptr;
 };
 
 struct InspectCommand {

@@ -4,6 +4,7 @@
 
 #include "arith/build.h"
 #include "ir/stmt.h"
+#include "support/codes.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -55,6 +56,19 @@ Parameter parameter_of(std::string name, const Type& type) {
   return parameter;
 }
 
+void mark_state(std::vector<Parameter>& parameters, const FunctionNode& function) {
+  const auto* tied = function.attrs[attr::kTied].as<AttrList>();
+  for (const AttrValue& entry : tied ? *tied : AttrList()) {
+    const auto numbers = mapped(entry.as<AttrList>() ? *entry.as<AttrList>() : AttrList(), [](const AttrValue& number) {
+      return static_cast<int32_t>(number.as_int().value_or(-1));
+    });
+    if (numbers.size() != 3 || std::ranges::min(numbers) < 0 || numbers[0] >= std::ssize(parameters))
+      throw Error(codes::kInvalidArgument, function.span, "{} is not what `{}` holds", entry, attr::kTied);
+    parameters[numbers[0]].tied_result = numbers[1];
+    parameters[numbers[0]].updated_axis = numbers[2];
+  }
+}
+
 class TypeBuilder {
  public:
   Type type_of(const Parameter& parameter) {
@@ -97,7 +111,9 @@ class TypeBuilder {
 
 std::vector<Parameter> parameters_of(const Expr& function) {
   if (const auto* relax = function->as<FunctionNode>()) {
-    return mapped(relax->params, [](const Var& param) { return parameter_of(param->name, param->type); });
+    auto parameters = mapped(relax->params, [](const Var& param) { return parameter_of(param->name, param->type); });
+    mark_state(parameters, *relax);
+    return parameters;
   }
   const Types types = function->type->to<FuncType>().params.value_or(Types());
   std::vector<Parameter> parameters;

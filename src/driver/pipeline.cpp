@@ -58,6 +58,7 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
           "FoldConstant",  // Weights that no kernel could take in as they are stored.
           "FuseScans",
           "RemoveDeadComputations",
+          "PlaceInPlace",  // After fusion, which keeps away from memory that is written.
           "ScheduleKernels",
           "FoldConstant",  // After scheduling, so that weights are packed now.
           "RemoveDeadComputations",
@@ -92,6 +93,7 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"LiftTransformParams", lift_transform_params},
       {"Normalize", normalize},
       {"PlaceChannelsLast", place_channels_last},
+      {"PlaceInPlace", place_in_place},
       {"PlanMemory", plan_memory},
       {"QuantizeWeights", [how = options.quantization](const Module& module) { return quantize_weights(module, how); }},
       {"RecognizeAttention", recognize_attention},

@@ -357,6 +357,8 @@ Function GraphBuilder::function(const Vars& params, FunctionRef<Exprs()> body) {
 }
 
 Module GraphBuilder::finish(const Exprs& results, Attrs attrs) {
+  if (!state_.empty())
+    attrs.set(attr::kState, mapped(state_, [](const Expr& param) { return param->to<VarNode>().name; }));
   const Var output = builder_.emit_output(results.size() == 1 ? results[0] : make_tuple(results));
   const Function function = builder_.end_function(params_, output, {}, true, std::move(attrs), builder_.span());
   Module module = builder_.module();

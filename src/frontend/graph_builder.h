@@ -41,6 +41,10 @@ class GraphBuilder {
   /// The body is one dataflow block, unless it `may_branch`.
   GraphBuilder(Vars params, bool may_branch);
 
+  /// Makes a parameter state, which the function must return with a slice updated.
+  void make_state(const Var& param) { state_.push_back(param); }
+  bool is_state(const Expr& value) const { return std::ranges::count(state_, value) > 0; }
+
   /// The place and the name of what is emitted from now on.
   void set_origin(Span span, std::string name);
   /// Knows that no extent of any value is negative.
@@ -162,6 +166,7 @@ class GraphBuilder {
   bool must_be_equal(const PrimExpr& a, const PrimExpr& b);
 
   Vars params_;
+  Exprs state_;
   Builder builder_;
   Analyzer analyzer_;
   std::string name_;

@@ -5,6 +5,13 @@
 
 namespace relaxc::frontend {
 
+Term Term::of(GraphBuilder& graph, const Expr& call) {
+  const auto* given = call->as<CallNode>();
+  if (!given) return {graph, call};
+  const Exprs args = mapped(given->args, [&](const Expr& arg) { return Expr(of(graph, arg)); });
+  return {graph, graph.op(given->op()->name, args, given->attrs)};
+}
+
 Term Term::scalar(GraphBuilder& graph, const PrimExpr& value, DType dtype) {
   return Term(graph, graph.op("full", {make_shape({}), make_prim_value(value)}, {{"dtype", kInt64}})).astype(dtype);
 }

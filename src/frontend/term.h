@@ -14,6 +14,8 @@ class Term {
   using Operand = std::variant<Expr, double>;
 
   Term(GraphBuilder& graph, Expr tensor) : graph_(&graph), tensor_(std::move(tensor)) {}
+  /// Emits a call of an operator, whose arguments may be such calls too.
+  static Term of(GraphBuilder& graph, const Expr& call);
   /// `value`, as a tensor of rank 0.
   static Term scalar(GraphBuilder& graph, const PrimExpr& value, DType dtype = kInt64);
   /// 0 to `count - 1`.

@@ -113,6 +113,11 @@ inline constexpr std::string_view kIsScheduled = "tir.is_scheduled";
 inline constexpr std::string_view kInBounds = "relaxc.in_bounds";
 /// On a Relax function: the names that callers know its results by.
 inline constexpr std::string_view kResultNames = "relaxc.result_names";
+/// On a Relax function: the names of the parameters that callers give up, to be updated in place.
+inline constexpr std::string_view kState = "relaxc.state";
+/// What `PlaceInPlace` makes of that: for each, its position, that of the result which it becomes, and the updated
+/// axis.
+inline constexpr std::string_view kTied = "relaxc.tied";
 }  // namespace attr
 
 }  // namespace relaxc

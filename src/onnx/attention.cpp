@@ -156,13 +156,14 @@ Exprs tensor_scatter(NodeContext& c) {
   const Term cache = c.term(0);
   const Term update = c.term(1);
   const int axis = axis_of(c.get<int64_t>("axis", -2), cache.rank());
-  Term index = Term::iota(c.graph(), update.extent(axis)).along(axis, cache.rank());
-  const bool wraps = c.choice("mode", {"linear", "circular"}) == "circular";
-  if (c.has_input(2)) {
-    const PrimExpr latest = wraps ? PrimExpr(INT64_MAX / 2) : cache.extent(axis) - update.extent(axis);
-    index = index + checked_between(c.term(2), 0, latest, "write_indices").along(0, cache.rank());
+  const Term starts = c.has_input(2) ? c.term(2) : Term::scalar(c.graph(), 0);
+  if (c.choice("mode", {"linear", "circular"}) == "linear") {
+    const Term fitting = checked_between(starts, 0, cache.extent(axis) - update.extent(axis), "write_indices");
+    return {cache.call("update_slice", {update, fitting}, {{"axis", axis}})};
   }
-  if (wraps) index = index.with("floor_mod", Term::scalar(c.graph(), cache.extent(axis)));
+  const Term first = checked_between(starts, 0, INT64_MAX / 2, "write_indices").along(0, cache.rank());
+  const Term index = (Term::iota(c.graph(), update.extent(axis)).along(axis, cache.rank()) + first)
+                         .with("floor_mod", Term::scalar(c.graph(), cache.extent(axis)));
   return {cache.call("scatter_elements", {index.broadcast_to(update.shape()), update}, {{"axis", axis}})};
 }
 

@@ -70,12 +70,14 @@ class Importer {
       functions_[{function.domain, function.name, function.overload}] = &function;
   }
 
-  Module run(const InputShapes& shapes) {
-    survey(model_.graph, model_.opsets);
-    require_supported_operators();
-    frames_.push_back({&model_.opsets});
-    scopes().emplace_back(model_.graph);
-    GraphBuilder builder(parameters(shapes), has_control_flow_);
+  Module run(const InputShapes& shapes, const std::vector<std::string>& state) {
+    open();
+    const Vars params = parameters(shapes);
+    GraphBuilder builder(params, has_control_flow_);
+    for (const Var& param : params) {
+      if (std::ranges::any_of(state, [&](const std::string& pattern) { return matches(param->name, pattern); }))
+        builder.make_state(param);
+    }
     translate_nodes(model_.graph, builder);
     const Exprs results =
         mapped(model_.graph.outputs, [&](const ValueInfo& output) { return result(output, builder); });
@@ -85,7 +87,23 @@ class Importer {
                           {{std::string(attr::kGlobalSymbol), "main"}, {std::string(attr::kResultNames), names}});
   }
 
+  std::map<std::string, Expr> run_in(GraphBuilder& builder, const std::map<std::string, Expr>& values) {
+    open();
+    for (const auto& [name, value] : values) define(name, {value});
+    translate_nodes(model_.graph, builder);
+    std::map<std::string, Expr> results;
+    for (const ValueInfo& output : model_.graph.outputs) results[output.name] = subgraph_result(output, builder);
+    return results;
+  }
+
  private:
+  void open() {
+    survey(model_.graph, model_.opsets);
+    require_supported_operators();
+    frames_.push_back({&model_.opsets});
+    scopes().emplace_back(model_.graph);
+  }
+
   std::vector<Scope>& scopes() { return frames_.back().scopes; }
 
   const LocalFunction* function_for(const Node& node) const {
@@ -349,9 +367,18 @@ class Importer {
 }  // namespace
 }  // namespace onnx
 
-Module import_onnx(const onnx::ModelFile& file, const InputShapes& shapes) {
+Module import_onnx(const onnx::ModelFile& file, const InputShapes& shapes, const std::vector<std::string>& state) {
   try {
-    return onnx::Importer(file).run(shapes);
+    return onnx::Importer(file).run(shapes, state);
+  } catch (Error& error) {
+    throw error.locate(Span::named(file.path));
+  }
+}
+
+std::map<std::string, Expr> inline_onnx(const onnx::ModelFile& file, frontend::GraphBuilder& graph,
+                                        const std::map<std::string, Expr>& values) {
+  try {
+    return onnx::Importer(file).run_in(graph, values);
   } catch (Error& error) {
     throw error.locate(Span::named(file.path));
   }

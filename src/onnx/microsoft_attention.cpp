@@ -178,9 +178,12 @@ Term rotary_rows(NodeContext& c, const Placement& placement, const Term& query) 
   return checked_positions(rows, c.term(7), query);
 }
 
-/// The cache of a GroupQueryAttention. Each sequence fills its own number of rows of it, and the rest are zeros.
+/// The cache of a GroupQueryAttention. Each sequence fills its own number of rows of it. The rest are zeros, unless it
+/// is state, which has room already.
 Term updated_cache(NodeContext& c, size_t past, const Term& fresh, const Term& filled, const PrimExpr& total) {
   GraphBuilder& graph = c.graph();
+  if (c.has_input(past) && graph.is_state(c.input(past)))
+    return ranked(c, past, 4).call("update_slice", {fresh.astype(c.term(past).dtype()), filled.flat()}, {{"axis", 2}});
   const PrimExpr capacity = c.has_input(past) ? ranked(c, past, 4).extent(2) : PrimExpr(0);
   const Term all = c.has_input(past) ? c.term(past).concat(fresh, 2) : fresh;
   const Term row = Term::iota(graph, maximum(capacity, total)).along(2, 4);
@@ -228,15 +231,25 @@ Exprs group_query_attention(NodeContext& c) {
   key = updated_cache(c, 3, key, filled, total);
   const Term value = updated_cache(c, 4, operand(2, heads + key_heads, key_heads), filled, total);
 
-  const Term scores =
-      soft_capped(scaled_products(query, key.slice(2, 0, total), given_scale(c)), c.get("softcap", 0.0));
+  const double cap = c.get("softcap", 0.0);
+  const auto window = c.get<int64_t>("local_window_size", -1);
+  const bool has_sink = c.get<int64_t>("smooth_softmax", 0) == 1 || c.has_input(11);
+  if (c.has_input(3) && graph.is_state(c.input(3)) && !c.has_input(10) && !has_sink && window != 0) {
+    const Term y =
+        query.permute({0, 2, 1, 3})
+            .call("nn.cached_attention",
+                  {key.slice(2, 0, total), value.slice(2, 0, total), placement.start(query.extent(2)).flat()},
+                  {{"scale", given_scale(c)},
+                   {"window_size", window > 0 ? AttrValue(window) : AttrValue()},
+                   {"soft_cap", cap > 0 ? AttrValue(cap) : AttrValue()}});
+    return {y.reshape({y.extent(0), y.extent(1), y.extent(2) * y.extent(3)}).astype(c.term(0).dtype()), key, value};
+  }
+  const Term scores = soft_capped(scaled_products(query, key.slice(2, 0, total), given_scale(c)), cap);
   Bias bias(scores);
   const Term behind = placement.positions.with("minimum", placement.ends - 1.0) - bias.keys();
   bias.hide_unless(behind.with("greater_equal", 0.0));
-  if (const auto window = c.get<int64_t>("local_window_size", -1); window >= 0)
-    bias.hide_unless(behind.with("less", static_cast<double>(window)));
+  if (window >= 0) bias.hide_unless(behind.with("less", static_cast<double>(window)));
   if (c.has_input(10)) bias.add(c.term(10).slice(3, 0, total));
-  const bool has_sink = c.get<int64_t>("smooth_softmax", 0) == 1 || c.has_input(11);
   const Term sink = c.has_input(11) ? c.term(11).widened().along(1, 4) : scores.like(0);
   const Term weights = has_sink ? softmax_with_sink(bias.applied(), sink) : bias.applied().op("nn.softmax");
   return {merge_heads(mixed_values(weights, value.slice(2, 0, total))).astype(c.term(0).dtype()), key, value};

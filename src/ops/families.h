@@ -12,6 +12,7 @@ using OpFamily = std::span<const OpDef>;
 
 OpFamily attention_ops();
 OpFamily binary_ops();
+OpFamily cache_ops();
 OpFamily call_ops();
 OpFamily loop_ops();
 OpFamily convolution_ops();

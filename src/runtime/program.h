@@ -89,6 +89,9 @@ struct Parameter {
   /// Of a tensor or a shape whose rank is known. For a scalar, the one value that it must have.
   std::optional<std::vector<Dimension>> shape;
   std::vector<Parameter> fields;
+  /// Of state, which is written in place: the position of the result that it becomes, and the axis of its updates.
+  int32_t tied_result = -1;
+  int32_t updated_axis = 0;
 };
 
 struct ProgramFunction {

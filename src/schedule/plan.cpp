@@ -5,8 +5,8 @@
 namespace relaxc {
 
 PrimExpr Packing::place(const PrimExpr& term) const {
-  constexpr int kBytes = 4;
-  return cast(kInt32, floormod(term, kBytes) * 8 + floordiv(floormod(term, group()), kBytes) * bits);
+  const int bytes = word.bits / 8;
+  return cast(kInt32, floormod(term, bytes) * 8 + floordiv(floormod(term, group()), bytes) * bits);
 }
 
 PrimExpr Packing::code_in(const PrimExpr& element, const PrimExpr& term) const {

@@ -60,6 +60,8 @@ struct ReductionNest {
   int unrolled = 0;
   /// As for a map.
   int splits = 0;
+  /// Null, or an operand that is read once from memory, in order, and so is prefetched.
+  Buffer streamed = {};
 };
 
 /// The sums that a contraction keeps in registers.
@@ -85,9 +87,11 @@ enum class Prefetch : uint8_t {
 /// first four lie in the lowest bits of its four bytes, so that a shift and a mask make the operand of a dot product.
 struct Packing {
   int bits = 0;
+  /// A word of two bytes is narrower.
+  DType word = kInt32;
 
   /// How many terms an element serves.
-  int group() const { return bits == 0 ? 1 : kInt32.bits / bits; }
+  int group() const { return bits == 0 ? 1 : word.bits / bits; }
   /// How far up in its word the code of a term lies.
   PrimExpr place(const PrimExpr& term) const;
   PrimExpr code_in(const PrimExpr& element, const PrimExpr& term) const;

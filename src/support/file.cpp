@@ -32,6 +32,16 @@ Error io_error(const std::string& path, std::string_view action) {
 /// The files of /proc are regular too, but claim to be empty.
 bool is_mappable(const struct stat& status) { return S_ISREG(status.st_mode) && status.st_size > 0; }
 
+Bytes map_range(const Descriptor& file, const std::string& path, size_t offset, size_t size) {
+  const size_t before = offset % sysconf(_SC_PAGESIZE);
+  const size_t length = before + size;
+  void* const data = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(),
+                          static_cast<off_t>(offset - before));
+  if (data == MAP_FAILED) throw io_error(path, "map");
+  return Bytes(std::shared_ptr<void>(data, [length](void* mapping) { munmap(mapping, length); }), data, length)
+      .slice(before, size);
+}
+
 }  // namespace
 
 Descriptor::Descriptor(const std::string& path, int flags) : fd_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
@@ -75,6 +85,11 @@ Bytes RegularFile::copy(size_t offset, size_t size) const {
   return content;
 }
 
+Bytes RegularFile::map(size_t offset, size_t size) const {
+  RELAXC_ASSERT(offset <= this->size() && size <= this->size() - offset);
+  return size == 0 ? Bytes::allocate(0) : map_range(file_, path_, offset, size);
+}
+
 Bytes copy_file(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !is_mappable(status)) return read_file(path);
@@ -86,12 +101,7 @@ Bytes read_file(const std::string& path) {
   const Descriptor file(path, O_RDONLY);
   struct stat status{};
   if (file.get() < 0 || fstat(file.get(), &status) != 0) throw io_error(path, "open");
-  if (is_mappable(status)) {
-    const auto size = static_cast<size_t>(status.st_size);
-    void* const data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
-    if (data == MAP_FAILED) throw io_error(path, "map");
-    return {std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); }), data, size};
-  }
+  if (is_mappable(status)) return map_range(file, path, 0, status.st_size);
   std::string content;
   char chunk[1 << 14];
   for (ssize_t count = -1; count != 0; content.append(chunk, std::max<ssize_t>(count, 0))) {

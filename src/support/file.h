@@ -27,14 +27,17 @@ class Descriptor {
   int fd_;
 };
 
-/// A regular file, open for parts of it to be copied.
+/// A regular file, open for parts of it to be copied or mapped.
 class RegularFile {
  public:
   explicit RegularFile(std::string path);
 
+  const std::string& path() const { return path_; }
   size_t size() const { return status_.st_size; }
   /// Raises an `Error` if the file has been written to since it was opened.
   Bytes copy(size_t offset, size_t size) const;
+  /// A mapping of its own, so that its pages are given back when it is done with.
+  Bytes map(size_t offset, size_t size) const;
 
  private:
   std::string path_;

@@ -1,5 +1,7 @@
 #include "support/text.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -85,6 +87,10 @@ std::string NameSupply::fresh(const std::string& hint) {
     std::string name = hint + (ends_in_digit ? "_" : "") + std::to_string(next_suffix_[hint]++);
     if (next_suffix_.try_emplace(name, 1).second) return name;
   }
+}
+
+bool matches(const std::string& name, const std::string& pattern) {
+  return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
 }  // namespace relaxc

@@ -102,4 +102,7 @@ class NameSupply {
   std::unordered_map<std::string, int64_t> next_suffix_;
 };
 
+/// Whether `name` is `pattern`, or fits it as a shell would have it.
+bool matches(const std::string& name, const std::string& pattern);
+
 }  // namespace relaxc

@@ -115,6 +115,9 @@ Module fuse_for_locality(const Module& module);
 Module fuse_tir(const Module& module);
 /// Makes a `builtin.scan` one PrimFunc, if its body only calls kernels and its state keeps its shape.
 Module fuse_scans(const Module& module);
+/// Makes the kernels that update slices of a function's `relaxc.state` write over it. Raises an `Error` where none
+/// does, or where the old contents are still needed.
+Module place_in_place(const Module& module);
 /// Places the tensors that do not outlive a function in one block of storage, sharing it where lifetimes allow.
 Module plan_memory(const Module& module);
 

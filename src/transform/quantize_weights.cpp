@@ -1,21 +1,18 @@
 // Rounds a float model's weights, and writes what is left as a quantised model would have it. The passes after this one
 // do the rest, as they do for a model that came quantised.
 
-#include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "ops/common.h"
-#include "support/cancellation.h"
 #include "support/codes.h"
 #include "transform/graph_rewriter.h"
 #include "transform/passes.h"
 #include "transform/quantized.h"
+#include "transform/rounding.h"
 
 namespace relaxc {
 namespace {
 
-constexpr int64_t kBlock = 32;
 /// Quantising an activation has to be paid for by this many products with it, and scaling a sum by this many terms.
 constexpr int64_t kFewestProducts = 32;
 /// An image is read three times to quantise it.
@@ -28,111 +25,6 @@ const Tensor* weights_of(const Graph& graph, const Expr& expr) {
   const bool suits = constant && accumulator_dtype(dtype_of(expr)) == kFloat32 && constant->value.shape.size() >= 2 &&
                      constant->value.size() > kFewWeights;
   return suits ? &constant->value : nullptr;
-}
-
-/// Weights as a matrix with a row for each output channel.
-struct Channels {
-  const Tensor& weights;
-  /// Whether they are stored with a column for each.
-  bool is_transposed;
-  int64_t count = weights.shape[is_transposed ? 1 : 0];
-  int64_t depth = weights.size() / count;
-
-  /// Empty if a weight is not finite.
-  std::vector<float> operator[](int64_t channel) const {
-    stop_if_asked();
-    std::vector<float> row(depth);
-    for (int64_t k = 0; k < depth; ++k) {
-      const int64_t index = is_transposed ? k * count + channel : channel * depth + k;
-      if (weights.dtype == kFloat32) {
-        std::memcpy(&row[k], weights.bytes.data() + index * sizeof(float), sizeof(float));
-      } else {
-        row[k] = static_cast<float>(weights.get(index).real);
-      }
-      if (!std::isfinite(row[k])) return {};
-    }
-    return row;
-  }
-
-  Extents shape() const { return is_transposed ? Extents(Ints{count, depth}) : weights.shape; }
-};
-
-/// Whether some numbers survive float16: none overflows, and the largest keeps 8 bits or more.
-class HalfRange {
- public:
-  void add(double exact, double rounded) {
-    overflows_ |= std::isinf(rounded) && !std::isinf(exact);
-    largest_ = std::max(largest_, std::abs(exact));
-  }
-  bool holds_all() const { return !overflows_ && (largest_ == 0 || largest_ >= 0x1p-17); }
-
- private:
-  bool overflows_ = false;
-  double largest_ = 0;
-};
-
-int code_of(float weight, double scale, int least, int greatest) {
-  return scale == 0 ? 0 : static_cast<int>(std::clamp<double>(std::nearbyint(weight / scale), least, greatest));
-}
-
-/// int8, with a scale for each channel. Two weights that a dot unit may add in 16 bits together stay within 128, which
-/// costs a third of a bit, so that the unit cannot saturate. Those are neighbours along the input channels.
-Expr in_scaled_channels(const Channels& channels) {
-  const Tensor codes = Tensor::allocate(kInt8, channels.shape());
-  const Tensor scales = Tensor::allocate(kFloat32, {channels.count});
-  const int64_t taps = channels.depth / codes.shape[1];
-  for (int64_t channel = 0; channel < channels.count; ++channel) {
-    const std::vector<float> row = channels[channel];
-    if (row.empty()) return {};
-    double reach = 0;
-    for (int64_t k = 0; k < channels.depth; ++k) {
-      const double neighbour = k / taps % 2 == 1 ? row[k - taps] : 0;
-      reach = std::max<double>({reach, std::abs(row[k]), std::abs(row[k] + neighbour)});
-    }
-    scales.set(channel, Scalar::of(kFloat32, reach / INT8_MAX));
-    const double scale = scales.get(channel).real;
-    for (int64_t k = 0; k < channels.depth; ++k)
-      codes.bytes.data()[channel * channels.depth + k] =
-          static_cast<std::byte>(code_of(row[k], scale, -INT8_MAX, INT8_MAX));
-  }
-  return call_op("dequantize", {make_constant(codes), make_constant(scales), scalar_constant(kInt8, 0.0)},
-                 {{"axis", 0}});
-}
-
-/// Signed codes of `bits`, with a float16 scale for each block. The weight of the largest magnitude gets the lowest
-/// code, so a scale may be negative. Null if float16 cannot hold those.
-Expr in_scaled_blocks(const Channels& channels, int bits) {
-  const int64_t in_byte = 8 / bits;
-  const int half = 1 << (bits - 1);
-  const Tensor codes = Tensor::allocate(kInt8, {channels.count, channels.depth / in_byte});
-  const Tensor scales = Tensor::allocate(kFloat16, {channels.count, channels.depth / kBlock});
-  std::fill_n(codes.bytes.data(), codes.size(), std::byte{0});
-  HalfRange range;
-  for (int64_t channel = 0; channel < channels.count; ++channel) {
-    const std::vector<float> row = channels[channel];
-    if (row.empty()) return {};
-    for (int64_t first = 0; first < channels.depth; first += kBlock) {
-      const float largest =
-          *std::ranges::max_element(std::span(row).subspan(first, kBlock), {}, [](float w) { return std::abs(w); });
-      Scalar scale = Scalar::of(kFloat16, static_cast<double>(largest) / -half);
-      // A subnormal scale is coarse, and one that is rounded down would clip the block.
-      if (std::abs(scale.real) * (half + 0.5) < std::abs(largest))
-        scale = Scalar::from_bits(kFloat16, scale.to_bits() + 1);
-      range.add(largest / static_cast<double>(half), scale.real);
-      scales.set((channel * channels.depth + first) / kBlock, scale);
-      for (int64_t k = first; k < first + kBlock; ++k) {
-        const int code = code_of(row[k], scale.real, -half, half - 1) & (2 * half - 1);
-        codes.bytes.data()[(channel * channels.depth + k) / in_byte] |=
-            static_cast<std::byte>(code << (k % in_byte * bits));
-      }
-    }
-  }
-  if (!range.holds_all()) return {};
-  const Expr stored = make_constant(codes);
-  return call_op("dequantize",
-                 {in_byte == 1 ? stored : call_op("unpack_bits", {stored}, {{"bits", bits}}), make_constant(scales),
-                  scalar_constant(kInt8, 0.0)},
-                 {{"block_size", kBlock}});
 }
 
 class Quantizer {
@@ -165,7 +57,7 @@ class Quantizer {
   }
 
  private:
-  bool has_blocks(int64_t depth) const { return quantization_ != Quantization::kInt8 && depth % kBlock == 0; }
+  bool has_blocks(int64_t depth) const { return quantization_ != Quantization::kInt8 && depth % kRoundedBlock == 0; }
 
   /// Weights that are used twice are narrowed once.
   Expr once(const Tensor& weights, bool is_transposed, FunctionRef<Expr()> narrow) {
@@ -179,18 +71,7 @@ class Quantizer {
 
   Expr halved(const Tensor& weights) {
     if (weights.dtype != kFloat32) return {};
-    return once(weights, false, [&]() -> Expr {
-      const Tensor halves = Tensor::allocate(kFloat16, weights.shape);
-      HalfRange range;
-      for (int64_t i = 0; i < weights.size(); ++i) {
-        if (i % kFewWeights == 0) stop_if_asked();
-        const Scalar weight = weights.get(i);
-        const Scalar half = weight.cast(kFloat16);
-        range.add(weight.real, half.real);
-        halves.set(i, half);
-      }
-      return range.holds_all() ? call_op("astype", {make_constant(halves)}, {{"dtype", kFloat32}}) : Expr();
-    });
+    return once(weights, false, [&] { return in_halves(weights); });
   }
 
   Expr coded(const Channels& channels, bool in_blocks) {
@@ -206,11 +87,11 @@ class Quantizer {
     const Expr right =
         std::min(channels.count, channels.depth) >= kFewestProducts ? coded(channels, in_blocks) : Expr();
     if (!right) return {};
-    const Expr parts = graph.emit(in_blocks ? call_op("builtin.quantize_blocks", {x}, {{"block_size", kBlock}})
+    const Expr parts = graph.emit(in_blocks ? call_op("builtin.quantize_blocks", {x}, {{"block_size", kRoundedBlock}})
                                             : call_op("builtin.quantize_rows", {x}));
     const Exprs left = {make_tuple_item(parts, 0), make_tuple_item(parts, 1),
                         in_blocks ? scalar_constant(kInt8, 0.0) : make_tuple_item(parts, 2)};
-    return {call_op("dequantize", left, {{"block_size", in_blocks ? kBlock : channels.depth}}),
+    return {call_op("dequantize", left, {{"block_size", in_blocks ? kRoundedBlock : channels.depth}}),
             call_op("permute_dims", {right})};
   }
 

@@ -42,7 +42,8 @@ std::string with_one_word_changed(std::string script, std::minstd_rand& random) 
   return script.replace(old.data() - script.data(), old.size(), chosen);
 }
 
-/// Changes what looks like a small field, or an int64 element, of an ONNX model. The lengths around it stay right.
+/// Changes what looks like a small field, or an int64 element, of an ONNX or GGUF file. The lengths around it stay
+/// right.
 std::string with_one_number_changed(std::string model, std::minstd_rand& random) {
   constexpr int64_t kElements[] = {0, 1, 2, -1, -2, 65, INT32_MAX, int64_t{1} << 47, INT64_MAX, INT64_MIN};
   for (int tries = 0; tries < 64 && model.size() > 8; ++tries) {
@@ -66,7 +67,9 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t capacity, unsigned seed) {
   std::minstd_rand random(seed);
   const bool is_script = target_name() == "script";
-  if (!(is_script || target_name() == "onnx") || random() % 8 == 0) return LLVMFuzzerMutate(data, size, capacity);
+  const bool is_own =
+      target_name() == "gguf" ? random() % 4 == 0 : (is_script || target_name() == "onnx") && random() % 8 != 0;
+  if (!is_own) return LLVMFuzzerMutate(data, size, capacity);
   char* const text = reinterpret_cast<char*>(data);
   return (is_script ? with_one_word_changed : with_one_number_changed)({text, size}, random).copy(text, capacity);
 }

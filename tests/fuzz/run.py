@@ -5,11 +5,13 @@ it to tests/fuzz/found as TARGET.WHAT, where the tests replay it.
 """
 
 import io
+import json
 import os
 import re
 import struct
 import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +20,8 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build" / "asan"
+sys.path.append(str(ROOT / "tests" / "python" / "llm"))
+TINY_DECODER = {"vocab_size": 2, "intermediate_size": 2, "num_attention_heads": 2, "num_key_value_heads": 1}
 
 
 def script_seeds() -> Iterator[bytes]:
@@ -61,11 +65,45 @@ def artifact_seeds() -> Iterator[bytes]:
     yield from [stored, stored[:256], stored[offset : offset + size]]
 
 
+def gguf_seeds() -> Iterator[bytes]:
+    from seeded_checkpoints import ARCHITECTURES, weights_of
+    from seeded_gguf import BLOCK_TYPES, gguf_config_of, tensors_of, write_gguf
+
+    def file_of(config: dict[str, object], kind: str) -> bytes:
+        weights = weights_of(config)
+        tensors, _ = tensors_of(config, weights, lambda name: "F16" if weights[name].shape[1] % 32 else kind)
+        vocabulary = {"tokenizer.ggml.tokens": ["a", "b"], "tokenizer.ggml.eos_token_id": 1}
+        with tempfile.TemporaryDirectory() as folder:
+            return write_gguf(Path(folder, "seed.gguf"), config, tensors, vocabulary).read_bytes()
+
+    for architecture in ARCHITECTURES:
+        yield file_of(gguf_config_of(architecture, **TINY_DECODER, hidden_size=4, head_dim=8), "F16")
+    for kind in ["F32", "BF16", *BLOCK_TYPES]:
+        sizes = {"hidden_size": 256 if kind.endswith("_K") else 32, "head_dim": 2, "num_hidden_layers": 1}
+        yield file_of(gguf_config_of("mistral", **TINY_DECODER, **sizes), kind)
+
+
+def safetensors_seeds() -> Iterator[bytes]:
+    from safetensors.numpy import save
+    from seeded_checkpoints import ARCHITECTURES, VARIANTS, config_of, weights_of
+
+    for usual in [*map(config_of, ARCHITECTURES), *VARIANTS.values()]:
+        config = usual | TINY_DECODER | {"hidden_size": 4, "head_dim": 8}
+        file = save(weights_of(config, "float16"))
+        end = 8 + struct.unpack_from("<Q", file)[0]
+        is_gemma3 = config["model_type"] == "gemma3_text"
+        for written in [config, *([{"model_type": "gemma3", "text_config": config}] if is_gemma3 else [])]:
+            text = json.dumps(written).encode()
+            yield from [b"\0".join([text, file]), b"\0".join([text, file[8:end], file[end:]])]
+
+
 TARGETS = {
     "npy": (npy_seeds, 1024),
     "artifact": (artifact_seeds, 32768),
     "script": (script_seeds, 4096),
     "onnx": (onnx_seeds, 2048),
+    "gguf": (gguf_seeds, 16384),
+    "safetensors": (safetensors_seeds, 16384),
 }
 
 

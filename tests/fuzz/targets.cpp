@@ -1,6 +1,9 @@
 #include "fuzz/targets.h"
 
+#include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -38,9 +41,50 @@ Bytes joined(const std::vector<Bytes>& pieces) {
   return Bytes::copy_of(file);
 }
 
-void read_model(std::string_view input, const std::string& name, Depth depth) {
+/// Language models are read only from files.
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "relaxc-fuzz-XXXXXX") {
+    const char* made = mkdtemp(path_.data());
+    RELAXC_ASSERT(made);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+  /// Gives the path of the file. Unlike `write_file`, it does not wait for the disk.
+  std::string add(const std::string& name, std::string_view content) const {
+    std::string file = strf("{}/{}", path_, name);
+    const bool is_written = (std::ofstream(file, std::ios::binary) << content << std::flush).good();
+    RELAXC_ASSERT(is_written);
+    return file;
+  }
+
+ private:
+  std::string path_;
+};
+
+/// What comes before the first null byte, and what comes after it.
+std::pair<std::string_view, std::string_view> cut_at_null(std::string_view input) {
+  const size_t at = std::min(input.find('\0'), input.size());
+  return {input.substr(0, at), input.substr(std::min(at + 1, input.size()))};
+}
+
+std::string with_header_length(std::string_view input) {
+  if (!input.starts_with('{')) return std::string(input);
+  const auto [header, elements] = cut_at_null(input);
+  const Bytes length = Bytes::allocate(kUInt64.size());
+  Scalar::from_bits(kUInt64, header.size()).store(length.data());
+  return std::string(length.view()).append(header).append(elements);
+}
+
+void read_model(std::string_view input, Depth depth, FunctionRef<std::vector<Module>()> load) {
   allow_refusal([&] {
-    const Module module = load_modules(Bytes::copy_of(input), name).back();
+    const Module module = load().back();
     const std::string text = print_script(module, {.with_constants = true});
     forbid_refusal([&] { parse_module(make(Source("printed.py", text)), {.check = false}); });
     if (depth != Depth::kCompile && XXH3_64bits(input.data(), input.size()) % 16 != 0) return;
@@ -77,9 +121,26 @@ void read_artifact(const Bytes& file) {
 
 }  // namespace
 
-void script(std::string_view input, Depth depth) { read_model(input, "input.py", depth); }
+void script(std::string_view input, Depth depth) {
+  read_model(input, depth, [&] { return load_modules(Bytes::copy_of(input), "input.py"); });
+}
 
-void onnx(std::string_view input, Depth depth) { read_model(input, "no-such-folder/input.onnx", depth); }
+void onnx(std::string_view input, Depth depth) {
+  read_model(input, depth, [&] { return load_modules(Bytes::copy_of(input), "no-such-folder/input.onnx"); });
+}
+
+void gguf(std::string_view input, Depth depth) {
+  const ScratchFolder folder;
+  read_model(input, depth, [&] { return load_modules(folder.add("input.gguf", input)); });
+}
+
+void safetensors(std::string_view input, Depth depth) {
+  const ScratchFolder folder;
+  const auto [config, tensors] = cut_at_null(input);
+  folder.add("config.json", config);
+  folder.add("model.safetensors", with_header_length(tensors));
+  read_model(input, depth, [&] { return load_modules(folder.path()); });
+}
 
 void npy(std::string_view input, Depth /*depth*/) {
   allow_refusal([&] {

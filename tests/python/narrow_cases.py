@@ -129,6 +129,38 @@ def block_product(bits, dtype, block, depth, columns=131, in_bytes=False, rows="
     return Case(module_of((rows, depth), body, w=bytes_, s=scales, z=zeros), inputs, lambda x: x @ real.T, False)
 
 
+def planar_product(bits, block, in_bytes, depth=256, columns=70):
+    """As GGUF's K-quants are: codes in two planes, scales that are codes themselves, and offsets."""
+    low, high = codes("uint8", columns, depth // 2), codes("uint8", columns, depth * (bits - 4) // 8)
+    multiples, scales = codes("int8", columns, depth // block), random(columns, depth // 128, dtype="float16")
+    offsets = random(columns, depth // block, 1)
+    raised = f'R.left_shift(R.unpack_bits(high, {bits - 4}), R.const(4, "uint8"))'
+    joined = f'R.bitwise_and(R.bitwise_or(R.unpack_bits(low, 4), {raised}), R.const({2**bits - 1}, "uint8"))'
+    factors = f'R.dequantize(m, s, R.const(0, "int8"), block_size={128 // block})'
+    scaled = f'R.dequantize({joined}, {factors}, R.const(3, "uint8"), block_size={block})'
+    weights = f"R.reshape(R.reshape({scaled}, ({columns}, {depth // block}, {block})) + o, ({columns}, {depth}))"
+    left = 'R.dequantize(q[0], q[1], R.const(0, "int8"), block_size=32)' if in_bytes else "x"
+    body = f"q = R.builtin.quantize_blocks(x, 32); return R.linear({left}, {weights})"
+
+    def fields(packed, width):
+        return ((packed[..., None] >> np.arange(0, 8, width)) % 2**width).reshape(columns, -1, block)
+
+    factor = multiples * np.repeat(scales.astype(float), 128 // block, 1)
+    real = ((fields(low, 4) + 16 * fields(high, bits - 4) - 3) * factor[..., None] + offsets).reshape(columns, depth)
+    inputs = [np.where(np.arange(depth) % 32 == 0, 127, np.rint(x * 127)) for x in float_rows(depth)]
+    module = module_of(("n", depth), body, low=low, high=high, m=multiples, s=scales, o=offsets)
+    return Case(module, inputs, lambda x: x @ real.T, False)
+
+
+def extreme_blocks(block):
+    """A block of 32 just fits in 16 bits, and one of 64 does not."""
+    left = f'R.dequantize(R.astype(x, "int8"), s, R.const(0, "int8"), block_size={block})'
+    body = f'return R.linear({left}, R.dequantize(R.unpack_bits(w, 4), t, R.const(0, "uint8"), block_size={block}))'
+    ones = {name: np.ones((rows, 128 // block), "float32") for name, rows in [("s", 9), ("t", 70)]}
+    module = module_of((9, 128), body, w=extreme("uint8", 70, 64), **ones)
+    return Case(module, rows_of("int8", 128)[-1:], lambda x: x @ np.full((128, 70), 15), True)
+
+
 def packed_columns(depth):
     w, scales = codes("uint8", depth, 70), random(-(-depth // 32), 140)
     body = 'return R.matmul(x, R.dequantize(R.unpack_bits(w, 4), s, R.const(8, "uint8"), 0, block_size=32))'
@@ -197,6 +229,12 @@ CASES = {
         for dtype in BYTES
         for in_bytes in (False, True)
     },
+    **{
+        f"planes of {bits} bits{' by bytes' * in_bytes}": (planar_product, bits, block, in_bytes)
+        for bits, block in [(5, 32), (6, 16)]
+        for in_bytes in (False, True)
+    },
+    **{f"the extremes in blocks of {block}": (extreme_blocks, block) for block in (32, 64)},
     "one block by bytes": (block_product, 4, "uint8", 128, 128, 70, True),
     "blocks for three rows": (block_product, 4, "uint8", 16, 128, 70, False, 3),
     "a last block that is cut short": (block_product, 4, "uint8", 32, 100),

@@ -69,7 +69,8 @@ LAYERS = {
     "transform": ["eval", "target"],
     "schedule": ["analysis", "target"],
     "codegen": ["analysis", "target", "runtime"],
-    "driver": ["script", "onnx", "transform", "schedule", "codegen"],
+    "llm": ["onnx", "transform"],
+    "driver": ["script", "llm", "schedule", "codegen"],
     "cli": ["driver"],
 }
 

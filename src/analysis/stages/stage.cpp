@@ -9,9 +9,10 @@
 namespace relaxc {
 namespace {
 
-void append_conjuncts(const PrimExpr& condition, PrimExprs& conjuncts) {
-  if (condition->kind != PrimKind::kAnd) return conjuncts.push_back(condition);
-  for (const PrimExpr& operand : condition->operands) append_conjuncts(operand, conjuncts);
+/// Whether `expr` uses `var` other than to find an element.
+bool counts_with(const PrimExpr& expr, const PrimVar& var) {
+  return expr == var ||
+         (!expr->buffer && std::ranges::any_of(expr->operands, [&](const PrimExpr& e) { return counts_with(e, var); }));
 }
 
 /// Whether the matrix of a contraction's rows by `length` is worth making in parts, when the third extent is `other`.
@@ -157,6 +158,23 @@ bool slides(const Stage& stage) {
                   [&](const PrimExpr& e) { return e->buffer && std::ranges::any_of(e->operands, moves_with_terms); });
 }
 
+std::optional<SliceUpdate> as_slice_update(const Stage& stage) {
+  if (stage.reduction || stage.value->kind != PrimKind::kIfThenElse) return std::nullopt;
+  const PrimExpr& kept = stage.value->operands[2];
+  if (kept->kind != PrimKind::kLoad || !same_trees(kept->operands, stage.indices)) return std::nullopt;
+  const auto is_tested = [&](const PrimExpr& index) {
+    return index.is_var() && counts_with(stage.value->operands[0], index);
+  };
+  if (std::ranges::count_if(stage.indices, is_tested) != 1) return std::nullopt;
+  return SliceUpdate{kept->buffer,
+                     static_cast<int>(std::ranges::find_if(stage.indices, is_tested) - stage.indices.begin())};
+}
+
+PrimExprs conjuncts_of(const PrimExpr& condition) {
+  if (condition->kind != PrimKind::kAnd) return {condition};
+  return concatenated(conjuncts_of(condition->operands[0]), conjuncts_of(condition->operands[1]));
+}
+
 Guarded split_guard(const PrimExpr& expr, const Scalar& otherwise) {
   const auto peel = [&](const auto& self, const PrimExpr& e, FunctionRef<PrimExpr(const PrimExpr&)> outer) -> Guarded {
     const PrimExprs& parts = e->operands;
@@ -167,9 +185,7 @@ Guarded split_guard(const PrimExpr& expr, const Scalar& otherwise) {
         !same_tree(outer(parts[2]), prim_const(otherwise)))
       return {{}, outer(e)};
     Guarded guarded = self(self, parts[1], outer);
-    PrimExprs own;
-    append_conjuncts(parts[0], own);
-    guarded.conditions = concatenated(own, guarded.conditions);
+    guarded.conditions = concatenated(conjuncts_of(parts[0]), guarded.conditions);
     return guarded;
   };
   return peel(peel, expr, [](const PrimExpr& e) { return e; });

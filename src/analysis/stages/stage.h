@@ -73,6 +73,16 @@ bool expands(const Stage& stage);
 /// Whether `stage` reduces a window, whose place depends on the output.
 bool slides(const Stage& stage);
 
+/// A map that copies `source` but for a stretch of one axis.
+struct SliceUpdate {
+  Buffer source;
+  /// Its position among the indices.
+  int axis;
+};
+std::optional<SliceUpdate> as_slice_update(const Stage& stage);
+
+PrimExprs conjuncts_of(const PrimExpr& condition);
+
 /// `value` wherever all of `conditions` hold. They do not depend on data.
 struct Guarded {
   PrimExprs conditions;

@@ -24,6 +24,12 @@ Value* ExprEmitter::add_dots(PrimKind kind, Value* sum, Value* a, Value* b) {
     Value* const high = ir.CreateAShr(ir.CreateBitCast(b, register_type(kInt16.with_lanes(2 * lanes))), 8);
     return add_dots(PrimKind::kDotS16S16, sum, a, ir.CreateBitCast(high, a->getType()));
   }
+  if (kind == PrimKind::kDotS16Low) {
+    Value* const bytes = ir.CreateBitCast(ir.CreateTrunc(b, register_type(kInt16.with_lanes(lanes))),
+                                          register_type(kInt8.with_lanes(2 * lanes)));
+    Value* const halves = ir.CreateSExt(bytes, register_type(kInt16.with_lanes(2 * lanes)));
+    return add_dots(PrimKind::kDotS16S16, sum, a, ir.CreateBitCast(halves, a->getType()));
+  }
   const auto unit_for = [&](DType first, DType second) {
     return lanes == 1 ? nullptr : target_.dot_unit(first, second, kind == PrimKind::kDotPairs, lanes * kWordBytes);
   };

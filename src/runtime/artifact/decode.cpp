@@ -118,6 +118,8 @@ Parameter decode_parameter(Message in) {
       case kDeviceIndex: out.device.index = in.number<int16_t>(); break;
       case kShape: out.shape = decode_shape(in.message()); break;
       case kField: out.fields.push_back(decode_parameter(in.message())); break;
+      case kTiedResult: out.tied_result = narrowed<int32_t>(int64_t{in.number<uint32_t>()} - 1); break;
+      case kUpdatedAxis: out.updated_axis = in.number<int32_t>(); break;
     }
   }
   return out;

@@ -65,7 +65,8 @@ Message<schema::Parameter> encode_parameter(const Parameter& parameter) {
   out.number(kDeviceIndex, parameter.device.index);
   if (parameter.shape)
     out.bytes(kShape, Message<schema::Shape>().each(schema::Shape::kDimension, *parameter.shape, encode_dimension));
-  return out.each(kField, parameter.fields, encode_parameter);
+  out.each(kField, parameter.fields, encode_parameter);
+  return out.number(kTiedResult, parameter.tied_result + 1).number(kUpdatedAxis, parameter.updated_axis);
 }
 
 Message<schema::Instruction> encode_instruction(const Instruction& instruction) {

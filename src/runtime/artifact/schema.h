@@ -32,7 +32,18 @@ enum class Function : uint32_t {
   kSlots,
   kInstruction
 };
-enum class Parameter : uint32_t { kName = 1, kType, kKind, kDType, kDeviceType, kDeviceIndex, kShape, kField };
+enum class Parameter : uint32_t {
+  kName = 1,
+  kType,
+  kKind,
+  kDType,
+  kDeviceType,
+  kDeviceIndex,
+  kShape,
+  kField,
+  kTiedResult,
+  kUpdatedAxis
+};
 enum class Shape : uint32_t { kDimension = 1 };
 enum class Dimension : uint32_t { kKind = 1, kValue, kText, kOperand };
 enum class Instruction : uint32_t { kOpcode = 1, kDType, kResult, kIndex, kPlace, kOperands };

@@ -163,8 +163,29 @@ class ProductEmitter {
     for (int i = 0; tile.pace && i < prefetches_per_step(); ++i)
       fetch(tile.fetched + (step * prefetches_per_step() + i) * tile.pace);
     const auto size = static_cast<int>(nest_.panels->dtype.size());
-    for (int byte = 0; nest_.prefetch == Prefetch::kAhead && byte < width * size; byte += kLineBytes) {
-      for (const PrimExpr& start : nest_.starts) fetch(start + step * width + (kAheadBytes + byte) / size);
+    if (nest_.prefetch != Prefetch::kAhead) return body;
+    // From the end of its panel, a stream goes on in the one that takes its place in the next tile.
+    const PrimExpr length = product(steps_) * width;
+    const PrimExpr ahead = step * width + kAheadBytes / size;
+    const PrimExpr offset =
+        builder_.name("ahead", ahead + select(ahead < length, 0, length * (shape_.panels - 1)), body);
+    for (int byte = 0; byte < width * size; byte += kLineBytes) {
+      for (const PrimExpr& start : nest_.starts) fetch(start + offset + byte / size);
+    }
+    return body;
+  }
+
+  /// Prefetches what the next tile of columns reads from side panels for `block`.
+  Body side_prefetches(const Substitution& block) {
+    Body body;
+    if (nest_.prefetch == Prefetch::kNone) return body;
+    for (const PrimExpr& side : concatenated(loads_of({.value = how_.product}), loads_of({.value = how_.scaled}))) {
+      for (size_t i = 0; uses_var(side, nest_.column) && !has_load(side->operands[0]) && i < nest_.first_columns.size();
+           ++i) {
+        const PrimExpr column = nest_.first_columns[i] + shape_.width();
+        body.push_back(evaluate(prefetch(builder_.at(
+            substitute(side, block), {{nest_.column, column}, {nest_.depth.back().var, 0}, {nest_.rows.var, 0}}))));
+      }
     }
     return body;
   }
@@ -252,6 +273,7 @@ class ProductEmitter {
     return builder_.loops(all_but_last(nest_.depth), [&](const Substitution& block) {
       const Buffer sums = make_buffer("block_sums", how_.block_sum->dtype, totals->shape, "local");
       Body body = concatenated({allocate(sums)}, multiply(tile, sums, left, {nest_.depth.back()}, block));
+      append(body, side_prefetches(block));
       for (int panel = 0; panel < shape_.panels; ++panel) {
         const auto add = [&](const PrimExpr& row, const PrimExpr& column) {
           const PrimExpr first = row * shape_.width() + panel * width;

@@ -4,6 +4,7 @@
 #include "arith/evaluate.h"
 #include "schedule/emit/accumulators.h"
 #include "schedule/emit/nests.h"
+#include "support/bytes.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -17,6 +18,8 @@ struct Block {
   /// Gives the lanes of a column along outputs, and its one lane along terms.
   std::function<Vectorizer(const PrimExpr& column)> lanes_of;
   int unrolled;
+  /// Null for what is left after the whole blocks.
+  PrimExpr first_column = {};
 };
 
 class ReductionEmitter {
@@ -59,7 +62,7 @@ class ReductionEmitter {
       const auto lanes_of = [&](const PrimExpr& column) {
         return Vectorizer(builder_.analyzer, columns_.var, first + column * lanes, lanes);
       };
-      return reduce({first_row, rows, columns, lanes_of, unrolled});
+      return reduce({first_row, rows, columns, lanes_of, unrolled, first});
     };
     const auto singly = [&](const PrimExpr& from) {
       return builder_.vector_loop(columns_, from, lanes, nest_.tail, [&](Vectorizer& vectorizer) {
@@ -74,7 +77,21 @@ class ReductionEmitter {
   Body for_each_place(const Block& block, AtPlace body) {
     const Axes axes = {{prim_var("row"), block.rows}, {prim_var("column"), block.columns}};
     const auto one = [&](const Substitution& at) { return body(at.at(axes[0].var), at.at(axes[1].var)); };
-    return builder_.loops(axes, one, LoopKind::kUnrolled);
+    return builder_.loops(nest_.streamed ? Axes{axes[1], axes[0]} : axes, one, LoopKind::kUnrolled);
+  }
+
+  /// Prefetches what the stream holds some way after the `count` elements that `term` reads from the point `at` on.
+  Body prefetches(const PrimExpr& term, const Substitution& at, int64_t count) {
+    constexpr int64_t kAheadBytes = 2048;
+    const PrimExprs loads = nest_.streamed ? loads_of({.value = term}, nest_.streamed) : PrimExprs();
+    Body body;
+    for (int64_t done = 0; !loads.empty() && done < count && done * loads[0]->dtype.size() < kAheadBytes;) {
+      const auto size = static_cast<int64_t>(loads[0]->dtype.size());
+      const PrimExpr index = substitute(loads[0]->operands[0], at) + done + kAheadBytes / size;
+      body.push_back(evaluate(prefetch(load(nest_.streamed, {builder_.analyzer.simplify(index)}))));
+      done += static_cast<int64_t>(Bytes::kAlignment) / size;
+    }
+    return body;
   }
 
   /// Loops over all but the last `kept` axes of `run`, and gives `body` the term. A condition of the guard that does
@@ -125,10 +142,13 @@ class ReductionEmitter {
           return add_sharing(term, run.axes.back(), block, column, sums);
         };
         if (shares) return builder_.loop("column", block.columns, share, LoopKind::kUnrolled);
-        return for_each_place(block, [&](const PrimExpr& row, const PrimExpr& column) {
-          const PrimExpr own = substitute(term, {{rows_.var, block.first_row + row}});
-          return Body{sums.add(row * block.columns + column, block.lanes_of(column)(own))};
-        });
+        const Substitution first = {{rows_.var, block.first_row}, {columns_.var, block.first_column}};
+        const Body fetches =
+            block.first_column ? prefetches(term, first, int64_t{block.columns} * nest_.lanes) : Body();
+        return concatenated(fetches, for_each_place(block, [&](const PrimExpr& row, const PrimExpr& column) {
+                              const PrimExpr own = substitute(term, {{rows_.var, block.first_row + row}});
+                              return Body{sums.add(row * block.columns + column, block.lanes_of(column)(own))};
+                            }));
       };
       return concatenated(sums.start(),
                           over_terms(run, shares ? 1 : 0, block.unrolled, {rows_.var, columns_.var}, add_terms));
@@ -211,16 +231,24 @@ class ReductionEmitter {
     };
     const Reduction reduction = reduction_of(plane, block);
     const Sums shape{block.rows * block.columns, partials, lanes, partials * lanes};
-    return reduce_in_runs(builder_, reduction, shape, accumulate, [&](const Accumulators& totals) {
-      Body combine;
-      const Buffer outcomes = totals.combine_lanes(builder_, combine);
-      const auto put = [&](const PrimExpr& row) {
-        Vectorizer vectorizer(builder_.analyzer, columns_.var, block.lanes_of(0)(columns_.var), block.columns);
-        const PrimExpr total = load(outcomes, {row * block.columns + vectorizer.lane()});
-        return Body{finish(plane, block.first_row + row, vectorizer, total)};
-      };
-      return concatenated(combine, builder_.loop("row", block.rows, put, LoopKind::kUnrolled));
-    });
+    const std::optional<int64_t> length = reduction.axes[0].extent.as_int();
+    Body body;
+    if (block.first_column && reduction.axes.size() == 1 && length) {
+      const Substitution first = {
+          {rows_.var, block.first_row}, {columns_.var, block.first_column}, {reduction.axes[0].var, 0}};
+      body = prefetches(reduction.term, first, block.columns * *length);
+    }
+    append(body, reduce_in_runs(builder_, reduction, shape, accumulate, [&](const Accumulators& totals) {
+             Body combine;
+             const Buffer outcomes = totals.combine_lanes(builder_, combine);
+             const auto put = [&](const PrimExpr& row) {
+               Vectorizer vectorizer(builder_.analyzer, columns_.var, block.lanes_of(0)(columns_.var), block.columns);
+               const PrimExpr total = load(outcomes, {row * block.columns + vectorizer.lane()});
+               return Body{finish(plane, block.first_row + row, vectorizer, total)};
+             };
+             return concatenated(combine, builder_.loop("row", block.rows, put, LoopKind::kUnrolled));
+           }));
+    return body;
   }
 
   NestBuilder& builder_;

@@ -32,6 +32,10 @@ std::optional<std::pair<PrimExpr, PrimExpr>> range_in(Analyzer& analyzer, const 
   Substitution low;
   Substitution high;
   for (size_t i = 0; i < axes.size(); ++i) {
+    if (tiles[i].count.is_int(1)) {
+      low[axes[i].var] = high[axes[i].var] = tiles[i].first;
+      continue;
+    }
     const std::optional<Analyzer::Linear> linear = analyzer.as_linear(expr, axes[i].var);
     if (!linear || !linear->stride.as_int()) return std::nullopt;
     const bool rises = linear->stride.as_int() >= 0;

@@ -106,11 +106,12 @@ std::optional<Affine> as_affine(const CodedFactor& factor) {
 
 PrimExpr unwidened(const PrimExpr& expr) {
   if (expr->kind != kCast) return expr;
-  const DType from = expr->operands[0]->dtype;
+  const PrimExpr inner = unwidened(expr->operands[0]);
+  const DType from = inner->dtype;
   const DType to = expr->dtype;
   const bool keeps_value =
       to.is_float() ? !from.is_bool() : from.is_integer() && (to.is_signed() || from.is_unsigned());
-  return from.bits < to.bits && keeps_value ? unwidened(expr->operands[0]) : expr;
+  return from.bits < to.bits && keeps_value ? inner : expr;
 }
 
 PrimExpr as_byte(const PrimExpr& factor) {

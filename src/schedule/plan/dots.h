@@ -26,6 +26,17 @@ struct Dot {
 /// With `pairs_fit`, the sum of two neighbouring products is known to fit in 16 bits.
 Dot choose_dot(PlanBuilder& builder, DType left, DType right, bool pairs_fit);
 
+/// A product of int16 by int8, for targets that multiply only int16 exactly.
+struct WideDot {
+  Multiplication how;
+  TileNeeds needs;
+};
+
+/// Makes `left`, a byte of which each element has so many `uses`, read a copy in int16, which `steps` make with all
+/// threads. Missing unless that pays, and it reads one buffer in whole fours along `terms`.
+std::optional<WideDot> widen_left(PlanBuilder& builder, PrimExpr& left, const Axis& terms, const PrimExpr& uses,
+                                  Steps& steps);
+
 PrimExpr sum_of_halves(const PrimExpr& word);
 
 /// One that still lacks its product.

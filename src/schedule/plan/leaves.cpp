@@ -121,7 +121,8 @@ Steps plan_stage(PlanBuilder& builder, const Stage& given, Threads threads) {
   const std::optional<Product> packed = is_narrow ? std::nullopt : with_packed_weights(builder, plain);
   if (packed) return plan_product(builder, *packed, threads);
   const PrimExpr rows = builder.analyzer.simplify(product(extents_of(roles->rows)));
-  if (rows.as_int() && builder.choose.whether(rows.as_int() <= kFewRows))
+  // A task would make the panels for these rows alone.
+  if (rows.as_int() && builder.choose.whether(rows.as_int() <= (threads == Threads::kOne ? 2 : 1) * kFewRows))
     return plan_reduction(builder, stage, threads);
   const auto one_row = [&] {
     const Stretches first(roles->rows.size(), {0, 1});

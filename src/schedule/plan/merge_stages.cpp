@@ -12,6 +12,7 @@ using enum PrimKind;
 
 /// Inlining stops before a stage's expression grows past this many nodes.
 constexpr uint64_t kMaxStageSize = 600;
+constexpr uint64_t kMaxLookupGrowth = 16;
 
 bool has_read(const PrimExpr& expr, const Buffer& buffer) {
   return any_node(expr, [&](const PrimExpr& e) { return e->buffer == buffer; });
@@ -128,7 +129,10 @@ bool should_inline(PlanBuilder& builder, const Stage& producer, const std::vecto
     uint64_t size = consumer->value->size + (consumer->reduction ? consumer->reduction->term->size : 0);
     for (const PrimExpr& load : loads_of(*consumer, producer.output))
       size += uint64_t{producer.value->size} * (1 + load->size / 8);
-    return size <= kMaxStageSize;
+    // A table would be computed whole for the few rows that are looked up.
+    const auto looks_up = [](const PrimExpr& load) { return std::ranges::any_of(load->operands, has_load); };
+    return size <=
+           kMaxStageSize * (std::ranges::all_of(loads_of(*consumer, producer.output), looks_up) ? kMaxLookupGrowth : 1);
   });
   if (!is_small_enough) return false;
   if (consumers.size() == 1) {

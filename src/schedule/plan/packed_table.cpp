@@ -66,7 +66,8 @@ std::optional<PackedTable> as_packed_table(PlanBuilder& builder, const PanelLayo
       const PrimExpr offset = substitute(layout.reading(builder, flat)->operands[0], values);
       PrimExpr part = load(table.panels, analyzer.simplify(unflatten(offset, table.panels->shape)));
       if (flipped)
-        part = binary(kShiftLeft, binary(kBitXor, layout.packing.code_in(part, terms.back()), *flipped), place * bits);
+        part = binary(kShiftLeft, binary(kBitXor, layout.packing.code_in(cast(kInt32, part), terms.back()), *flipped),
+                      place * bits);
       table.element = table.element ? binary(kBitOr, table.element, part) : part;
     }
     table.element = cast(matrix->dtype, table.element);

@@ -41,7 +41,7 @@ PrimExpr word_of(PlanBuilder& builder, const PrimExpr& code, const Axis& terms, 
         binary(PrimKind::kShiftLeft, binary(PrimKind::kBitAnd, own, (1 << packing.bits) - 1), packing.place(i));
     word = word ? binary(PrimKind::kBitOr, word, placed) : placed;
   }
-  return word;
+  return cast(packing.word, word);
 }
 
 Product reading_panels(PlanBuilder& builder, Product product, const Buffer& flat, Product::Source source) {

@@ -9,12 +9,6 @@
 namespace relaxc {
 namespace {
 
-using enum PrimKind;
-
-/// A copy of the left factor in int16 saves an eighth of the time, which pays for it if each element is used this
-/// often.
-constexpr int64_t kUsesOfWidened = 128;
-
 class BytePlanner {
  public:
   BytePlanner(PlanBuilder& builder, const Stage& stage, const Contraction& roles, Threads threads)
@@ -30,17 +24,15 @@ class BytePlanner {
                                is_paired && builder_.buffers.has_small_pairs(roles.right, depth().back().var));
     const PrimExpr uses = product(extents_of(all_but_last(depth()))) * product_.stage.axes.back().extent;
     coalesce_terms(is_constant);
-    Multiplication& how = product_.multiplication.emplace(multiplication(kInt32, kInt32, {kByte}));
     Steps steps;
-    const bool widens =
-        dot.widens && builder_.target.dot_unit(kInt16, kInt16) && uses.as_int().value_or(0) >= kUsesOfWidened;
-    if (builder_.choose.whether(widens) && widen_left(steps)) {
-      // The even bytes of a word meet the first two int16, and the odd ones the rest.
-      const PrimExpr is_even = cast(kInt32, 1 - floordiv(floormod(depth().back().var, kWordBytes), 2));
-      how.word = 2;
-      how.product = exact_op(kDotS16High, {how.left, binary(kShiftLeft, how.stored, is_even * kByte)});
-      product_.tile = choose_tile(builder_, product_.stage, {.for_each_vector = 2});
+    const bool may_widen = dot.widens && roles.right->dtype == kInt8 && threads_ == Threads::kAll;
+    const std::optional<WideDot> wide =
+        may_widen ? widen_left(builder_, roles.left, depth().back(), uses, steps) : std::nullopt;
+    if (wide) {
+      product_.multiplication = wide->how;
+      product_.tile = choose_tile(builder_, product_.stage, wide->needs);
     } else {
+      Multiplication& how = product_.multiplication.emplace(multiplication(kInt32, kInt32, {kByte}));
       how.word = kWordBytes;
       how.product = dot(how.left, how.stored);
       product_.tile = choose_tile(builder_, product_.stage, dot.needs);
@@ -68,35 +60,6 @@ class BytePlanner {
       roles.right = right;
       depth() = concatenated(all_but_last(depth(), 2), {both});
     }
-  }
-
-  /// Makes the left factor read a copy in int16, in which each four bytes are in the order 0, 2, 1, 3. False unless it
-  /// reads one buffer in such fours, and the right factor is signed.
-  bool widen_left(Steps& steps) {
-    PrimExpr& left = product_.roles.left;
-    const Axis& terms = depth().back();
-    const Guarded parts = split_guard(left, Scalar::of(left->dtype, int64_t{0}));
-    const PrimExpr& source = parts.value;
-    const auto is_in_fours = [&](const PrimExpr& count) {
-      return builder_.analyzer.can_prove_divisible(count, kWordBytes);
-    };
-    if (threads_ != Threads::kAll || product_.roles.right->dtype != kInt8 || source->kind != kLoad ||
-        has_load(source->operands[0]) || stride_of(builder_.analyzer, source, terms.var) != 1 ||
-        std::ranges::any_of(parts.conditions, [&](const PrimExpr& test) { return uses_var(test, terms.var); }) ||
-        !is_in_fours(source->operands[0] - terms.var) || !is_in_fours(terms.extent) ||
-        !is_in_fours(source->buffer->shape[0]))
-      return false;
-    const Buffer wide = make_buffer("widened", kInt16, source->buffer->shape);
-    const Axes axes = {{prim_var("word"), builder_.analyzer.simplify(floordiv(wide->shape[0], kWordBytes))},
-                       {prim_var("byte"), kWordBytes}};
-    for (const Axis& axis : axes) builder_.analyzer.bind_range(axis.var, 0, axis.extent);
-    const PrimExpr first = axes[0].var * kWordBytes;
-    const PrimExpr byte = load(source->buffer, {first + floormod(axes[1].var, 2) * 2 + floordiv(axes[1].var, 2)});
-    steps.push_back({allocate(wide)});
-    append(steps, plan_map(builder_, {wide, {first + axes[1].var}, axes, std::nullopt, cast(kInt16, byte)}, threads_));
-    left = load(wide, source->operands);
-    for (const PrimExpr& condition : parts.conditions) left = if_then_else(condition, left, 0);
-    return true;
   }
 
   PlanBuilder& builder_;

@@ -219,6 +219,9 @@ class CodedPlanner {
     const bool is_small = given.bits < kByte;
     const DType bytes = is_small && builder_.target.dot_unit(kInt8, kInt8) ? kInt8 : kUInt8;
     Dot dot = choose_dot(builder_, kInt8, bytes, is_small);
+    if (dot.widens && !is_small && threads_ == Threads::kAll && builder_.target.panel_width == 0) {
+      if (const std::optional<Steps> steps = with_wide_dots(left, left_scale, given)) return steps;
+    }
     // With enough registers, the scaled sums stay in them too.
     if (builder_.target.vector_registers > 16) dot.needs.for_each_sum = 2;
     if (is_small) dot.needs.spare += 2;
@@ -234,10 +237,27 @@ class CodedPlanner {
     how.word = kWordBytes;
     if (dot.kind == kDotPairs && fits_halves && builder_.choose.whether(true)) how.adder = kAddHalves;
     how.product = how.adder == kAddHalves ? dot.parts(how.left, codes) : dot(how.left, codes);
-    Affine affine = as_affine(*right).value();
-    if (bias != 0) affine.zero = affine.zero ? affine.zero + bias : prim_const(kFloat32, bias);
-    product_.roles.left = left;
+    return with_scaled_blocks(left, left_scale, *right, bias, {});
+  }
+
+  /// The same for codes of 8 bits, by way of int16.
+  std::optional<Steps> with_wide_dots(PrimExpr left, const PrimExpr& left_scale, const CodedFactor& given) {
     Steps steps;
+    const std::optional<WideDot> dot =
+        widen_left(builder_, left, depth().back(), product_.stage.axes.back().extent, steps);
+    const int bias = given.code->dtype == kInt8 ? 0 : INT8_MIN;
+    const std::optional<CodedFactor> right =
+        dot ? pack(given, cast(kInt32, given.code) + bias, dot->how, dot->needs) : std::nullopt;
+    return right ? std::optional(with_scaled_blocks(left, left_scale, *right, bias, steps)) : std::nullopt;
+  }
+
+  /// The plan, after `steps`, once the panels hold the codes of `right` plus `bias`.
+  Steps with_scaled_blocks(const PrimExpr& left, const PrimExpr& left_scale, const CodedFactor& right, int bias,
+                           Steps steps) {
+    Affine affine = as_affine(right).value();
+    affine.zero = affine.zero ? affine.zero + bias : prim_const(kFloat32, bias);
+    if (affine.zero->kind == kConst && affine.zero->value.is_zero()) affine.zero = {};
+    product_.roles.left = left;
     scale_blocks(product_, left_scale, affine, steps);
     return concatenated(steps, plan_product(builder_, product_, threads_));
   }

@@ -273,8 +273,11 @@ class ProductPlanner {
       nest.column = columns_.var;
     }
     const int64_t innermost = nest.depth.back().extent.as_int().value_or(INT32_MAX) / how_.word;
+    // LLVM would take an unrolled block row by row, and spill the codes that it has unpacked for them all.
+    const bool would_spill = how_.scaled && tile_.rows > 2;
     nest.unrolls = innermost <= kUnrolledProducts &&
-                   builder_.choose.whether(innermost * tile_.rows * tile_.vectors * tile_.panels <= kUnrolledProducts);
+                   builder_.choose.whether(innermost * tile_.rows * tile_.vectors * tile_.panels <= kUnrolledProducts &&
+                                           !would_spill);
     const int width = tile_.panel_width();
     if (product_.source == Product::Source::kPlain) {
       Stage copy =

@@ -41,6 +41,7 @@ class ReductionPlanner {
   }
 
   Steps plan(Threads threads) {
+    if (threads == Threads::kOne) find_stream();
     choose_direction();
     if (nest_.is_along_terms) {
       shape_along_terms();
@@ -62,6 +63,15 @@ class ReductionPlanner {
   /// The term without its weights, which can be laid out to suit.
   const PrimExpr& data() { return weights_ < 0 ? reduction().term : reduction().term->operands[1 - weights_]; }
   bool is_light() { return cost_of(reduction().term) < kLargeTerm; }
+
+  /// Within a task, a few rows may pass over a long operand that no cache holds, as a step of attention does over its
+  /// keys.
+  void find_stream() {
+    const std::optional<Contraction> roles = as_contraction(nest_.stage);
+    const PrimExprs loads = roles ? loads_of({.value = roles->right}) : PrimExprs();
+    if (loads.size() != 1 || has_load(loads[0]->operands[0]) || !builder_.buffers.original_of(loads[0]->buffer)) return;
+    if (builder_.choose.whether(!loads[0]->buffer->shape[0].as_int())) nest_.streamed = loads[0]->buffer;
+  }
 
   /// For each term, with vectors of `expr` along `axis`.
   double cost_along(const Axis& axis, const PrimExpr& expr) {
@@ -163,7 +173,9 @@ class ReductionPlanner {
     if (length / nest_.lanes >= 16 &&
         builder_.vectors_at_once(reduction().term, reduction().axes.back(), nest_.lanes) > 1)
       nest_.lanes *= 4;
-    const int room = (builder_.target.vector_registers - nest_.columns - 1) / nest_.columns;
+    // A stream's vectors are used at once, by all the rows. Otherwise it is a row's that are.
+    const int registers = builder_.target.vector_registers - 1;
+    const int room = nest_.streamed ? registers / (nest_.columns + 1) : (registers - nest_.columns) / nest_.columns;
     if (axes().size() >= 2)
       nest_.rows = choose.up_to(is_light() && shares_along(1) ? block_along(1, std::clamp(room, 1, 4), 4) : 1, 4);
     const int64_t vectors = reduction().axes.back().extent.as_int().value_or(INT32_MAX) / nest_.lanes;
@@ -210,7 +222,9 @@ class ReductionPlanner {
       nest_.rows = block_along(1, std::min(chains, std::max(spare - taps, spare / 2)), chains / 2);
     }
     if (axes().size() >= 2) nest_.rows = choose.up_to(nest_.rows, 5);
-    nest_.columns = choose.up_to(vectors_per_block(nest_.rows == 1 ? 4 : std::clamp(chains / nest_.rows, 1, 4)), 3);
+    // Each block of columns is a pass over a stream.
+    const int wanted = nest_.streamed ? (builder_.target.vector_registers - 1) / nest_.rows - 1 : chains / nest_.rows;
+    nest_.columns = choose.up_to(vectors_per_block(nest_.rows == 1 ? 4 : std::clamp(wanted, 1, 4)), 3);
     const bool is_small = terms().as_int().value_or(INT64_MAX) <= kSmallWindow && is_light();
     nest_.unrolled = sliding && nest_.rows > 1 ? 1 : (is_small ? static_cast<int>(reduction().axes.size()) : 0);
     if (terms().as_int() <= kMostSharedTaps && terms().as_int())

@@ -6,6 +6,7 @@
 #include "arith/build.h"
 #include "schedule/plan/band.h"
 #include "schedule/plan/leaves.h"
+#include "schedule/plan/limits.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -59,6 +60,10 @@ class GroupPlanner {
         products[s] = with_shared_panels(builder_, *plain, steps);
     }
     std::vector<Cut> cuts = mapped(group_.shared.back(), [](const Axis& axis) { return Cut{axis, 1}; });
+    // Without panels, the few rows along other axes share each pass over the right factor.
+    for (const size_t i : shares_panels ? std::vector<size_t>() : row_axes()) {
+      if (cuts[i].axis.extent.as_int().value_or(INT64_MAX) <= kContractionTile) cuts[i].size = cuts[i].axis.extent;
+    }
     const auto position = static_cast<ptrdiff_t>(tiled);
     std::rotate(cuts.begin() + position, cuts.begin() + position + 1, cuts.end());
     cuts.back().size = size;
@@ -72,8 +77,10 @@ class GroupPlanner {
 
   Steps task(const Stretches& tiles, const std::vector<std::optional<Product>>& products) {
     Steps steps;
+    RowGroup named = group_;
+    name_limits(builder_, named.stages, named.shared, tiles, steps);
     std::optional<Band> band =
-        find_band(builder_.analyzer, group_, tiles, [&](const Buffer& buffer) { return is_private(buffer); });
+        find_band(builder_.analyzer, named, tiles, [&](const Buffer& buffer) { return is_private(buffer); });
     if (!builder_.choose.whether(true)) band.reset();
     const Stretch narrowed = band ? open_band(*band, products, steps) : Stretch();
     for (size_t s = 0; s < group_.stages.size(); ++s) {
@@ -84,7 +91,7 @@ class GroupPlanner {
         axes.push_back(*own);
         parts.push_back(narrowed);
       }
-      const Stage stage = buffers_.flattened(group_.stages[s]);
+      const Stage stage = buffers_.flattened(named.stages[s]);
       const std::optional<Product>& whole = products[s];
       append(steps, whole ? plan_product(builder_, restricted(*whole, stage, axes, parts), Threads::kOne)
                           : plan_stage(builder_, builder_.restricted(stage, axes, parts), Threads::kOne));
@@ -134,14 +141,26 @@ class GroupPlanner {
     return Product{stage, *roles, choose_tile(builder_, stage), Product::Source::kPlain};
   }
 
-  /// The shared axis that contractions in the group have as rows, if there is one.
-  std::optional<size_t> shared_rows() const {
-    std::optional<size_t> rows;
+  /// The shared axes that contractions in the group have as rows.
+  std::vector<size_t> row_axes() const {
+    std::vector<size_t> rows;
     for (size_t s = 0; s < group_.stages.size(); ++s) {
       const std::optional<Contraction> contraction = as_contraction(group_.stages[s]);
       for (size_t i = 0; contraction && i < group_.shared[s].size(); ++i) {
-        if (contains(vars_of(contraction->rows), group_.shared[s][i].var)) rows = i;
+        if (contains(vars_of(contraction->rows), group_.shared[s][i].var)) rows.push_back(i);
       }
+    }
+    return rows;
+  }
+
+  /// The last of those that may be long, or else the longest. Missing if there are none.
+  std::optional<size_t> shared_rows() const {
+    const auto length = [&](size_t i) {
+      return std::min(group_.shared.back()[i].extent.as_int().value_or(kContractionTile), kContractionTile);
+    };
+    std::optional<size_t> rows;
+    for (const size_t i : row_axes()) {
+      if (!rows || length(i) >= length(*rows)) rows = i;
     }
     return rows;
   }
@@ -202,8 +221,14 @@ class GroupPlanner {
 Steps plan_stages(PlanBuilder& builder, const Stages& found) {
   Steps steps;
   for (const RowGroup& group : group_by_rows(builder, found.stages)) {
-    append(steps, group.shared.empty() ? plan_stage(builder, builder.buffers.flattened(group.stages[0]), Threads::kAll)
-                                       : GroupPlanner(builder, found, group).plan());
+    const Stage& first = group.stages[0];
+    if (!group.shared.empty()) {
+      append(steps, GroupPlanner(builder, found, group).plan());
+    } else if (updates_in_place(first)) {
+      append(steps, plan_update(builder, first));
+    } else {
+      append(steps, plan_stage(builder, builder.buffers.flattened(first), Threads::kAll));
+    }
   }
   return concatenated(builder.buffers.take_definitions(found.intermediates), steps);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arith/analyzer.h"
+#include "schedule/plan/limits.h"
 #include "support/containers.h"
 
 namespace relaxc {
@@ -55,6 +56,7 @@ std::optional<Axis> counterpart(const RowGroup& group, size_t i, const Stage& pr
 }
 
 bool try_to_prepend(PlanBuilder& builder, RowGroup& group, const Stage& producer) {
+  if (updates_in_place(producer) || updates_in_place(group.stages.back())) return false;
   // A product is quickest alone, which maps that merely follow it do not make up for.
   const bool is_better_alone = has_weights(builder, producer) || has_weights(builder, group.stages.back()) ||
                                (!factors_of(producer).empty() && std::ranges::none_of(group.stages, is_rowwise));
@@ -66,13 +68,18 @@ bool try_to_prepend(PlanBuilder& builder, RowGroup& group, const Stage& producer
     shared[0].push_back(*axis);
     for (size_t s = 0; s < group.stages.size(); ++s) shared[s + 1].push_back(group.shared[s][i]);
   }
-  // Axes are worth giving up for a reduction. For a map that costs parallelism, and rows that a contraction needs.
+  // Axes are worth giving up for a reduction. For a map that costs parallelism, as the matrices of a batch give, and
+  // rows that a contraction needs.
   bool has_streams = false;
   bool suits_all = true;
   for (size_t s = 0; s < group.stages.size(); ++s) {
     const bool is_streamed = streams(group.stages[s], shared[s + 1]);
     has_streams |= is_streamed;
-    suits_all &= is_streamed || !as_contraction(group.stages[s]);
+    const std::optional<Contraction> product = as_contraction(group.stages[s]);
+    const auto is_given_up = [&](const Axis& axis) {
+      return contains(vars_of(group.shared[s]), axis.var) && !contains(vars_of(shared[s + 1]), axis.var);
+    };
+    suits_all &= !product || (is_streamed && std::ranges::none_of(product->batch, is_given_up));
   }
   const bool can_spare = suits_all && (has_streams || shared[0].size() >= kEnoughAxes);
   const bool keeps_enough = can_spare || shared[0].size() == group.shared[0].size();

@@ -1,0 +1,211 @@
+// The graph is pure until fusion is over, so nothing before this has to know that memory is overwritten. Here the
+// kernel that updates a slice of state gets that state as its output, and the planner then visits only the slice.
+
+#include "analysis/aliases.h"
+#include "analysis/effects.h"
+#include "analysis/patterns.h"
+#include "analysis/uses.h"
+#include "arith/analyzer.h"
+#include "ir/codes.h"
+#include "ir/mutator.h"
+#include "ir/stmt_traverse.h"
+#include "ops/registry.h"
+#include "support/containers.h"
+#include "transform/cleanup.h"
+#include "transform/kernel_binding.h"
+#include "transform/passes.h"
+
+namespace relaxc {
+namespace {
+
+/// The axis along which `kernel` updates a slice of its input `position`, if it reads that for nothing else.
+std::optional<int> updated_axis(const BoundKernel& kernel, int position) {
+  const std::optional<Stages> found = kernel.call.returns_tuple ? std::nullopt : stages_as_written(*kernel.func);
+  if (!found || found->stages.empty()) return std::nullopt;
+  const Buffer& state = kernel.func->params[position].buffer;
+  size_t reads = 0;
+  for (const Stage& stage : found->stages) reads += loads_of(stage, state).size();
+  const Stage& last = found->stages.back();
+  const std::optional<SliceUpdate> update = as_slice_update(last);
+  const bool suits = update && update->source == state && reads == 1 &&
+                     last.output == kernel.func->params[kernel.call.inputs.size()].buffer &&
+                     Analyzer().can_prove_equal(state->shape, last.output->shape);
+  return suits ? std::optional(update->axis) : std::nullopt;
+}
+
+PrimFunc writing_over(const BoundKernel& kernel, int position) {
+  std::vector<PrimParam> params = kernel.func->params;
+  const auto output = params.begin() + std::ssize(kernel.call.inputs);
+  StmtMutator copier;
+  copier.buffers[output->buffer] = params[position].buffer;
+  copier.vars[output->buffer->data] = params[position].buffer->data;
+  params.erase(output);
+  Attrs attrs = kernel.func->attrs;
+  attrs.erase(attr::kGlobalSymbol);
+  const PrimFunc func = make_prim_func(params, copier.mutate(kernel.func->body), attrs, kVoid, kernel.func->span);
+  StmtMutator refresher;
+  refresher.refreshes = true;
+  return refresher.mutate(func);
+}
+
+bool uses(const Binding& binding, FunctionRef<bool(const Var&)> is_meant) {
+  bool found = false;
+  for_each_var_use(binding, [&](const Var& var) { found |= is_meant(var); });
+  return found;
+}
+
+class Placer {
+ public:
+  Placer(Builder& builder, const Function& function)
+      : builder_(builder), function_(function), aliases_(function, builder.module()) {
+    for (const BindingBlock& block : function->sequence().blocks) append(bindings_, block.bindings);
+    for (const Binding& binding : bindings_) values_[binding.var] = binding.value;
+    const Expr result = resolved(function->sequence().result);
+    results_ = mapped(result->is<TupleNode>() ? result->to<TupleNode>().fields : Exprs{result},
+                      [&](const Expr& field) { return resolved(field); });
+  }
+
+  Function run(const std::vector<std::string>& names) {
+    const auto params = mapped(function_->params, [](const Var& param) { return param->name; });
+    std::vector<Ints> tied;
+    for (int64_t i = 0; i < std::ssize(params); ++i) {
+      if (contains(names, params[i])) tied.push_back(concatenated({i}, place(function_->params[i])));
+    }
+    for (const std::string& name : names) {
+      if (contains(params, name)) continue;
+      throw Error(codes::kUndefinedName, function_->span, "the state `{}` is no parameter", name).suggest(name, params);
+    }
+    return edit(*function_, [&](FunctionNode& node) {
+      node.body = edit(node.sequence(), [&](SeqNode& body) { body.blocks = {{false, bindings_}}; });
+      node.attrs.erase(attr::kState);
+      node.attrs.set(attr::kTied, tied);
+    });
+  }
+
+ private:
+  /// `expr` before the bindings and casts that only rename it.
+  Expr resolved(Expr expr) const {
+    for (const Expr* value = nullptr; (value = find_in(values_, expr));) {
+      if ((*value)->is<TupleNode>()) return *value;
+      if (!(*value)->is<VarNode>()) break;
+      expr = *value;
+    }
+    return expr;
+  }
+
+  /// The position of the result that `state` becomes, and the axis of its updates.
+  Ints place(const Var& state) {
+    Var current = state;
+    std::optional<int> axis;
+    while (!axis || !contains(results_, Expr(current))) {
+      const std::optional<std::pair<Var, int>> next = place_update(state, current);
+      if (!next || axis.value_or(next->second) != next->second) {
+        throw Error(codes::kInvalidArgument, state->span.or_else(function_->span),
+                    "the state `{}` must be returned with a slice of one axis updated", state->name)
+            .help(
+                "`R.update_slice` and `R.slice_scatter` do that, as do ONNX's TensorScatter and GroupQueryAttention, "
+                "outside any branch or loop");
+      }
+      std::tie(current, axis) = *next;
+    }
+    return {index_of(results_, Expr(current)), axis.value()};
+  }
+
+  /// Makes the last update of `current` write over it, and gives its result and its axis.
+  std::optional<std::pair<Var, int>> place_update(const Var& state, const Var& current) {
+    const auto is_old = [&](const Var& var) {
+      return aliases_.representative(var) == aliases_.representative(current);
+    };
+    for (auto update = bindings_.end(); update-- != bindings_.begin();) {
+      const std::optional<BoundKernel> kernel =
+          uses(*update, is_old) ? bind_kernel(builder_.module(), update->value) : std::nullopt;
+      if (!kernel) continue;
+      const Exprs& inputs = kernel->call.inputs;
+      const int position = index_of(mapped(inputs, [&](const Expr& input) { return resolved(input); }), Expr(current));
+      const auto shares = [&](const Expr& input) { return input->is<VarNode>() && is_old(input->as<VarNode>()); };
+      const std::optional<int> axis =
+          position >= 0 && std::ranges::count_if(inputs, shares) == 1 ? updated_axis(*kernel, position) : std::nullopt;
+      if (!axis) continue;
+      const Expr callee = builder_.add_function(kernel->call.callee->to<GlobalNode>().name + "_in_place",
+                                                writing_over(*kernel, position));
+      const auto& call = update->value->to<CallNode>();
+      Exprs args = call.args;
+      args[0] = callee;
+      update->value =
+          with_span(with_type(call_op("call_tir_inplace", args, {{"inplace_indices", Ints{position}}}, call.type_args),
+                              call.type),
+                    call.span);
+      const Var result = update->var;
+      move_after_readers(update, state, is_old);
+      return std::pair(result, *axis);
+    }
+    return std::nullopt;
+  }
+
+  /// What follows from `update` moves with it.
+  void move_after_readers(std::vector<Binding>::iterator update, const Var& state,
+                          FunctionRef<bool(const Var&)> is_old) {
+    const auto refusal = [&] {
+      return Error(codes::kInvalidArgument, update->span,
+                   "the state `{}` cannot be updated in place, since it is needed as it was afterwards", state->name);
+    };
+    for_each_var_use(function_->sequence().result, [&](const Var& var) {
+      if (is_old(var)) throw refusal().note(var->span, "this is returned, and shares its memory");
+    });
+    auto end = update + 1;
+    for (auto later = end; later != bindings_.end(); ++later) {
+      if (uses(*later, is_old)) end = later + 1;
+    }
+    VarSet follows = {update->var};
+    for (auto later = update + 1; later != end; ++later) {
+      if (!uses(*later, [&](const Var& var) { return follows.contains(var); })) continue;
+      follows.insert(later->var);
+      if (!uses(*later, is_old) && !later->cast && effect_of(later->value) == Effect::kPure) continue;
+      throw refusal().note(later->span,
+                           "this needs the update, and comes no later than the last use of what it overwrites");
+    }
+    std::vector<Binding> sorted;
+    for (const bool moves : {false, true})
+      std::copy_if(update, end, std::back_inserter(sorted),
+                   [&](const Binding& each) { return follows.contains(each.var) == moves; });
+    std::ranges::copy(sorted, update);
+  }
+
+  Builder& builder_;
+  const Function& function_;
+  Aliases aliases_;
+  std::vector<Binding> bindings_;
+  std::unordered_map<Expr, Expr> values_;
+  Exprs results_;
+};
+
+std::vector<std::string> state_of(const Function& function) {
+  const AttrValue& given = function->attrs[attr::kState];
+  return mapped(given.as<AttrList>() ? *given.as<AttrList>() : AttrList{given}, [&](const AttrValue& name) {
+    if (const auto* text = name.as<std::string>()) return *text;
+    throw Error(codes::kInvalidArgument, function->span, "`{}` must name parameters, but is {}", attr::kState, given);
+  });
+}
+
+}  // namespace
+
+Module place_in_place(const Module& module) {
+  const auto has_state = [](const auto& entry) { return attrs_of(entry.second).contains(attr::kState); };
+  if (std::ranges::none_of(module.functions, has_state)) return module;
+  std::vector<std::string> replaced;
+  const Module result = map_functions(to_non_dataflow(module), [&](Builder& builder, const Function& function) {
+    if (!function->attrs.contains(attr::kState)) return function;
+    append(replaced, referenced_globals(function));
+    return Placer(builder, function).run(state_of(function));
+  });
+  for (const auto& [name, function] : result.functions) {
+    for (const std::string& callee : referenced_globals(function)) {
+      if (!attrs_of(result.find(callee)).contains(attr::kTied)) continue;
+      throw Error(codes::kUnsupported, function->span, "`{}` has state, so only callers outside the module can call it",
+                  callee);
+    }
+  }
+  return remove_if_unused(result, replaced);
+}
+
+}  // namespace relaxc
