@@ -15,6 +15,13 @@ static void check(int status) {
   exit(1);
 }
 
+static int64_t number(const char* text) {
+  char* end = NULL;
+  const int64_t value = strtoll(text, &end, 10);
+  if (end == text || *end) check(relaxc_fail("the count and the tokens must be integers"));
+  return value;
+}
+
 static int is_among(int64_t token, const DLTensor* tokens) {
   for (int64_t i = 0; i < tokens->shape[0]; ++i) {
     if (((const int64_t*)tokens->data)[i] == token) return 1;
@@ -60,8 +67,8 @@ int main(int argc, char** argv) {
   int64_t count = argc - 3;
   int64_t* tokens = calloc(count, sizeof(int64_t));
   if (!tokens) check(relaxc_fail("out of memory"));
-  for (int64_t i = 0; i < count; ++i) tokens[i] = atoll(argv[3 + i]);
-  for (int64_t left = atoll(argv[2]); left > 0; --left, count = 1) {
+  for (int64_t i = 0; i < count; ++i) tokens[i] = number(argv[3 + i]);
+  for (int64_t left = number(argv[2]); left > 0; --left, count = 1) {
     tokens[0] = feed(state, tokens, count);
     if (is_among(tokens[0], ends.as.tensor)) break;
     printf("%" PRId64 "\n", tokens[0]);

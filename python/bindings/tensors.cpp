@@ -20,7 +20,7 @@ struct VersionedHeader {
 };
 
 template <class Array>
-std::optional<Tensor> import_as(nb::handle object, const std::string& name) {
+std::optional<Tensor> import_as(nb::handle object, const std::string& name, bool is_state) {
   Array array;
   if (!nb::try_cast(object, array, false)) return std::nullopt;
   const ForeignTensor foreign{.data = array.data(),
@@ -30,7 +30,8 @@ std::optional<Tensor> import_as(nb::handle object, const std::string& name) {
                               .lanes = array.dtype().lanes,
                               .shape = {array.shape_ptr(), array.ndim()},
                               .strides = array.stride_ptr(),
-                              .is_read_only = Array::ReadOnly};
+                              .is_read_only = Array::ReadOnly,
+                              .is_state = is_state};
   return foreign.import(std::make_shared<Array>(array), name);
 }
 
@@ -63,10 +64,10 @@ bool forbids_copy(nb::handle copy) { return !copy.is_none() && !nb::bool_(copy);
 
 }  // namespace
 
-std::optional<Tensor> import_tensor(nb::handle object, const std::string& name) {
+std::optional<Tensor> import_tensor(nb::handle object, const std::string& name, bool is_state) {
   if (!nb::ndarray_check(object)) return std::nullopt;
-  std::optional<Tensor> writable = import_as<nb::ndarray<>>(object, name);
-  return writable ? std::move(writable) : import_as<nb::ndarray<nb::ro>>(object, name);
+  std::optional<Tensor> writable = import_as<nb::ndarray<>>(object, name, is_state);
+  return writable ? std::move(writable) : import_as<nb::ndarray<nb::ro>>(object, name, is_state);
 }
 
 nb::object to_capsule(const Tensor& tensor, const nb::kwargs& options) {

@@ -10,7 +10,7 @@
 namespace relaxc::python {
 
 /// Empty if DLPack cannot describe `object`. Errors call it `name`.
-std::optional<Tensor> import_tensor(nb::handle object, const std::string& name);
+std::optional<Tensor> import_tensor(nb::handle object, const std::string& name, bool is_state = false);
 
 /// `__dlpack__`, with the keywords of the array API standard.
 nb::object to_capsule(const Tensor& tensor, const nb::kwargs& options);

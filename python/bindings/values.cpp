@@ -79,7 +79,7 @@ Value convert(nb::handle object, const Parameter& parameter, int depth) {
   if (const std::optional<Scalar> number = to_scalar(object, parameter.dtype)) {
     return parameter.kind == Kind::kTensor ? Value(Tensor::scalar(*number)) : Value(*number);
   }
-  if (std::optional<Tensor> tensor = import_tensor(object, parameter.name)) {
+  if (std::optional<Tensor> tensor = import_tensor(object, parameter.name, parameter.tied_result >= 0)) {
     return parameter.kind == Kind::kScalar && tensor->shape.empty() ? Value(tensor->get(0)) : Value(std::move(*tensor));
   }
   if (object.is_none()) return {};

@@ -39,7 +39,8 @@ Tensor borrow_tensor(const DLTensor& tensor, const Parameter& parameter) {
       .bits = tensor.dtype.bits,
       .lanes = tensor.dtype.lanes,
       .shape = items(tensor.shape, tensor.ndim, parameter),
-      .strides = tensor.strides};
+      .strides = tensor.strides,
+      .is_state = parameter.tied_result >= 0};
   return foreign.import(lender(), parameter.name);
 }
 

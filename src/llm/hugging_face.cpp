@@ -289,6 +289,9 @@ void drop_redundant(Checkpoint& model) {
 Checkpoint read_hugging_face(const std::string& folder) {
   Checkpoint model{.place = Span::named(folder)};
   Settings config = Settings::of_file(folder + "/config.json");
+  if (!config.part("quantization_config").names().empty())
+    throw config.error("quantization_config", "says that the weights are quantised already", codes::kUnsupported)
+        .help("take the model in floats, which relaxc can quantise, or as a GGUF file");
   const bool sees_images = config.get<std::string>("model_type") == "gemma3";
   if (sees_images) {
     model.description.end_tokens = config.integers("eos_token_id");

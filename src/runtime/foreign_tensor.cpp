@@ -59,6 +59,9 @@ Tensor ForeignTensor::import(std::shared_ptr<const void> owner, std::string_view
     Bytes shared(std::move(owner), const_cast<void*>(data), size);
     return {dtype, {}, extents, is_read_only ? shared.as_read_only() : std::move(shared)};
   }
+  if (is_state)
+    throw Error(codes::kInvalidArgument, {}, "`{}` is state, which is updated in place, but it is not contiguous",
+                name);
   Tensor copy = allocate_tensor(dtype, extents);
   std::byte* target = copy.bytes.data();
   gather(*this, 0, static_cast<const std::byte*>(data), target);

@@ -22,6 +22,8 @@ struct ForeignTensor {
   /// In elements. Null means dense.
   const int64_t* strides;
   bool is_read_only = false;
+  /// Then a copy would lose the update, and is an error.
+  bool is_state = false;
 };
 
 /// In elements. Since its version 1.2, DLPack wants them stated.

@@ -50,7 +50,7 @@ State::Held State::held_for(const Parameter& parameter) {
                  counted(lengths_.size(), "sequence"), parameter.name, parameter.type)
         .help(
             "its first axis counts the sequences, unless it is the one that is updated, and only those two can have "
-            "symbols");
+            "symbols; `--dim` or `dims=` fixes others when compiling");
   };
   if (parameter.kind != Parameter::Kind::kTensor || parameter.dtype.is_void() || axis < 0 ||
       axis >= std::ssize(declared))

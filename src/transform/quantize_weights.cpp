@@ -36,12 +36,16 @@ class Quantizer {
     const bool is_convolution = call.op() && call.op()->is(Trait::kConvolution);
     if (!is_table && !is_convolution && !call.is_op("matmul")) return {};
     const size_t position = is_table ? 0 : 1;
-    const Tensor* weights = weights_of(graph, call.args[position]);
+    // Folding leaves the transposition of a widening, so as to keep the weights narrow.
+    const CallNode* turn = call.is_op("matmul") ? graph.call(call.args[1], "permute_dims") : nullptr;
+    if (turn && permutation_of(*turn) != Ints{1, 0}) return {};
+    const Tensor* weights = weights_of(graph, turn ? turn->args[0] : call.args[position]);
     const TensorType* data = as_known_tensor(call.args[0]);
     if (!weights || !data || (!is_table && data->dtype != kFloat32)) return {};
     Exprs args = call.args;
     if (quantization_ == Quantization::kFloat16) {
       args[position] = halved(*weights);
+      if (turn && args[position]) args[position] = call_op("permute_dims", {args[position]});
     } else if (is_convolution) {
       args = convolution(graph, call, *weights);
     } else if (weights->shape.size() != 2) {
@@ -49,7 +53,7 @@ class Quantizer {
     } else if (is_table) {
       args[0] = coded({*weights, false}, has_blocks(weights->shape[1]));
     } else {
-      args = product(graph, call.args[0], *weights);
+      args = product(graph, call.args[0], {*weights, !turn});
     }
     if (args.empty() || !args[position]) return {};
     const Expr result = graph.emit(call_op(call.op()->name, args, call.attrs));
@@ -81,8 +85,7 @@ class Quantizer {
     });
   }
 
-  Exprs product(const Graph& graph, const Expr& x, const Tensor& weights) {
-    const Channels channels{weights, true};
+  Exprs product(const Graph& graph, const Expr& x, const Channels& channels) {
     const bool in_blocks = has_blocks(channels.depth);
     const Expr right =
         std::min(channels.count, channels.depth) >= kFewestProducts ? coded(channels, in_blocks) : Expr();

@@ -90,7 +90,7 @@ def test_binding_parameters(relaxc_command, tmp_path):
     ("line", "status", "message"),
     [
         ("run absent.onnx", 1, "absent.onnx: error[io]: cannot open the file: No such file"),
-        ("run .", 1, "error[io]: cannot read the file: Is a directory"),
+        ("run .", 1, "error[invalid-model]: this folder holds no language model"),
         ("run program.py --input x=program.py", 1, "program.py: error[invalid-npy]"),
         ("run program.py --input x=cut.npy", 1, "too short for shape (5, 3)"),
         ("run program.py --input z=x.npy", 1, "no parameter `z`"),

@@ -41,7 +41,8 @@ TABLES = {
         in_blocks((fields(BYTES[:, :128], 4) + 8) % 16 - 8),
     ),
     "6 bits": (
-        'R.dequantize(R.bitwise_and(R.bitwise_or(R.unpack_bits(w, 4), R.left_shift(R.unpack_bits(h, 2), R.const(4, "uint8"))),'
+        "R.dequantize(R.bitwise_and(R.bitwise_or(R.unpack_bits(w, 4), "
+        'R.left_shift(R.unpack_bits(h, 2), R.const(4, "uint8"))),'
         ' R.const(63, "uint8")), s, R.const(32, "uint8"), block_size=32)',
         {"w": BYTES[:, :128].copy(), "h": BYTES[:, 192:].copy(), "s": SCALES},
         in_blocks(fields(BYTES[:, :128], 4) + 16 * fields(BYTES[:, 192:], 2) - 32),

@@ -113,6 +113,8 @@ def test_only_state_is_written(attention):
     for actual, expected in zip(results, pure, strict=True):
         assert_close(actual, expected.numpy())
     assert all(np.shares_memory(np.asarray(result), arg) for result, arg in zip(results[1:], args[2:], strict=True))
+    with raises("invalid-argument", "not contiguous"):
+        attention(*args[:3], np.asfortranarray(args[3]))
     args[3].flags.writeable = False
     with raises("invalid-argument", "read-only"):
         attention(*args)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from ..error import Error
+from ._errors import fault
 from ._generation import Generation
 from ._hub import is_name, resolve
 from ._model import Model, Prompt, load
@@ -77,6 +78,9 @@ def _chat(model: Model, messages: list[dict[str, str]] | None, options: argparse
     while True:
         try:
             line = input("> ")
+        except KeyboardInterrupt:
+            print()
+            continue
         except EOFError:
             return print()
         if not line.strip():
@@ -88,7 +92,7 @@ def _chat(model: Model, messages: list[dict[str, str]] | None, options: argparse
         except KeyboardInterrupt:
             pass
         except Error as error:
-            print(error, file=sys.stderr)
+            print(f"{error}\nThe chat goes on without this turn.", file=sys.stderr)
             continue
         if messages is not None:
             messages += [question, {"role": "assistant", "content": "".join(pieces)}]
@@ -96,6 +100,8 @@ def _chat(model: Model, messages: list[dict[str, str]] | None, options: argparse
 
 def _run(options: argparse.Namespace) -> None:
     Sampler(options.temperature, options.top_k, options.top_p, options.seed)  # So that a mistake shows before the wait.
+    if options.temperature == 0 and (options.top_k is not None or options.top_p != 1):
+        print("note: --top-k and --top-p make no difference without a --temperature", file=sys.stderr)
     model = load(options.model, options.quantize, options.threads, cache=options.cache, tokenizer=options.tokenizer)
     messages = None
     if options.system is not None:
@@ -115,6 +121,9 @@ def main(args: Sequence[str]) -> int:
         _run(options)
     except Error as error:
         print(error, file=sys.stderr)
+        return _BAD_INPUT
+    except OSError as problem:
+        print(fault("io", f"cannot write the text: {problem.strerror}"), file=sys.stderr)
         return _BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED

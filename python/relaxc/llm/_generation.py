@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterator, Sequence
 
+from ..error import _invalid_argument
 from ._sampling import Sampler
 from ._state import State
 from ._text_stream import TextStream
@@ -71,6 +72,9 @@ class Generation(Iterator[str]):
             self.tokens.append(token)
             pending = [token]
             if piece:
+                held = state.tokens
                 yield piece
+                if state.tokens != held:
+                    raise _invalid_argument("the state of this text was changed while it was being generated")
         if rest := stream.finish():
             yield rest

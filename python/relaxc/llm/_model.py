@@ -3,12 +3,13 @@
 import functools
 import json
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from .. import _core
+from .. import _core, relax
 from .._cache import cached
 from .._compile import _encode_path, _thread_count, compile
 from .._compile import load as load_artifact
@@ -64,7 +65,7 @@ class Model:
         return self._tokenizer.encode(prompt) if isinstance(prompt, str) else self._tokenizer.encode_chat(prompt)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        return self._tokenizer.decode(tokens)
+        return self._tokenizer.decode(self._limits.checked(tokens))
 
     def start(self) -> State:
         """An empty sequence."""
@@ -117,7 +118,10 @@ class Model:
         top_p: float = 1.0,
         seed: int | None = None,
     ) -> list[str]:
-        """The whole text that `generate` gives for each prompt, computed together. They draw from one seed in turn."""
+        """The whole text that `generate` gives for each prompt, computed together. They draw from one seed in turn.
+
+        A text that fills the context stops there with a warning, so that the others are not lost.
+        """
         _check_max_tokens(max_tokens)
         if isinstance(prompts, str) or not isinstance(prompts, Sequence):
             raise _invalid_argument(f"`prompts` is a list of prompts, not {type(prompts).__name__}")
@@ -130,10 +134,16 @@ class Model:
             for index, tokens in enumerate(pending):
                 texts[index] += "".join(map(streams[index].step, tokens))
             steps += 1
+            for index, length in enumerate(batch.lengths):
+                if pending[index] and length == self.context_length and steps != max_tokens:
+                    warnings.warn(f"the text of prompt {index} stops at the end of the context", stacklevel=2)
+                    pending[index] = []
         return [text + stream.finish() for text, stream in zip(texts, streams, strict=True)]
 
     def save(self, path: Source) -> None:
-        """Writes an artifact, which holds the tokenizer that the model came with."""
+        """Writes an artifact, which holds the tokenizer too."""
+        if self._tokenizer_files is not None:
+            raise _invalid_argument("an artifact cannot be given another tokenizer; load the model that it came from")
         self.executable.save(path)
 
     def _prompt_tokens(self, prompt: Prompt) -> list[int]:
@@ -172,16 +182,23 @@ def load(
         raise _invalid_argument(f'`cache` is "float16", "float32" or None, not {cache!r}')
     path = resolve(source)
     if not _core.is_language_model(_encode_path(path)):
+        if path.suffix in (".safetensors", ".onnx", ".json"):
+            raise fault("invalid-model", f"`{path}` is only a part of a language model: give its folder")
         executable = load_artifact(path, threads=threads)
         if quantize or cache:
             raise _invalid_argument("an artifact is compiled already, so it takes neither `quantize` nor `cache`")
         return Model(executable, tokenizer)
 
+    files = None if tokenizer is None else json.dumps(tokenizer_files(tokenizer))
+
     def compile_model() -> _core.Executable:
         module = _core.load(_encode_path(path), [], [], quantize or "", cache or "")
+        if files is not None:
+            text = relax.const(np.frombuffer(files.encode(), np.uint8))
+            module["tokenizer"] = relax.Function([], text).with_attr("global_symbol", "tokenizer")
         return compile(module, quantize=quantize, threads=threads)
 
-    return Model(cached([], (_versions(path), quantize, cache), threads, compile_model), tokenizer)
+    return Model(cached([], (_versions(path), quantize, cache, files), threads, compile_model))
 
 
 def _versions(path: Path) -> list[tuple[object, ...]]:

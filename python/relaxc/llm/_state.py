@@ -24,6 +24,17 @@ class Limits(NamedTuple):
     vocabulary: int
     restart_length: int
 
+    def checked(self, given: Iterable[int]) -> list[int]:
+        try:
+            tokens = [operator.index(token) for token in given]
+        except TypeError as problem:
+            raise _invalid_argument(f"tokens are a sequence of integers: {problem}") from None
+        for token in tokens:
+            if not 0 <= token < self.vocabulary:
+                message = f"the token {token} is not in the vocabulary, which is 0 to {self.vocabulary - 1}"
+                raise fault("index-out-of-range", message)
+        return tokens
+
 
 class Batch:
     """Several sequences, of any lengths, that take their steps together. `Model.start_batch` makes one."""
@@ -81,16 +92,7 @@ class Batch:
     __copy__ = copy
 
     def _checked(self, given: Iterable[int], length: int) -> list[int]:
-        try:
-            tokens = [operator.index(token) for token in given]
-        except TypeError as problem:
-            raise _invalid_argument(f"tokens are a sequence of integers: {problem}") from None
-        context, vocabulary, _ = self._limits
-        for token in tokens:
-            if not 0 <= token < vocabulary:
-                raise fault(
-                    "index-out-of-range", f"the token {token} is not in the vocabulary, which is 0 to {vocabulary - 1}"
-                )
+        tokens, context = self._limits.checked(given), self._limits.context
         if length + len(tokens) > context:
             message = f"the model's context is {context} tokens, so {len(tokens)} more do not fit after {length}"
             raise fault("context-full", message)

@@ -29,7 +29,7 @@ def assert_refused(folder, code, message):
         ("llama", {"model_type": None}, INVALID, "`model_type` is missing"),
         ("llama", {"clip_qkv": 8}, UNSUPPORTED, "`clip_qkv` is not understood"),
         ("llama", {"sliding_window": 8}, UNSUPPORTED, "`sliding_window` is not understood"),
-        ("llama", {"quantization_config": {"bits": 4}}, UNSUPPORTED, "`quantization_config` is not understood"),
+        ("llama", {"quantization_config": {"bits": 4}}, UNSUPPORTED, "the weights are quantised already"),
         ("llama", {"hidden_act": "mish"}, UNSUPPORTED, '`hidden_act` is "mish"'),
         ("llama", {"is_causal": False}, UNSUPPORTED, "`is_causal` is false"),
         ("llama", {"pruned_heads": {"0": [1]}}, UNSUPPORTED, "`pruned_heads`"),

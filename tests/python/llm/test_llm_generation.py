@@ -75,7 +75,34 @@ def test_a_context_that_fills_up(model):
         model.generate_many(["a", "a" * CONTEXT])
 
 
+def test_a_full_context_ends_only_its_own_text(model):
+    prompt = "a" * (CONTEXT - 2)
+    with pytest.warns(UserWarning, match="prompt 1 stops"):
+        assert model.generate_many(["a", prompt], 6) == [greedy(plain("a"), 6), greedy(plain(prompt), 2)]
+
+
+def test_a_state_that_changes_under_a_text(model):
+    state = model.start()
+    generation = model.generate("why", state=state)
+    next(generation)
+    list(model.generate("not", 1, state=state))
+    with raises("invalid-argument", "was changed"):
+        next(generation)
+
+
+def test_another_tokenizer_is_saved(tmp_path):
+    other = write_talking_model(tmp_path / "other")
+    relaxc.llm.load(write_folder(tmp_path, CONFIG, WEIGHTS), tokenizer=other).save(tmp_path / "model.rlx")
+    assert relaxc.llm.load(tmp_path / "model.rlx").encode("why") == plain("why")
+    with raises("invalid-argument", "another tokenizer"):
+        relaxc.llm.load(tmp_path / "model.rlx", tokenizer=other).save(tmp_path / "again.rlx")
+    with raises("invalid-model", "give its folder"):
+        relaxc.llm.load(tmp_path / "model.safetensors")
+
+
 def test_mistakes(model):
+    with raises("index-out-of-range", "the token -1"):
+        model.decode([-1])
     with raises("invalid-argument", "`max_tokens`"):
         model.generate("a", -1)
     with raises("invalid-argument", "`state` must come from this model"):

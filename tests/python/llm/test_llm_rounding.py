@@ -1,5 +1,6 @@
 """The options `quantize` and `cache`."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from decoder_checks import (
@@ -49,8 +50,9 @@ def test_float16_weights(tmp_path):
     assert size_of_weights(model, tmp_path) < 1.1 * 2 * ELEMENTS
 
 
-def test_int8_is_nearer_than_six_bits_would_be(tmp_path):
-    weights = weights_of(CONFIG)
+@pytest.mark.parametrize("dtype", ["float32", "float16", ml_dtypes.bfloat16])
+def test_int8_is_nearer_than_six_bits_would_be(dtype, tmp_path):
+    weights = weights_of(CONFIG, dtype)
     model = relaxc.llm.load(write_folder(tmp_path, CONFIG, weights), "int8")
     exact = logits_after_each(CONFIG, weights, TOKENS)
     coarser = logits_after_each(CONFIG, weights | {name: on_a_grid(weights[name], 6) for name in MATRICES}, TOKENS)

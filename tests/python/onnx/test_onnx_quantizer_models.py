@@ -127,7 +127,7 @@ def test_dynamic(tmp_path, weights, per_channel):
         declared(graph, ranks),
         tmp_path / "model.onnx",
         per_channel=per_channel,
-        reduce_range=weights == SIGNED,
+        reduce_range=True,  # An LSTM's weights are signed whatever is asked for.
         weight_type=weights,
     )
     model = onnx.load(tmp_path / "model.onnx")
