@@ -108,7 +108,8 @@ Module import_genai(const std::string& folder, const LanguageModelOptions& optio
   const std::vector<std::string> past = cache_names(inputs, "past", "past_key_values", cache.layers);
   const std::vector<std::string> present = cache_names(outputs, "present", "present", cache.layers);
   const auto logits_name = outputs.get<std::string>("logits", "logits");
-  cache.dtype = or_else(options.cache, or_else(declared_dtype(file, past[0]), kFloat32));
+  const bool has_blocks = std::ranges::count(file.model.graph.nodes, "MatMulNBits", &onnx::Node::op_type) > 0;
+  cache.dtype = or_else(options.cache, has_blocks ? kFloat16 : or_else(declared_dtype(file, past[0]), kFloat32));
   description.restart_length = restart_length_of(file);
   keep_whole_caches(file.model.graph);
   const bool is_pruned = prune_head(file.model.graph, logits_name);

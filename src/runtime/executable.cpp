@@ -1,6 +1,7 @@
 #include "runtime/executable.h"
 
 #include "runtime/machine.h"
+#include "runtime/read_ahead.h"
 #include "runtime/thread_pool.h"
 #include "support/codes.h"
 #include "support/containers.h"
@@ -82,6 +83,7 @@ Executable::Executable(std::vector<Program> programs)
       image_(runs_here_ ? program_.image : Bytes()) {
   if (const std::vector<std::string> names = public_names(program_); names.size() == 1)
     only_public_ = &function(names[0]);
+  upcoming_ = mapped(program_.functions, [&](const auto& function) { return upcoming_weights(program_, function); });
   has_unknown_uses_ = std::ranges::any_of(program_.functions, has_unknown_use);
   for (size_t i = 0; runs_here_ && i < program_.kernels.size(); ++i) kernels_.push_back(image_.kernel(i));
   for (const std::string& name : program_.builtins) {

@@ -74,6 +74,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
   Image image_;
   std::vector<KernelFunction> kernels_;
   std::vector<Builtin> builtins_;
+  /// `upcoming_weights` of each function.
+  std::vector<std::vector<std::span<const std::byte>>> upcoming_;
   bool has_unknown_uses_ = false;
   /// Null unless exactly one function is public.
   const ProgramFunction* only_public_ = nullptr;

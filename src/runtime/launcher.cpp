@@ -87,14 +87,15 @@ int32_t Launcher::run_in_parallel(TaskFunction task, uint64_t* slots, int64_t co
   };
   if (count > 1 && threads_ > 1) {
     if (!pool_ && guarded([&] { pool_ = &ThreadPool::of_size(threads_); }) != 0) return 1;
-    pool_.load()->run(count, run);
+    pool_.load()->run(count, run, upcoming_);
   } else {
     run(0, count);
   }
   return has_failed_ ? 1 : 0;
 }
 
-void Launcher::launch(KernelFunction kernel, uint64_t* slots) {
+void Launcher::launch(KernelFunction kernel, uint64_t* slots, std::span<const std::byte> upcoming) {
+  upcoming_ = upcoming;
   run_generated(kernel, slots, static_cast<KernelContext*>(this));
   if (!has_failed_) return;
   has_failed_ = false;

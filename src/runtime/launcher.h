@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <exception>
+#include <span>
 
 #include "runtime/kernel_abi.h"
 
@@ -14,8 +15,8 @@ class Launcher : private KernelContext {
  public:
   explicit Launcher(int threads);
 
-  /// Raises the first error that the kernel reports.
-  void launch(KernelFunction kernel, uint64_t* slots);
+  /// Raises the first error that the kernel reports. `upcoming` is what a later kernel will read.
+  void launch(KernelFunction kernel, uint64_t* slots, std::span<const std::byte> upcoming);
 
  private:
   static Launcher& from(KernelContext* context) { return *static_cast<Launcher*>(context); }
@@ -25,6 +26,7 @@ class Launcher : private KernelContext {
   int32_t run_in_parallel(TaskFunction task, uint64_t* slots, int64_t count);
 
   int threads_;
+  std::span<const std::byte> upcoming_;
   std::atomic<ThreadPool*> pool_{nullptr};
   std::atomic<bool> has_failed_{false};
   std::exception_ptr failure_;

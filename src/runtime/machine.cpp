@@ -43,6 +43,12 @@ int64_t compute(SlotOp op, int64_t a, int64_t b) {
   return result;
 }
 
+int64_t compute(const Instruction& instruction, const int64_t* slots) {
+  const auto operand = [&](size_t i) { return slots[instruction.operands[i]]; };
+  const auto op = static_cast<SlotOp>(instruction.index);
+  return op == SlotOp::kSelect ? operand(operand(0) != 0 ? 1 : 2) : compute(op, operand(0), operand(1));
+}
+
 int64_t extent_of(const Value& value, int32_t axis) {
   if (const auto* scalar = value.as<Scalar>()) {
     return scalar->dtype.is_float() ? static_cast<int64_t>(scalar->to_bits()) : scalar->integer;
@@ -52,6 +58,38 @@ int64_t extent_of(const Value& value, int32_t axis) {
   if (axis < 0 || axis >= std::ssize(shape))
     throw Error(codes::kRankMismatch, {}, "{} has no axis {}", describe(value), axis);
   return shape[axis];
+}
+
+/// Executes one of the instructions that lead up to a launch. False for any other, and for a check that fails.
+bool prepare_launch(const Instruction& instruction, std::span<const Value* const> args, int64_t* slots) {
+  const std::vector<int32_t>& operands = instruction.operands;
+  const int32_t index = instruction.index;
+  if (instruction.opcode == Opcode::kCompute) {
+    slots[instruction.result] = compute(instruction, slots);
+    return true;
+  }
+  if (operands.empty() || static_cast<size_t>(operands[0]) >= args.size()) return false;
+  const Value& arg = *args[operands[0]];
+  if (const auto* scalar = arg.as<Scalar>()) {
+    if (instruction.opcode != Opcode::kExtent)
+      return instruction.opcode == Opcode::kCheckScalar && scalar->dtype == instruction.dtype;
+    slots[instruction.result] = extent_of(arg, index);
+    return true;
+  }
+  const auto* tensor = arg.as<Tensor>();
+  if (!tensor) return false;
+  const bool has_axis = static_cast<size_t>(index) < tensor->shape.size();
+  switch (instruction.opcode) {
+    case Opcode::kCheckTensor: return tensor->dtype == instruction.dtype && std::ssize(tensor->shape) == index;
+    case Opcode::kCheckExtent: return has_axis && tensor->shape[index] == slots[operands[2]];
+    case Opcode::kExtent:
+      if (has_axis) slots[instruction.result] = tensor->shape[index];
+      return has_axis;
+    case Opcode::kData:
+      slots[instruction.result] = std::bit_cast<int64_t>(tensor->bytes.data());
+      return !tensor->bytes.is_read_only() || index == static_cast<int32_t>(Use::kRead);
+    default: return false;
+  }
 }
 
 /// `value` with copies of the constants in it, so that a caller who writes to a result cannot change the program.
@@ -177,7 +215,10 @@ void Machine::execute(const Instruction& instruction) {
         return owner->call(owner->program().functions[index], args);
       }));
     case Opcode::kExtern: return give(Value(registered_function(program_.texts[index])));
-    case Opcode::kCall: gather(instruction); return enter(program_.functions[index]);
+    case Opcode::kCall:
+      if (call_kernel_entry(instruction)) return;
+      gather(instruction);
+      return enter(program_.functions[index]);
     case Opcode::kCallValue:
       give(value(operands[0]).function()(gather(instruction, 1)));
       return admit(reg(instruction.result));
@@ -187,15 +228,36 @@ void Machine::execute(const Instruction& instruction) {
     case Opcode::kLaunch: return give_slot(launch(instruction));
     case Opcode::kJump: return jump();
     case Opcode::kJumpUnless: return value(operands[0]).truth() ? void() : jump();
-    case Opcode::kCompute: {
-      const auto op = static_cast<SlotOp>(index);
-      if (op == SlotOp::kSelect) return give_slot(slot(operands[slot(operands[0]) != 0 ? 1 : 2]));
-      return give_slot(compute(op, slot(operands[0]), slot(operands[1])));
-    }
+    case Opcode::kCompute: return give_slot(compute(instruction, &slot(0)));
     case Opcode::kData: return give_slot(std::bit_cast<int64_t>(data_for_kernel(instruction)));
     case Opcode::kExtent: return give_slot(extent_of(value(operands[0]), index));
     default: return check(instruction);
   }
+}
+
+bool Machine::call_kernel_entry(const Instruction& call) {
+  const ProgramFunction& entry = program_.functions[call.index];
+  const std::vector<Instruction>& code = entry.code;
+  if (code.size() < 2 || call.operands.size() != entry.params.size() || (profile_ && profile_->measures_work))
+    return false;
+  const Instruction& last = code.back();
+  const Instruction* const launching = &last - 1;
+  if (launching->opcode != Opcode::kLaunch || last.opcode != Opcode::kReturn || last.operands[0] >= 0) return false;
+  stacks_.lent.clear();
+  for (const int32_t operand : call.operands) stacks_.lent.push_back(&value(operand));
+
+  stop_if_asked();
+  const size_t first_slot = stacks_.slots.size();
+  append(stacks_.slots, entry.slots);
+  Frame& frame = stacks_.frames.emplace_back(Frame{&entry, code.data(), stacks_.registers.size(), first_slot});
+  bool is_ready = true;
+  while (is_ready && frame.next != launching)
+    is_ready = prepare_launch(*frame.next++, stacks_.lent, stacks_.slots.data() + first_slot);
+  if (is_ready) launch(*frame.next++);
+  stacks_.frames.pop_back();
+  stacks_.slots.resize(first_slot);
+  if (is_ready) reg(call.result) = detached(value(last.operands[0]), program_.weights);
+  return is_ready;
 }
 
 void Machine::admit(Value& value) const {
@@ -218,9 +280,17 @@ int64_t Machine::launch(const Instruction& instruction) {
   slots.resize(instruction.operands.size() + 1);
   for (size_t i = 0; i < instruction.operands.size(); ++i) slots[i] = slot(instruction.operands[i]);
   const double start = profile_ ? now() : 0;
-  launcher_.launch(executable_.kernels_[instruction.index], slots.data());
+  launcher_.launch(executable_.kernels_[instruction.index], slots.data(), upcoming_weights());
   if (profile_) record({.kernel = instruction.index, .start = start, .seconds = now() - start});
   return static_cast<int64_t>(slots[0]);
+}
+
+std::span<const std::byte> Machine::upcoming_weights() const {
+  if (stacks_.frames.size() < 2) return {};
+  const Frame& caller = stacks_.frames.end()[-2];
+  const auto& upcoming = executable_.upcoming_[caller.function - program_.functions.data()];
+  const size_t call = caller.next - 1 - caller.function->code.data();
+  return call < upcoming.size() ? upcoming[call] : std::span<const std::byte>();
 }
 
 void Machine::record(Profile::Launch launch) {

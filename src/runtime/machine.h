@@ -31,6 +31,7 @@ class Machine {
     Values registers;
     std::vector<int64_t> slots;
     Values args;
+    std::vector<const Value*> lent;
     std::vector<uint64_t> kernel_slots;
   };
   static Stacks& spare_stacks();
@@ -39,11 +40,17 @@ class Machine {
   /// Takes the arguments from `stacks_.args`.
   void enter(const ProgramFunction& function);
   void execute(const Instruction& instruction);
+  /// Most calls are of a function that only checks its arguments and launches a kernel. This runs such a one on the
+  /// caller's values, without copying them. It returns false, with nothing done, for any other call and for one that
+  /// must fail.
+  bool call_kernel_entry(const Instruction& call);
   /// For a value that may come from outside: copies its read-only tensors, unless all that kernels write to is known.
   void admit(Value& value) const;
   /// Refuses a read-only tensor that the kernel writes to.
   std::byte* data_for_kernel(const Instruction& instruction);
   int64_t launch(const Instruction& instruction);
+  /// Those that the caller of this function will pass on next.
+  std::span<const std::byte> upcoming_weights() const;
   void record(Profile::Launch launch);
   void check(const Instruction& instruction);
 

@@ -19,6 +19,8 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime(500);
 /// A share is taken in this many pieces, so that a delayed thread can be helped.
 constexpr int64_t kStepsPerShare = 16;
+/// A core's own cache holds this much beside what it is working on.
+constexpr size_t kMostReadAhead = 256 << 10;
 
 /// Spins until `done`, or for `kSpinTime`. Yields now and then, in case whoever it waits for needs this core.
 bool spin_until(FunctionRef<bool()> done) {
@@ -58,7 +60,7 @@ ThreadPool& ThreadPool::of_size(int threads) {
   return *pool;
 }
 
-void ThreadPool::run(int64_t count, Task task) {
+void ThreadPool::run(int64_t count, Task task, std::span<const std::byte> upcoming) {
   const int64_t threads = std::ssize(shares_);
   if (count < 2 || threads < 2 || is_busy_.exchange(true, std::memory_order_acquire)) return task(0, count);
   if (!has_workers_) start_workers();
@@ -68,6 +70,7 @@ void ThreadPool::run(int64_t count, Task task) {
   }
   step_ = std::max<int64_t>(count / (threads * kStepsPerShare), 1);
   task_ = &task;
+  upcoming_ = upcoming;
 
   ++epoch_;
   epoch_.notify_all();
@@ -92,9 +95,19 @@ void ThreadPool::serve(size_t worker) {
     seen = epoch_;
     if (seen % 2 == 0) continue;
     ++joined_;
-    if (epoch_ == seen) work(worker);
+    const bool is_open = epoch_ == seen;
+    const std::span<const std::byte> upcoming = is_open ? upcoming_ : std::span<const std::byte>();
+    if (is_open) work(worker);
     --joined_;
+    read_ahead(upcoming, worker, seen);
   }
+}
+
+void ThreadPool::read_ahead(std::span<const std::byte> upcoming, size_t worker, uint32_t epoch) const {
+  const size_t share = upcoming.size() / shares_.size();
+  const std::span<const std::byte> own = upcoming.subspan(worker * share, std::min(share, kMostReadAhead));
+  for (size_t at = 0; at < own.size() && epoch_.load(std::memory_order_relaxed) - epoch < 2; at += 64)
+    __builtin_prefetch(&own[at], 0, 2);
 }
 
 void ThreadPool::work(size_t worker) {

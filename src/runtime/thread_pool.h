@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "support/function_ref.h"
@@ -19,8 +20,9 @@ class ThreadPool {
 
   /// Covers 0 to `count` with calls of `task`, which must not throw. Each thread starts on a contiguous share of its
   /// own, then helps with the others'. While the pool is busy, further callers run their loops alone. A caller that
-  /// has long to wait for the others calls `task` with an empty range now and then.
-  void run(int64_t count, Task task);
+  /// has long to wait for the others calls `task` with an empty range now and then. Until the next loop, the
+  /// workers prefetch the starts of their shares of `upcoming`, which need not stay mapped.
+  void run(int64_t count, Task task, std::span<const std::byte> upcoming = {});
 
  private:
   struct alignas(64) Share {
@@ -32,14 +34,16 @@ class ThreadPool {
   void start_workers();
   [[noreturn]] void serve(size_t worker);
   void work(size_t worker);
+  void read_ahead(std::span<const std::byte> upcoming, size_t worker, uint32_t epoch) const;
 
   std::vector<Share> shares_;
+  bool has_workers_ = false;
+  alignas(64) std::atomic<bool> is_busy_{false};
+  /// Odd while a loop is open for workers to join. What describes the loop shares its cache line.
+  alignas(64) std::atomic<uint32_t> epoch_{0};
   const Task* task_ = nullptr;
   int64_t step_ = 1;
-  bool has_workers_ = false;
-  std::atomic<bool> is_busy_{false};
-  /// Odd while a loop is open for workers to join.
-  alignas(64) std::atomic<uint32_t> epoch_{0};
+  std::span<const std::byte> upcoming_;
   alignas(64) std::atomic<int> joined_{0};
 };
 

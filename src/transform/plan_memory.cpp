@@ -1,11 +1,15 @@
 // An *arena* is one `alloc_storage`, cut into *slots* of symbolic size. Tensors whose lifetimes do not overlap share a
 // slot. A sequence needs a further arena only where a tensor's size depends on a symbol that a cast defined after the
-// previous arena was allocated.
+// previous arena was allocated. Each distinct *view* of an arena is made once, so layers that repeat cost only their
+// calls.
+
+#include <unordered_set>
 
 #include "analysis/aliases.h"
 #include "analysis/uses.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
+#include "ir/equal.h"
 #include "ir/mutator.h"
 #include "ops/registry.h"
 #include "support/containers.h"
@@ -78,9 +82,17 @@ class Planner : public Mutator {
     Var var;
   };
 
+  /// Those of one block: its tensors in arenas, their reshapes, and tuples of those.
+  struct Views {
+    std::unordered_map<Expr, Var, StructuralHash, StructuralEqual> by_value;
+    std::unordered_set<Var> vars;
+  };
+
   void visit(const BindingBlock& block) override {
     plan(block.bindings);
+    Views outer = std::exchange(views_, {});
     Mutator::visit(block);
+    views_ = std::move(outer);
   }
 
   void plan(const std::vector<Binding>& bindings) {
@@ -140,14 +152,32 @@ class Planner : public Mutator {
                     make_shape(extents_of(&type).value_or(PrimExprs())), make_dtype(type.dtype), device});
   }
 
+  Var view(const Expr& value, const std::string& name) {
+    Var& var = views_.by_value[value];
+    if (!var) views_.vars.insert(var = builder().emit(value, name));
+    return var;
+  }
+
+  void rebind_rearrangement(const Binding& binding) {
+    const Expr value = mutate(binding.value);
+    bool is_view = structural_equal(value->type, binding.var->type);
+    for_each_var_use(value, [&](const Var& var) { is_view &= views_.vars.contains(var); });
+    if (is_view) return replace(binding.var, view(value, binding.var->name));
+    rebind(binding, value);
+  }
+
   void visit(const Binding& binding) override {
+    const auto* called = binding.value->as<CallNode>();
+    if (!binding.cast && !aliases_.may_escape(binding.var) &&
+        (binding.value->is<TupleItemNode>() || (called && called->is_op("reshape"))))
+      return rebind_rearrangement(binding);
     const std::vector<Home>* homes = find_in(homes_, binding.var);
     const std::optional<KernelCall> call = homes ? as_kernel_call(mutate(binding.value)) : std::nullopt;
     if (!homes || !call) return Mutator::visit(binding);
     Exprs outputs;
     for (const Ref<TensorType>& type : call->outputs) {
       const Expr tensor = with_type(builder().normalize(place((*homes)[outputs.size()], *type)), type);
-      outputs.emplace_back(call->returns_tuple ? builder().emit(tensor, binding.var->name) : rebind(binding, tensor));
+      outputs.emplace_back(view(tensor, binding.var->name));
     }
     Exprs args = concatenated(call->inputs, outputs);
     const auto* kernel = builder().module().resolve<PrimFuncNode>(call->callee);
@@ -156,11 +186,12 @@ class Planner : public Mutator {
       args.push_back(make_prim_value(cast(kernel->params[args.size()].var->dtype, scalar)));
     }
     builder().emit(make_call(call->callee, std::move(args), {}, {}, binding.value->span), "_");
-    if (call->returns_tuple) rebind(binding, make_tuple(std::move(outputs)));
+    replace(binding.var, call->returns_tuple ? Expr(view(make_tuple(outputs), binding.var->name)) : outputs[0]);
   }
 
   Aliases aliases_;
   std::vector<Storage> storages_;
+  Views views_;
   std::unordered_map<Var, std::vector<Home>> homes_;
   /// Symbols that casts in the sequence being planned have defined.
   PrimVarSet seen_;

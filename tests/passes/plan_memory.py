@@ -30,11 +30,9 @@ def main(x: R.Tensor(("n", 16), "float32")):
 #|         cls.exp(x, gv)
 #|         gv_1: R.Tensor((n, 16), "float32") = R.memory.alloc_tensor(arena, R.prim_value(n * 64), R.shape([n, 16]), R.dtype("float32"), R.prim_value(0))
 #|         cls.exp(gv, gv_1)
-#|         gv_2: R.Tensor((n, 16), "float32") = R.memory.alloc_tensor(arena, R.prim_value(0), R.shape([n, 16]), R.dtype("float32"), R.prim_value(0))
-#|         cls.exp(gv_1, gv_2)
-#|         gv_3: R.Tensor((n, 16), "float32") = R.memory.alloc_tensor(arena, R.prim_value(n * 64), R.shape([n, 16]), R.dtype("float32"), R.prim_value(0))
-#|         cls.exp(gv_2, gv_3)
-#|         a: R.Tensor((n, 16), "float32") = R.call_tir(cls.exp, (gv_3,), out_sinfo=R.Tensor((n, 16), "float32"))
-#|         gv_4: R.Tensor((n, 16), "float32") = R.call_packed("keep", a, sinfo_args=R.Tensor((n, 16), "float32"))
-#|         gv_5: R.Tensor((n, 16), "float32") = R.call_tir(cls.exp, (gv_4,), out_sinfo=R.Tensor((n, 16), "float32"))
-#|         return gv_5
+#|         cls.exp(gv_1, gv)
+#|         cls.exp(gv, gv_1)
+#|         a: R.Tensor((n, 16), "float32") = R.call_tir(cls.exp, (gv_1,), out_sinfo=R.Tensor((n, 16), "float32"))
+#|         gv_2: R.Tensor((n, 16), "float32") = R.call_packed("keep", a, sinfo_args=R.Tensor((n, 16), "float32"))
+#|         gv_3: R.Tensor((n, 16), "float32") = R.call_tir(cls.exp, (gv_2,), out_sinfo=R.Tensor((n, 16), "float32"))
+#|         return gv_3

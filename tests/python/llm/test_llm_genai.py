@@ -33,7 +33,8 @@ def test_a_graph_that_branches_for_longrope(tmp_path):
 def test_four_bits_and_a_pruned_head(tmp_path):
     config = PLAIN | {"hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 1}
     weights = write_genai(tmp_path, config, weights_of(config), in_four_bits=True, prunes_head=True)
-    assert_rounding_model(relaxc.llm.load(tmp_path), config, weights)
+    assert_rounding_model(relaxc.llm.load(tmp_path), config, weights, cache="float16")
+    assert_rounding_model(relaxc.llm.load(tmp_path, cache="float32"), config, weights)
 
 
 @pytest.mark.parametrize("prunes_head", [False, True])

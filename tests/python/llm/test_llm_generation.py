@@ -126,7 +126,7 @@ def test_an_artifact_of_something_else(tmp_path):
         relaxc.llm.load(tmp_path / "abs.rlx")
 
 
-def test_the_compile_cache_and_a_tokenizer_from_elsewhere(tmp_path, monkeypatch):
+def test_the_compile_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("RELAXC_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.delenv("RELAXC_CACHE_MB")
     compiled = []
@@ -140,12 +140,13 @@ def test_the_compile_cache_and_a_tokenizer_from_elsewhere(tmp_path, monkeypatch)
     with relaxc.transform.PassContext():  # Without the instrument of the other tests, which would bypass the cache.
         with raises("invalid-model", "no tokenizer"):
             relaxc.llm.load(folder).generate("a")
-        found = relaxc.llm.load(folder, threads=1, tokenizer=write_talking_model(tmp_path / "other"))
+        found = relaxc.llm.load(folder, threads=1)
         assert len(compiled) == 1
-        assert "".join(found.generate("to be", 6)) == greedy(plain("to be"), 6, stops=False)
-        for count, options in enumerate([{"cache": "float16"}, {"quantize": "q8"}], 2):
+        assert chr(found.start().feed(plain("to be")).argmax()) == greedy(plain("to be"), 1, stops=False)
+        other = write_talking_model(tmp_path / "other")
+        for count, options in enumerate([{"cache": "float16"}, {"quantize": "q8"}, {"tokenizer": other}], 2):
             relaxc.llm.load(folder, **options)
             assert len(compiled) == count
         write_folder(folder, CONFIG, WEIGHTS | {"model.norm.weight": np.zeros(32, "float32")})
         relaxc.llm.load(folder)
-        assert len(compiled) == 4
+        assert len(compiled) == 5
