@@ -83,14 +83,17 @@ def speeds(size: str, kind: str, forms: list[str], options: argparse.Namespace) 
         for feed in feeds:
             for engine in engines.values():
                 engine.start_case(feed)
-            turns = [{name: engine.turn(0) for name, engine in engines.items()} for _ in range(options.turns)]
+            turns, bandwidths = [], []
+            for _ in range(options.turns):
+                turns.append({name: engine.turn(0) for name, engine in engines.items()})
+                if len(feed["past"]) == PASTS[0]:
+                    bandwidths.append(measure_peak(options.threads).gigabytes)
             for form, row in rows.items():
                 rate = statistics.median(feed["steps"].size / turn[form] for turn in turns)
                 lead = min(statistics.median(turn[peer] / turn[form] for turn in turns) for peer in others)
                 row.append(f"{rate:.0f}, {lead:.2f}x")
-                if len(feed["past"]) == PASTS[0]:
-                    share = rate * artifact_gigabytes(size, form) / measure_peak(options.threads).gigabytes
-                    row.append(f"{share:.0%}")
+                if bandwidths:
+                    row.append(f"{rate * artifact_gigabytes(size, form) / statistics.median(bandwidths):.0%}")
     return list(rows.values())
 
 

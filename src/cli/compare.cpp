@@ -9,6 +9,7 @@
 #include "cli/difference.h"
 #include "cli/peer.h"
 #include "cli/timing.h"
+#include "llm/import.h"
 #include "support/codes.h"
 #include "support/containers.h"
 #include "support/file.h"
@@ -62,7 +63,8 @@ void print_difference(const std::string& name, const Value& ours, const Value& t
 }  // namespace
 
 int CompareCommand::run(const Console& console) const {
-  if (const Bytes content = read_file(file); is_meant_as_artifact(content, file) || !is_meant_as_onnx(content, file)) {
+  if (const Bytes content = is_meant_as_language_model(file) ? Bytes() : read_file(file);
+      is_meant_as_artifact(content, file) || !is_meant_as_onnx(content, file)) {
     throw Error(codes::kInvalidArgument, Span::named(file), "this is not an ONNX model, so ONNX Runtime cannot run it")
         .help("give `compare` the `.onnx` file; `relaxc bench` times TVMScript and artifacts");
   }

@@ -6,6 +6,7 @@
 
 #include "support/cancellation.h"
 #include "support/containers.h"
+#include "support/git_lfs.h"
 
 namespace relaxc::llm {
 namespace {
@@ -111,7 +112,9 @@ GgufFile::GgufFile(const std::string& path) {
   constexpr int64_t kUsualAlignment = 32;
   const auto file = std::make_shared<const RegularFile>(path);
   Reader in(*file);
-  if (in.bytes(4) != "GGUF") throw in.error("this is no GGUF file, since it does not start with `GGUF`");
+  if (in.bytes(4) != "GGUF")
+    throw with_lfs_hint(in.error("this is no GGUF file, since it does not start with `GGUF`"),
+                        file->map(0, file->size()).view());
   if (const int64_t version = in.integer(kUInt32); version != 2 && version != 3)
     throw Error(codes::kUnsupported, Span::named(path),
                 "this is GGUF version {}, but only 2 and 3, little-endian, are supported", version);

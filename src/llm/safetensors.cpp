@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "llm/settings.h"
+#include "support/git_lfs.h"
 
 namespace relaxc::llm {
 
@@ -15,9 +16,10 @@ WeightsByName read_safetensors(const std::string& path) {
   const uint64_t length =
       file->size() < kLengthBytes ? UINT64_MAX : Scalar::load(kUInt64, file->map(0, kLengthBytes).data()).integer;
   if (length == UINT64_MAX || length > file->size() - kLengthBytes)
-    throw Error(codes::kInvalidModel, place,
-                "this is no safetensors file, or it is truncated: its header ends beyond its {}",
-                counted(file->size(), "byte"));
+    throw with_lfs_hint(Error(codes::kInvalidModel, place,
+                              "this is no safetensors file, or it is truncated: its header ends beyond its {}",
+                              counted(file->size(), "byte")),
+                        file->map(0, file->size()).view());
   Json header = parse_object(file->map(kLengthBytes, length).view(), place);
   header.erase("__metadata__");
   const std::map<std::string, DType> dtypes = {{"F32", kFloat32}, {"F16", kFloat16}, {"BF16", kBFloat16}};

@@ -6,6 +6,7 @@
 
 #include "onnx/codes.h"
 #include "support/cancellation.h"
+#include "support/git_lfs.h"
 
 namespace relaxc::onnx {
 namespace {
@@ -222,9 +223,9 @@ LocalFunction read_function(pbf_reader message, const Bytes& content) {
 }
 
 Error not_a_model(const Bytes& content) {
-  Error error(codes::kInvalidModel, {}, "this is not an ONNX model{}", content.size() == 0 ? ": it is empty" : "");
-  if (content.view().starts_with("version https://git-lfs")) error.help("it is a Git LFS pointer; run `git lfs pull`");
-  return error;
+  return with_lfs_hint(
+      Error(codes::kInvalidModel, {}, "this is not an ONNX model{}", content.size() == 0 ? ": it is empty" : ""),
+      content.view());
 }
 
 }  // namespace

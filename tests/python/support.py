@@ -14,6 +14,7 @@ import relaxc
 
 ROOT = Path(__file__).parents[2]
 TARGETS = ["x86-64-v4", "x86-64-v3", "x86-64"]
+LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
 ONE_KERNEL = """
     @I.ir_module
     class Module:

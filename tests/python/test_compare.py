@@ -95,7 +95,8 @@ def test_a_nan_in_only_one_engine_is_told(command, tmp_path):
 def test_what_is_not_onnx_is_refused(command, tmp_path):
     (tmp_path / "script.py").write_text(ONE_KERNEL)
     build(ONE_KERNEL).save(tmp_path / "model.rlx")
-    for name in ["script.py", "model.rlx"]:
+    (tmp_path / "folder").mkdir()
+    for name in ["script.py", "model.rlx", "folder"]:
         result = command(f"compare {name}")
         assert result.returncode == 1
         assert f"{name}: error[invalid-argument]: this is not an ONNX model" in result.stderr

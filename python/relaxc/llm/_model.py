@@ -19,7 +19,7 @@ from ._generation import Generation
 from ._hub import resolve
 from ._sampling import Sampler
 from ._state import Batch, Limits, State
-from ._tokenizer import Tokenizer, tokenizer_files
+from ._tokenizer import Tokenizer, has_vocabulary, tokenizer_files
 
 Source = str | os.PathLike[str]
 Prompt = str | Sequence[Mapping[str, str]]
@@ -53,12 +53,17 @@ class Model:
 
     @functools.cached_property
     def end_tokens(self) -> frozenset[int]:
-        """Those at which generation stops."""
-        return self._tokenizer.end_tokens | set(np.asarray(self.executable["end_tokens"]()).tolist())
+        """Those at which generation stops: what the settings name, and the tokenizer if there is one."""
+        named = frozenset(np.asarray(self.executable["end_tokens"]()).tolist())
+        return named | self._tokenizer.end_tokens if has_vocabulary(self._files) else named
+
+    @functools.cached_property
+    def _files(self) -> Mapping[str, object]:
+        return self._tokenizer_files or json.loads(np.asarray(self.executable["tokenizer"]()).tobytes())
 
     @functools.cached_property
     def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._tokenizer_files or json.loads(np.asarray(self.executable["tokenizer"]()).tobytes()))
+        return Tokenizer(self._files)
 
     def encode(self, prompt: Prompt) -> list[int]:
         """The tokens of a text, or of messages in the chat template. Special tokens that either spells stay text."""

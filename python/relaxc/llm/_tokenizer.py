@@ -32,6 +32,10 @@ def tokenizer_files(source: str | os.PathLike[str]) -> dict[str, str]:
     return files
 
 
+def has_vocabulary(files: Mapping[str, object]) -> bool:
+    return bool(files.get("gguf")) or "tokenizer.json" in files
+
+
 class Tokenizer:
     """A model's tokenizer and chat template. Special tokens that the caller's text spells stay text.
 
@@ -39,7 +43,7 @@ class Tokenizer:
     """
 
     def __init__(self, files: Mapping[str, Any]) -> None:
-        if not files.get("gguf") and "tokenizer.json" not in files:
+        if not has_vocabulary(files):
             raise fault("invalid-model", "the model has no tokenizer; pass one with `tokenizer=` or `--tokenizer NAME`")
         require("tokenizers")
         import tokenizers

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import pytest
 from seeded_checkpoints import LINEAR, LLAMA3, LONGROPE, config_of, weights_of, write_folder
-from support import raises
+from support import LFS_POINTER, raises
 
 import relaxc.llm
 
@@ -139,3 +139,9 @@ def test_an_inconsistent_index(homes, code, message, tmp_path):
     index = write_folder(tmp_path, CONFIG, weights_of(CONFIG), shards=2) / "model.safetensors.index.json"
     index.write_text(json.dumps({"weight_map": json.loads(index.read_text())["weight_map"] | homes}))
     assert_refused(tmp_path, code, message)
+
+
+def test_a_pointer_of_git_lfs_is_named(tmp_path):
+    folder = write_folder(tmp_path / "model", CONFIG, weights_of(CONFIG))
+    (folder / "model.safetensors").write_text(LFS_POINTER)
+    assert_refused(folder, INVALID, "git lfs pull")

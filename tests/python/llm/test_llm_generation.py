@@ -150,3 +150,8 @@ def test_the_compile_cache(tmp_path, monkeypatch):
         write_folder(folder, CONFIG, WEIGHTS | {"model.norm.weight": np.zeros(32, "float32")})
         relaxc.llm.load(folder)
         assert len(compiled) == 5
+
+
+def test_end_tokens_need_no_tokenizer(tmp_path):
+    folder = write_folder(tmp_path / "model", CONFIG | {"eos_token_id": [3, 5]}, WEIGHTS)
+    assert relaxc.llm.load(folder).end_tokens == {3, 5}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from seeded_checkpoints import weights_of
 from seeded_gguf import gguf_config_of, tensors_of, write_gguf
-from support import raises
+from support import LFS_POINTER, raises
 
 import relaxc.llm
 
@@ -111,3 +111,8 @@ def test_a_damaged_file(after, skip, replacement, code, message, tmp_path):
     content[at : at + len(replacement)] = replacement
     path.write_bytes(content)
     assert_refused(path, code, message)
+
+
+def test_a_pointer_of_git_lfs_is_named(tmp_path):
+    (tmp_path / "model.gguf").write_text(LFS_POINTER)
+    assert_refused(tmp_path / "model.gguf", INVALID, "git lfs pull")

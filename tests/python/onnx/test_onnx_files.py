@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 from onnx_models import Fed, Graph, check, fed
-from support import raises, run_python
+from support import LFS_POINTER, raises, run_python
 
 import relaxc
 from relaxc.relax.frontend.onnx import from_onnx
@@ -237,7 +237,7 @@ def test_a_foreign_file_is_not_a_model(content):
 
 
 def test_a_pointer_to_large_file_storage_is_recognised():
-    assert "git lfs pull" in refusal(b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+    assert "git lfs pull" in refusal(LFS_POINTER.encode())
 
 
 def test_a_model_that_is_cut_anywhere_is_truncated():
