@@ -144,3 +144,25 @@ def test_an_artifact_is_hardly_larger_than_its_weights(name, tmp_path):
     weights = {"w": random(1024, 1024, dtype=dtype), "s": random(1024, 16, dtype="float16")}
     relaxc.compile(module_of(("n", 1024), f"return {expression}", **weights)).save(tmp_path / "a.rlx")
     assert (tmp_path / "a.rlx").stat().st_size < 1.15 * weights["w"].nbytes
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "is_narrowed"),
+    [
+        (1 + 2**-7, 2.0**-100, True),
+        (1 + 2**-10, 3 * 2.0**-24, True),
+        (1 + 2**-10, 65504, True),
+        (1 + 2**-10, 3 * 2.0**-25, False),
+        (1 + 2**-10, 65536, False),
+        (1 + 2**-7, 1 + 2**-11, False),
+    ],
+)
+def test_float32_scales_are_narrowed_only_if_none_changes(usual, odd, is_narrowed, tmp_path):
+    weights, scales = codes("int8", 2048, 256, least=1), np.full((2048, 8), usual, "float32")
+    scales[-1, -1] = odd
+    body = 'return R.linear(x, R.dequantize(w, s, R.const(0, "int8"), block_size=32))'
+    executable = relaxc.compile(module_of((1, 256), body, w=weights, s=scales))
+    last = np.eye(1, 256, 255, "float32")
+    np.testing.assert_array_equal(executable(last).numpy()[0], weights[:, -1] * scales[:, -1])
+    executable.save(tmp_path / "a.rlx")
+    assert ((tmp_path / "a.rlx").stat().st_size < weights.nbytes + scales.nbytes) == is_narrowed

@@ -35,6 +35,11 @@ TABLES = {
         {"w": BYTES.view("int8"), "s": SCALES},
         in_blocks(BYTES.view("int8")),
     ),
+    "float32 scales that fit in 16 bits": (
+        'R.dequantize(w, s, R.const(0, "int8"), block_size=32)',
+        {"w": BYTES.view("int8"), "s": SCALES.astype("float32")},
+        in_blocks(BYTES.view("int8")),
+    ),
     "signed 4 bits": (
         'R.dequantize(R.unpack_bits(w, 4), s, R.const(0, "int8"), block_size=32)',
         {"w": BYTES[:, :128].copy().view("int8"), "s": SCALES},

@@ -99,6 +99,11 @@ bool FlatBuffers::is_table(const Buffer& flat) const {
   return facts && facts->is_table;
 }
 
+PrimExpr FlatBuffers::exactly_narrowed(const PrimExpr& expr) const {
+  const ConstantFacts* facts = expr->kind == PrimKind::kLoad ? find_in(constants_, original_of(expr->buffer)) : nullptr;
+  return facts && facts->half_kind != kVoid.kind ? cast({facts->half_kind, 16}, expr) : expr;
+}
+
 bool FlatBuffers::has_small_pairs(const PrimExpr& weight, const PrimVar& var) const {
   const Buffer original = weight->kind == PrimKind::kLoad ? original_of(weight->buffer) : Buffer();
   const ConstantFacts* facts = find_in(constants_, original);

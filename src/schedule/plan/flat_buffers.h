@@ -47,6 +47,8 @@ class FlatBuffers {
   bool reads_only_constants(const PrimExpr& expr) const;
   bool is_zero(const Buffer& buffer) const;
   bool is_table(const Buffer& flat) const;
+  /// `expr` in 16 bits, if it is a flat load of floats that are known to lose nothing by that. Otherwise `expr`.
+  PrimExpr exactly_narrowed(const PrimExpr& expr) const;
   /// Whether `weight` is a flat load whose values at 2i and 2i + 1 of `var` are known to be small pairs.
   bool has_small_pairs(const PrimExpr& weight, const PrimVar& var) const;
   /// Runs `map` while compiling, and returns its output as a flat buffer. Null unless its value, which is flat, follows

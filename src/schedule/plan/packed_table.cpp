@@ -44,7 +44,8 @@ std::optional<PackedTable> as_packed_table(PlanBuilder& builder, const PanelLayo
   const int bits = layout.packing.bits;
   const std::optional<int64_t> flipped =
       bits > 0 && matrix->dtype.bits == 8 ? flipped_bits(factor, bits) : std::nullopt;
-  if (bits > 0 ? !flipped : factor != loads[0]) return std::nullopt;
+  const bool is_whole = factor == loads[0] || same_tree(factor, builder.buffers.exactly_narrowed(loads[0]));
+  if (bits > 0 ? !flipped : !is_whole) return std::nullopt;
 
   Analyzer& analyzer = builder.analyzer;
   for (const Axis& axis : layout.depth) analyzer.bind_range(axis.var, 0, axis.extent);

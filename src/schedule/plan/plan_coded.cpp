@@ -147,9 +147,10 @@ class CodedPlanner {
                               });
       if (uses_var(e, hole) || unwidened(e) != e || is_decoded)
         return map_operands(e, [&](const PrimExpr& part) { return self(self, part); });
-      const PrimExpr packed = in_side_panels(e, {});
+      // Scales that were taken from 16-bit weights are often written as float32.
+      const PrimExpr packed = in_side_panels(builder_.buffers.exactly_narrowed(e), {});
       is_packed &= static_cast<bool>(packed);
-      return packed ? packed : e;
+      return packed ? cast(e->dtype, packed) : e;
     };
     const PrimExpr result = visit(visit, decoded);
     return is_packed ? result : PrimExpr();
