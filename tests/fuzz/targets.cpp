@@ -93,6 +93,14 @@ void read_model(std::string_view input, Depth depth, FunctionRef<std::vector<Mod
   });
 }
 
+/// Even a tiny decoder takes so long to print and compile that the readers would hardly be tried.
+void read_language_model(std::string_view input, Depth depth, const std::string& path) {
+  const auto load = [&] { return load_modules(path); };
+  if (depth == Depth::kCompile || XXH3_64bits(input.data(), input.size()) % 1024 == 0)
+    return read_model(input, Depth::kCompile, load);
+  allow_refusal([&] { load(); });
+}
+
 Bytes with_header_checksum(std::string_view input) {
   const Bytes file = Bytes::copy_of(input);
   const size_t table_end = input.size() < 16 ? 0 : 24 + 32 * Scalar::load(kUInt32, &input[12]).integer;
@@ -131,7 +139,7 @@ void onnx(std::string_view input, Depth depth) {
 
 void gguf(std::string_view input, Depth depth) {
   const ScratchFolder folder;
-  read_model(input, depth, [&] { return load_modules(folder.add("input.gguf", input)); });
+  read_language_model(input, depth, folder.add("input.gguf", input));
 }
 
 void safetensors(std::string_view input, Depth depth) {
@@ -139,7 +147,7 @@ void safetensors(std::string_view input, Depth depth) {
   const auto [config, tensors] = cut_at_null(input);
   folder.add("config.json", config);
   folder.add("model.safetensors", with_header_length(tensors));
-  read_model(input, depth, [&] { return load_modules(folder.path()); });
+  read_language_model(input, depth, folder.path());
 }
 
 void npy(std::string_view input, Depth /*depth*/) {

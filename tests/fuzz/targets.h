@@ -16,7 +16,7 @@ enum class Depth { kSometimesCompile, kCompile };
 void script(std::string_view input, Depth depth);
 void onnx(std::string_view input, Depth depth);
 void npy(std::string_view input, Depth depth);
-/// These two go on to build the decoder, and treat it as `script` does.
+/// These two go on to build the decoder, and now and then treat it as `script` does.
 void gguf(std::string_view input, Depth depth);
 /// Takes config.json, a null byte, and model.safetensors. That may instead start with its header, with a null byte
 /// after it, so that the header's length can change.
