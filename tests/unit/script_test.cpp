@@ -237,8 +237,8 @@ TEST(Print, KeepsTreesThatTheOperatorsWouldFold) {
     const PrimVar x = params.emplace_back(prim_var("x", dtype)).var;
     const PrimExprs operands = {x, prim_const(dtype, 0), prim_const(dtype, 1), prim_const(dtype, -2)};
     for (const PrimOp& op : prim_ops()) {
-      const bool suits[] = {true, dtype.is_float(), !dtype.is_float(), dtype.is_bool()};
-      for (size_t i = 0; suits[static_cast<size_t>(op.domain)] && i < (op.arity == 1 ? 4U : 16U); ++i) {
+      const std::array suits = {true, dtype.is_float(), !dtype.is_float(), dtype.is_bool(), dtype == kInt32};
+      for (size_t i = 0; suits.at(static_cast<size_t>(op.domain)) && i < (op.arity == 1 ? 4U : 16U); ++i) {
         const PrimExpr node =
             exact_op(op.kind, op.arity == 1 ? PrimExprs{operands[i]} : PrimExprs{operands[i / 4], operands[i % 4]});
         body.insert(body.end(), {evaluate(node), evaluate(exact_op(PrimKind::kEq, {node, node}))});
