@@ -152,7 +152,8 @@ class Engine:
             self._connection.send(question)
             answer = self._connection.recv()
         except (EOFError, OSError) as error:
-            raise EngineError("its process ended") from error
+            self._process.join()
+            raise EngineError(f"its process ended with status {self._process.exitcode}") from error
         os.kill(self._process.pid, signal.SIGSTOP)
         if isinstance(answer, EngineError):
             raise answer
