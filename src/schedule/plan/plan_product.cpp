@@ -36,6 +36,14 @@ int panels_at_once(const PlanBuilder& builder, const Product& product, int rows)
   return static_cast<int>(std::max<int64_t>(wanted, 1));
 }
 
+/// How many unknown extents are multiplied in `count`.
+int degree_of(const PrimExpr& count) {
+  int degree = count->kind == PrimKind::kVar ? 1 : 0;
+  for (const PrimExpr& part : count->operands)
+    degree = count->kind == PrimKind::kMul ? degree + degree_of(part) : std::max(degree, degree_of(part));
+  return degree;
+}
+
 class ProductPlanner {
  public:
   ProductPlanner(PlanBuilder& builder, const Product& product)
@@ -344,11 +352,10 @@ Steps plan_product(PlanBuilder& builder, const Product& given, Threads threads) 
   // A batch of sequences may be one row, as in a step of decoding. A batch of images hardly is.
   const Axes& rows = given.roles.rows;
   const PrimExpr count = builder.analyzer.simplify(product(extents_of(rows)));
-  PrimExprs symbols;
-  collect_vars(count, symbols);
+  const int factors = degree_of(count);
   if (given.source == Product::Source::kPlain || (threads == Threads::kOne && !builder.is_repeated) ||
-      symbols.empty() ||
-      !builder.choose.whether(symbols.size() <= 2 && rows.size() == 1 && panels_at_once(builder, given, 1) > 1))
+      factors == 0 ||
+      !builder.choose.whether(factors <= 2 && rows.size() == 1 && panels_at_once(builder, given, 1) > 1))
     return plan(given);
   return builder.either(eq(count, 1), [&] { return plan(with_one_row(builder, given)); }, [&] { return plan(given); });
 }
