@@ -40,3 +40,7 @@ def from_codes(codes: Any, element: str) -> Any:
     if codes.dtype != _INTEGERS.get(element, "uint8"):
         return codes
     return codes.astype(_dtype(element)) if element in _INTEGERS else codes.view(_dtype(element))
+
+
+def element_of(kind: str) -> str:
+    return kind.removeprefix("tensor(").removesuffix(")")

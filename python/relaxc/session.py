@@ -12,7 +12,8 @@ from typing import Any
 from . import _core
 from ._cache import cached
 from ._compile import Folders, _encode_folders, _encode_path, compile
-from ._small_types import from_codes, is_small, to_codes
+from ._decoders import decoders
+from ._small_types import element_of, is_small, to_codes
 from .error import Error, _invalid_argument, _make
 
 __all__ = [
@@ -166,7 +167,7 @@ class InferenceSession:
         self._required = [name for name, _, _ in self._file.inputs(False)]
         self._inputs = {name: (kind, shape) for name, kind, shape in self._file.inputs(False) + self._file.inputs(True)}
         self._outputs = {name: position for position, (name, _, _) in enumerate(self._file.outputs())}
-        self._output_elements = [_element(kind) for _, kind, _ in self._file.outputs()]
+        self._decoders = decoders(self._file)
         self._executables: dict[_Shapes, _core.Executable | None] = {}
         self._lock = threading.Lock()
         self._as_declared = self._executable(())
@@ -201,16 +202,15 @@ class InferenceSession:
         feed = {name: self._tensor(name, value) for name, value in input_feed.items()}
         is_cancellable = isinstance(run_options, RunOptions)
         result = run_options._cancellation.run(self._call, feed) if is_cancellable else self._call(feed)
-        results = [result] if len(self._output_elements) == 1 else result
+        results = [result] if len(self._outputs) == 1 else result
         wanted = [self._outputs[name] for name in output_names] if output_names else range(len(results))
         arrays = _arrays([results[i] for i in wanted], list(feed.values()))
-        elements = [self._output_elements[i] for i in wanted]
-        return [from_codes(a, each) if is_small(each) else a for a, each in zip(arrays, elements, strict=True)]
+        return [decode(a) if (decode := self._decoders[i]) else a for i, a in zip(wanted, arrays, strict=True)]
 
     def _tensor(self, name: str, value: Any) -> _core.Tensor:
         if name not in self._inputs:
             raise _invalid_argument(f"the model has no input `{name}`; it has: {', '.join(self._inputs)}")
-        element = _element(self._inputs[name][0])
+        element = element_of(self._inputs[name][0])
         if is_small(element):
             value = to_codes(value, element)
         elif isinstance(value, list | tuple | int | float):
@@ -290,10 +290,6 @@ class InferenceSession:
                         raise
                     self._executables[shapes] = None
             return self._executables[shapes]
-
-
-def _element(kind: str) -> str:
-    return kind.removeprefix("tensor(").removesuffix(")")
 
 
 def _arrays(results: Sequence[Any], inputs: list[_core.Tensor]) -> list[Any]:
