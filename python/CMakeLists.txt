@@ -9,6 +9,8 @@ relaxc_configure(_core)
 target_link_libraries(_core PRIVATE relaxc_cli)
 # With an RPATH and not a RUNPATH, a conda interpreter still supplies its own libstdc++, which its PyTorch needs.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
+# It is part of the key of the cache.
+target_link_options(_core PRIVATE LINKER:--build-id=sha1)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION relaxc)

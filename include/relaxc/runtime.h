@@ -109,6 +109,10 @@ RELAXC_API int relaxc_call(const RelaxcExecutable* executable, const char* funct
 /// Gives the memory that is being kept for later calls back to the system.
 RELAXC_API void relaxc_release_memory(void);
 
+/// Seeds the random numbers of the executables that are loaded from now on. Otherwise each takes a seed from the
+/// system.
+RELAXC_API void relaxc_set_seed(uint64_t seed);
+
 // Cancelling
 
 /// A way to stop calls from another thread. It can serve any number of calls, at once or in turn.

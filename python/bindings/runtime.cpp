@@ -4,12 +4,14 @@
 #include <nanobind/stl/string.h>
 
 #include "bridge.h"
+#include "driver/build_id.h"
 #include "driver/compile.h"
 #include "driver/targets.h"
 #include "interrupts.h"
 #include "pass_context.h"
 #include "runtime/allocator.h"
 #include "runtime/fence.h"
+#include "runtime/random_state.h"
 #include "runtime/registry.h"
 #include "support/containers.h"
 #include "support/file.h"
@@ -137,7 +139,7 @@ void bind_runtime(nb::module_& module) {
 
   module.def("compiler", [] {
     const Target host = Target::host();
-    return strf("relaxc {} for {} with {} bytes of L2", version(), host.name(), host.l2_bytes);
+    return strf("relaxc {}, build {}, for {} with {} bytes of L2", version(), build_id(), host.name(), host.l2_bytes);
   });
 
   module.def("load_artifact", [](nb::handle artifact, int threads, bool huge_pages, bool verify_weights) {
@@ -153,6 +155,9 @@ void bind_runtime(nb::module_& module) {
       .value("BEFORE", Fence::kBefore)
       .value("AFTER", Fence::kAfter);
   module.def("set_fence", set_fence);
+  module.def("set_seed", set_random_seed, "seed"_a.none(),
+             "Seeds the random numbers of the executables and sessions that are made from now on. With None, each\n"
+             "takes a seed from the system.");
   module.def("release_memory", release_cached_memory, nb::call_guard<nb::gil_scoped_release>(),
              "Gives the memory that is being kept for later calls back to the system.");
 

@@ -62,9 +62,7 @@ def _limit() -> int:
 def _key(buffers: Sequence[memoryview], options: object) -> str:
     import hashlib
 
-    # Two builds of one version may generate different code.
-    build = os.stat(_core.__file__)
-    settings = (_core.compiler(), build.st_size, build.st_mtime_ns, options, [len(buffer) for buffer in buffers])
+    settings = (_core.compiler(), options, [len(buffer) for buffer in buffers])
     digest = hashlib.sha256(ascii(settings).encode())
     for buffer in buffers:
         for start in range(0, len(buffer), _BYTES_BETWEEN_STOPS):

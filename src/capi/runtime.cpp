@@ -4,6 +4,7 @@
 #include "capi/values.h"
 #include "runtime/allocator.h"
 #include "runtime/executable.h"
+#include "runtime/random_state.h"
 #include "runtime/registry.h"
 #include "runtime/state.h"
 #include "support/cancellation.h"
@@ -259,6 +260,10 @@ int relaxc_state_truncate(RelaxcState* state, int64_t sequence, int64_t length) 
 }
 
 void relaxc_release_memory() { guarded(release_cached_memory); }
+
+void relaxc_set_seed(uint64_t seed) {
+  guarded([&] { set_random_seed(seed); });
+}
 
 const RelaxcSignature* relaxc_signature(const RelaxcExecutable* executable, size_t index) {
   return executable ? executable->signatures.at(index) : nullptr;

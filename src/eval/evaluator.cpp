@@ -205,7 +205,9 @@ class Evaluator {
     }
     if (const std::optional<Scan> scan = as_scan(&call)) return run(*scan, call.type, frame);
     const Values args = evaluate(call.args, frame);
-    if (const Builtin builtin = find_builtin(op.name)) return builtin(args);
+    Builtin& builtin = builtins_[&op];
+    if (!builtin) builtin = find_builtin(op.name);
+    if (builtin) return builtin(args);
     if (!op.has_loops() && !op.expand && op.infer) {
       throw Error(codes::kUnsupported, {}, "R.{} can be checked and printed, but not run", op.name);
     }
@@ -278,6 +280,7 @@ class Evaluator {
   const Module& module_;
   /// A copy of the module, made once a function value needs one.
   std::shared_ptr<const Module> shared_;
+  std::unordered_map<const OpDef*, Builtin> builtins_;
 };
 
 }  // namespace

@@ -356,14 +356,38 @@ Function GraphBuilder::function(const Vars& params, FunctionRef<Exprs()> body) {
   return make_function(params, sequence, sequence->type, true, {}, builder_.span());
 }
 
+GraphBuilder::Draw GraphBuilder::next_draw() {
+  if (!draw_.state) draw_.state = make_var("random_state", tensor_type(PrimExprs{2}, kUInt64));
+  ++draw_.number;
+  return draw_;
+}
+
+void GraphBuilder::in_step(const PrimExpr& index, FunctionRef<void()> build) {
+  draw_.steps.push_back(index);
+  try {
+    build();
+  } catch (...) {
+    draw_.steps.pop_back();  // The import goes on if this was in a branch.
+    throw;
+  }
+  draw_.steps.pop_back();
+}
+
 Module GraphBuilder::finish(const Exprs& results, Attrs attrs) {
   if (!state_.empty())
     attrs.set(attr::kState, mapped(state_, [](const Expr& param) { return param->to<VarNode>().name; }));
   const Var output = builder_.emit_output(results.size() == 1 ? results[0] : make_tuple(results));
-  const Function function = builder_.end_function(params_, output, {}, true, std::move(attrs), builder_.span());
+  const Function function = builder_.end_function(params_, output, {}, !draw_.state, std::move(attrs), builder_.span());
   Module module = builder_.module();
   module.functions["main"] = edit(*function, [&](FunctionNode& node) {
-    node.body = edit(node.sequence(), [](SeqNode& body) { remove_unused(body.blocks.at(0).bindings, body.result); });
+    node.body = edit(node.sequence(), [&](SeqNode& body) {
+      remove_unused(body.blocks.at(0).bindings, body.result);
+      if (!draw_.state) return;
+      if (body.blocks[0].is_dataflow) body.blocks.emplace(body.blocks.begin());
+      std::vector<Binding>& first = body.blocks[0].bindings;
+      first.insert(first.begin(),
+                   {draw_.state, builder_.normalize(call_op("builtin.random_state", {})), {}, node.span});
+    });
   });
   return module;
 }

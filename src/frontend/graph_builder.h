@@ -109,6 +109,18 @@ class GraphBuilder {
   /// A tensor type, with a new symbol for each extent that `form` leaves open.
   Type instantiate(const Form& form);
 
+  /// What tells one use of random numbers from every other.
+  struct Draw {
+    /// What `builtin.random_state` gave. The function calls that once, at its start, so that the rest stays pure.
+    Var state;
+    int64_t number = 0;
+    /// The index of each loop around the use.
+    PrimExprs steps;
+  };
+  Draw next_draw();
+  /// Calls `build`, for what is part of step `index` of a loop.
+  void in_step(const PrimExpr& index, FunctionRef<void()> build);
+
   /// The function as `main`, without the bindings that nothing needs, and the kernels that it calls.
   Module finish(const Exprs& results, Attrs attrs);
 
@@ -176,6 +188,7 @@ class GraphBuilder {
   /// With these, tensors that have one origin are in the same case, and not in every combination.
   std::unordered_map<Expr, Origin> origins_;
   Knowledge known_;
+  Draw draw_;
 };
 
 }  // namespace relaxc::frontend

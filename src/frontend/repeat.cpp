@@ -149,8 +149,13 @@ Exprs repeat_after_peeling(GraphBuilder& graph, const PrimExpr& limit, const Exp
 }  // namespace
 
 Exprs repeat(GraphBuilder& graph, const PrimExpr& limit, const Exprs& state, LoopBody body) {
+  const auto one_step = [&](const PrimExpr& index, const Exprs& carried) {
+    Step step;
+    graph.in_step(index, [&] { step = body(index, carried); });
+    return step;
+  };
   try {
-    return repeat_after_peeling(graph, limit, state, body, kMostPeeled);
+    return repeat_after_peeling(graph, limit, state, one_step, kMostPeeled);
   } catch (Repetition::RankChanges& change) {
     throw std::move(change.error);
   }

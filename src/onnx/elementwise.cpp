@@ -101,14 +101,29 @@ Exprs cast_to(NodeContext& c, const SmallType* small, DType dtype) {
   return {x.dtype() == dtype ? x : x.op("astype", {{"dtype", dtype}})};
 }
 
+Exprs cast_to_strings(NodeContext& c) {
+  if (!c.holds_strings(0)) throw Error(codes::kUnsupported, {}, "numbers cannot be cast to strings");
+  c.give_strings();
+  return cast_to(c, nullptr, StringTable::kCodeDType);
+}
+
 Exprs cast_to_named(NodeContext& c) {
   const auto data_type = c.get<int64_t>("to");
+  if (data_type == kStringType) return cast_to_strings(c);
   return cast_to(c, find_small_type(data_type), held_dtype(data_type));
 }
 
 Exprs cast_like(NodeContext& c) {
+  if (c.holds_strings(1)) return cast_to_strings(c);
   const SmallType* small = c.small_type(1);
   return cast_to(c, small, c.term(1).dtype());
+}
+
+/// Equal strings have equal codes.
+Exprs equal(NodeContext& c) {
+  if (c.holds_strings(0) != c.holds_strings(1))
+    throw Error(codes::kDTypeMismatch, {}, "strings cannot be compared with numbers");
+  return {c.elementwise("equal", {c.input(0), c.input(1)})};
 }
 
 Exprs clip_by_attributes(NodeContext& c) {
@@ -170,20 +185,6 @@ Term shrink(NodeContext& c, const Term& x) {
 
 Term swish(NodeContext& c, const Term& x) { return x * (x * c.get("alpha", 1.0)).op("sigmoid"); }
 
-Exprs dropout(NodeContext& c) {
-  // These are about training.
-  c.ignore("ratio");
-  c.ignore("seed");
-  c.ignore_input(1);
-  if (c.has_input(2)) {
-    const std::optional<PrimExprs> is_training = c.graph().elements_of(c.term(2).reshape({}));
-    if (!is_training || !is_training->at(0).is_int(0))
-      throw Error(codes::kUnsupported, {}, "`training_mode` must be the constant false");
-  }
-  const Term x = c.term(0);
-  return {x, x.like(1).astype(c.opset() < 10 ? x.dtype() : kBool).broadcast_to(x.shape())};
-}
-
 }  // namespace
 
 std::span<const Translator> elementwise_translators() {
@@ -223,7 +224,7 @@ std::span<const Translator> elementwise_translators() {
       binary("BitwiseOr", 18, "bitwise_or"),
       binary("BitwiseXor", 18, "bitwise_xor"),
       binary("Div", 7, "divide"),
-      binary("Equal", 7, "equal"),
+      {"Equal", 7, equal},
       binary("Greater", 7, "greater"),
       binary("GreaterOrEqual", 12, "greater_equal"),
       binary("Less", 7, "less"),
@@ -250,7 +251,6 @@ std::span<const Translator> elementwise_translators() {
       {"Reciprocal", 6, [](C& c) -> Exprs { return {c.op("divide", {scalar_like(c.input(0), 1), c.input(0)})}; }},
       {"Gelu", 20, [](C& c) -> Exprs { return {gelu(c, c.term(0))}; }},
       {"PRelu", 7, prelu},
-      {"Dropout", 7, dropout},
       formula("HardSigmoid", 6,
               [](C& c, const Term& x) { return hard_sigmoid(x, c.get("alpha", 0.2), c.get("beta", 0.5)); }),
       formula("HardSwish", 14, [](C&, const Term& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }),

@@ -29,6 +29,7 @@ OpFamily memory_ops();
 OpFamily normalization_ops();
 OpFamily pooling_ops();
 OpFamily quantization_ops();
+OpFamily random_ops();
 OpFamily reduction_ops();
 OpFamily scan_ops();
 OpFamily slicing_ops();

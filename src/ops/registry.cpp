@@ -11,11 +11,13 @@ std::span<const OpDef* const> all_ops() {
   static const std::vector<const OpDef*> ops = [] {
     std::vector<const OpDef*> sorted;
     for (const OpFamily family : {
-             attention_ops(),   binary_ops(),           cache_ops(),          call_ops(),         loop_ops(),
-             convolution_ops(), creation_ops(),         foreign_ops(),        image_ops(),        indexing_ops(),
-             inspection_ops(),  layout_transform_ops(), linear_algebra_ops(), loss_ops(),         manipulation_ops(),
-             memory_ops(),      normalization_ops(),    pooling_ops(),        quantization_ops(), reduction_ops(),
-             scan_ops(),        slicing_ops(),          sorting_ops(),        unary_ops(),
+             attention_ops(),      binary_ops(),      cache_ops(),        call_ops(),
+             loop_ops(),           convolution_ops(), creation_ops(),     foreign_ops(),
+             image_ops(),          indexing_ops(),    inspection_ops(),   layout_transform_ops(),
+             linear_algebra_ops(), loss_ops(),        manipulation_ops(), memory_ops(),
+             normalization_ops(),  pooling_ops(),     quantization_ops(), random_ops(),
+             reduction_ops(),      scan_ops(),        slicing_ops(),      sorting_ops(),
+             unary_ops(),
          }) {
       for (const OpDef& op : family) sorted.push_back(&op);
     }

@@ -2,6 +2,7 @@
 
 #include "runtime/allocator.h"
 #include "runtime/foreign_tensor.h"
+#include "runtime/random_state.h"
 #include "runtime/registry.h"
 #include "support/codes.h"
 #include "support/containers.h"
@@ -149,7 +150,9 @@ Value zero_offset(Arguments /*args*/) { return Scalar{kUInt64, 0}; }
 struct Entry {
   std::string_view name;
   size_t fewest_arguments;
-  Builtin function;
+  Value (*function)(Arguments);
+  /// In its place, for one that has state.
+  Builtin (*make)() = nullptr;
 };
 
 /// Artifacts call these by name, so none is ever removed, or changes what it does with its arguments.
@@ -183,6 +186,7 @@ constexpr Entry kBuiltins[] = {
     {"builtin.stop_lift_params", 1, identity},
     {"memory.ensure_zero_offset", 1, identity},
     {"memory.view", 4, view},
+    {"builtin.random_state", 0, nullptr, make_random_state},
     {"builtin.grow", 2, grow},
     {"builtin.unpack_sequence", 2, unpack_sequence},
     {"inspect.tensor_ndim", 1,
@@ -203,7 +207,8 @@ constexpr Entry kBuiltins[] = {
 
 Builtin find_builtin(std::string_view name) {
   const Entry* const found = std::ranges::find(kBuiltins, name, &Entry::name);
-  return found == std::end(kBuiltins) ? nullptr : found->function;
+  if (found == std::end(kBuiltins)) return nullptr;
+  return found->make ? found->make() : found->function;
 }
 
 size_t fewest_arguments(std::string_view name) {

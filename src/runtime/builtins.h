@@ -7,9 +7,10 @@
 namespace relaxc {
 
 /// An operator that the runtime implements itself. It is given the call's inputs; it has no attributes.
-using Builtin = Value (*)(Arguments);
+using Builtin = Callable;
 
 /// The implementation of the operator `name`, which the virtual machine and the evaluator share. Null if it has none.
+/// One that has state starts afresh each time that it is found.
 Builtin find_builtin(std::string_view name);
 
 /// How many arguments the builtin `name`, which must exist, reads without asking whether they are there.
