@@ -1,5 +1,6 @@
 // What a session needs of an ONNX file, and of its results.
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
@@ -29,10 +30,15 @@ nb::object decoded(const std::string& text) {
   return nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace");
 }
 
+std::string type_of(const onnx::ValueInfo& value) {
+  if (value.item_type == 0) return strf("tensor({})", onnx::name_of(value.data_type));
+  const std::string item = strf("tensor({})", onnx::name_of(value.item_type));
+  return value.key_type == 0 ? strf("seq({})", item) : strf("seq(map({},{}))", onnx::name_of(value.key_type), item);
+}
+
 /// Its name, its type as ONNX Runtime writes it, and its shape.
 nb::tuple declared(const onnx::ValueInfo& value) {
-  const std::string type = value.item_type == 0 ? strf("tensor({})", onnx::name_of(value.data_type))
-                                                : strf("seq(tensor({}))", onnx::name_of(value.item_type));
+  const std::string type = type_of(value);
   if (!value.shape) return nb::make_tuple(decoded(value.name), type, nb::none());
   nb::list shape;
   for (const onnx::Dimension& dimension : *value.shape) {
@@ -67,6 +73,36 @@ nb::dict metadata_of(const ModelFile& file) {
   all["version"] = model.version;
   all["custom_metadata_map"] = custom;
   return all;
+}
+
+std::vector<nb::object> strings_of(const ModelFile& file) {
+  return mapped(onnx::StringTable(file.model).strings(), decoded);
+}
+
+/// None unless a ZipMap gives that output.
+nb::object map_keys(const ModelFile& file, size_t output) {
+  const onnx::Graph& graph = file.model.graph;
+  const std::optional<onnx::MapKeys> keys = onnx::zipped_keys(graph, graph.outputs.at(output).name);
+  if (!keys) return nb::none();
+  const auto* integers = std::get_if<std::vector<int64_t>>(&*keys);
+  return integers ? nb::cast(*integers) : nb::cast(mapped(std::get<std::vector<std::string>>(*keys), decoded));
+}
+
+/// A dict for each row of `values`: `columns`, with the value in each column in place of its number.
+nb::list zipped(const nb::dict& columns, const nb::ndarray<const float, nb::ndim<2>, nb::device::cpu>& values) {
+  std::vector<std::pair<nb::handle, size_t>> entries;
+  for (const auto [key, column] : columns) {
+    if (entries.emplace_back(key, nb::cast<size_t>(column)).second >= values.shape(1)) throw nb::index_error();
+  }
+  nb::list maps;
+  for (size_t row = 0; row < values.shape(0); ++row) {
+    // A copy has its keys in place already, and never grows.
+    const auto map = nb::steal<nb::dict>(PyDict_Copy(columns.ptr()));
+    if (!map.is_valid()) throw nb::python_error();
+    for (const auto& [key, column] : entries) map[key] = nb::float_(values(row, column));
+    maps.append(map);
+  }
+  return maps;
 }
 
 /// All the bytes that a translation depends on.
@@ -111,9 +147,12 @@ void bind_onnx(nb::module_& module) {
       .def("inputs", inputs_of)
       .def("outputs", [](const ModelFile& file) { return mapped(file.model.graph.outputs, declared); })
       .def("metadata", metadata_of)
+      .def("strings", strings_of)
+      .def("map_keys", map_keys)
       .def("contents", contents_of)
       .def("translate", translate);
   module.def("unshared", unshared);
+  module.def("zipped", zipped);
 }
 
 }  // namespace relaxc::python

@@ -12,5 +12,24 @@ Decoder = Callable[[Any], Any]
 
 def decoders(file: _core.OnnxFile) -> list[Decoder | None]:
     """For each output, what turns its array into its value, or None if the array is its value."""
-    elements = [element_of(kind) for _, kind, _ in file.outputs()]
-    return [functools.partial(from_codes, element=each) if is_small(each) else None for each in elements]
+    return [_decoder(file, output, element_of(kind)) for output, (_, kind, _) in enumerate(file.outputs())]
+
+
+def _decoder(file: _core.OnnxFile, output: int, element: str) -> Decoder | None:
+    if is_small(element):
+        return functools.partial(from_codes, element=element)
+    if element == "string":
+        import numpy
+
+        return functools.partial(_strings, numpy.array(file.strings(), object))
+    if keys := file.map_keys(output):
+        # ONNX Runtime's maps are in the order of their keys.
+        return functools.partial(
+            _core.zipped, {key: column for key, column in sorted(zip(keys, range(len(keys)), strict=True))}
+        )
+    return None
+
+
+def _strings(table: Any, codes: Any) -> Any:
+    """An array that does not hold codes, though the model says so, is left as it is."""
+    return table[codes, ...] if codes.dtype == "uint32" else codes

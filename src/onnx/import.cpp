@@ -21,8 +21,7 @@ namespace {
 struct GraphValue {
   /// Null for an optional value that is not there.
   Expr expr;
-  /// If it is given, `expr` holds codes of this type.
-  const SmallType* small = nullptr;
+  Coding coding = {};
 };
 using GraphValues = std::vector<GraphValue>;
 
@@ -65,7 +64,8 @@ bool squeezes_any_axis(const Node& node) {
 
 class Importer {
  public:
-  explicit Importer(const ModelFile& file) : model_(file.model), path_(file.path), tensors_(file.external_data) {
+  explicit Importer(const ModelFile& file)
+      : model_(file.model), path_(file.path), tensors_(file.external_data, StringTable(file.model)) {
     for (const LocalFunction& function : model_.functions)
       functions_[{function.domain, function.name, function.overload}] = &function;
   }
@@ -156,6 +156,10 @@ class Importer {
       if (!given && scopes().back().initializers.contains(input.name)) continue;
       const Span span = Span::named(strf("{}: input '{}'", path_, input.name));
       if (input.data_type == 0) throw Error(codes::kUnsupported, span, "only tensors can be inputs");
+      if (input.data_type == kStringType) {
+        throw Error(codes::kUnsupported, span, "an input cannot hold strings")
+            .help("export the model from the step at which its text has become numbers");
+      }
       if (!given && !input.shape) throw Error(codes::kUnknownShape, span, "an input must have a known rank");
       PrimExprs shape;
       for (const Dimension& dimension : given ? *given : *input.shape) {
@@ -169,7 +173,7 @@ class Importer {
       }
       try {
         params.push_back(make_var(input.name, tensor_type(shape, held_dtype(input.data_type)), false, span));
-        define(input.name, {params.back(), find_small_type(input.data_type)});
+        define(input.name, {params.back(), Coding::of(input.data_type)});
       } catch (Error& error) {
         throw error.locate(span);
       }
@@ -191,7 +195,7 @@ class Importer {
       Expr& constant = scope.constants[name];
       if (!constant) constant = make_constant(tensors_.read(**stored));
       // It is unpacked for each use, as the first may be inside a branch.
-      return {unpacked_constant({graph, constant}, **stored), find_small_type((*stored)->data_type)};
+      return {unpacked_constant({graph, constant}, **stored), Coding::of((*stored)->data_type)};
     }
     throw Error(codes::kInvalidModel, {}, "'{}' is used, but nothing defines it", name);
   }
@@ -203,12 +207,16 @@ class Importer {
 
   Expr subgraph_result(const ValueInfo& output, GraphBuilder& graph) {
     const GraphValue found = present_value(output, graph);
-    if (!found.small) return found.expr;
+    const auto [small, is_string] = found.coding;
+    if (!small && !is_string) return found.expr;
     throw Error(codes::kUnsupported, {}, "'{}' is {}, which a branch or a loop cannot give", output.name,
-                name_of(found.small->data_type));
+                name_of(small ? small->data_type : kStringType));
   }
 
   Expr result(const ValueInfo& output, GraphBuilder& graph) {
+    if (output.key_type != 0 && !zipped_keys(model_.graph, output.name))
+      throw Error(codes::kUnsupported, {}, "the output '{}' holds maps, which only a ZipMap in the main graph can give",
+                  output.name);
     Expr found = present_value(output, graph).expr;
     if (is_tensor(found) || Sequence(graph, found).listed()) return found;
     const auto [elements, shapes] = Sequence(graph, found).pack();
@@ -265,21 +273,23 @@ class Importer {
 
   GraphValues run_translator(const Translator& translator, const Node& node, int64_t opset, const GraphValues& inputs,
                              GraphBuilder& graph) {
-    const auto small_types = mapped(inputs, [](const GraphValue& input) { return input.small; });
+    const auto codings = mapped(inputs, [](const GraphValue& input) { return input.coding; });
     const Exprs exprs = mapped(inputs, [](const GraphValue& input) { return input.expr; });
-    const SmallType* small = nullptr;
+    GraphValues results(node.outputs.size());
     const Exprs outputs = graph.in_each_case(exprs, [&](const Exprs& given) {
-      NodeContext context(node, opset, given, small_types, graph, tensors_,
+      NodeContext context(node, opset, given, codings, graph, tensors_,
                           [&](const Graph& inner, const Exprs& args) { return run_subgraph(inner, args, graph); });
       Exprs made = translator.translate(context);
       context.require_all_read();
-      small = context.given_small_type();
+      for (size_t i = 0; i < results.size(); ++i) results[i].coding = context.given_coding(i);
       // Branches can pass on an empty tuple in the place of what is not wanted.
       made.resize(std::min(made.size(), node.outputs.size()));
       for (size_t i = 0; i < made.size(); ++i) made[i] = context.wants_output(i) ? made[i] : make_tuple({});
       return made;
     });
-    return mapped(outputs, [&](const Expr& output) { return GraphValue{output, small}; });
+    results.resize(outputs.size());
+    for (size_t i = 0; i < results.size(); ++i) results[i].expr = outputs[i];
+    return results;
   }
 
   void translate(const Node& node, GraphBuilder& graph) {

@@ -69,6 +69,8 @@ Exprs pad(NodeContext& c) {
   GraphBuilder& graph = c.graph();
   Term x = c.term(0);
   const std::string mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  if (c.holds_strings(0) && mode == "constant" && !c.has_input(2))
+    throw Error(codes::kUnsupported, {}, "strings can be padded only with a value that is given");
   const Term fill = c.has_input(2) ? c.term(2).reshape({}) : x.like(c.opset() < 11 ? c.get("value", 0.0) : 0);
   const Term widths = pad_widths(c);
   const std::optional<PrimExprs> known = graph.elements_of(widths);

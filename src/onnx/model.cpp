@@ -60,6 +60,7 @@ StoredTensor read_tensor(pbf_reader message, const Bytes& content) {
       case bytes(11): extend(tensor.listed_data, message.get_packed_uint64()); break;
       case fixed64(10): tensor.listed_data.push_back(message.get_fixed64()); break;
       case bytes(10): extend(tensor.listed_data, message.get_packed_fixed64()); break;
+      case bytes(6): tensor.strings.push_back(message.get_string()); break;
       case bytes(8): tensor.name = message.get_string(); break;
       case bytes(9): {
         const protozero::data_view raw = message.get_view();
@@ -146,12 +147,21 @@ void read_type(pbf_reader message, ValueInfo& info) {
   }
 }
 
-int64_t read_item_type(pbf_reader message) {
-  if (!message.next(4, Wire::length_delimited)) return 0;
+void read_item_type(pbf_reader message, ValueInfo& info) {
+  if (!message.next(4, Wire::length_delimited)) return;
+  pbf_reader sequence = message.get_message();
+  if (!sequence.next(1, Wire::length_delimited)) return;
+  pbf_reader type = sequence.get_message();
   ValueInfo item;
-  if (pbf_reader sequence = message.get_message(); sequence.next(1, Wire::length_delimited))
-    read_type(sequence.get_message(), item);
-  return item.data_type;
+  read_type(type, item);
+  for (pbf_reader map = type.next(5, Wire::length_delimited) ? type.get_message() : pbf_reader(); map.next();) {
+    switch (map.tag_and_type()) {
+      case varint(1): info.key_type = map.get_int64(); break;
+      case bytes(2): read_type(map.get_message(), item); break;
+      default: map.skip();
+    }
+  }
+  info.item_type = item.data_type;
 }
 
 ValueInfo read_value_info(pbf_reader message) {
@@ -162,7 +172,7 @@ ValueInfo read_value_info(pbf_reader message) {
       case bytes(2): {
         const pbf_reader type = message.get_message();
         read_type(type, info);
-        info.item_type = read_item_type(type);
+        read_item_type(type, info);
         break;
       }
       default: message.skip();

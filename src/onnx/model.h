@@ -21,6 +21,7 @@ struct StoredTensor {
   std::optional<Bytes> raw_data;
   /// The elements that are listed one by one: integers, or the bits of floats.
   std::vector<uint64_t> listed_data;
+  std::vector<std::string> strings;
   std::map<std::string, std::string> external_data;
   bool is_external = false;
 };
@@ -84,6 +85,8 @@ struct ValueInfo {
   std::optional<std::vector<Dimension>> shape;
   /// If it is a sequence of tensors, their `data_type`.
   int64_t item_type = 0;
+  /// If it is a sequence of maps, the `data_type` of their keys. That of their values is `item_type`.
+  int64_t key_type = 0;
 };
 
 struct Graph {

@@ -12,9 +12,11 @@ bool NodeContext::has_input(size_t i) {
 
 const Expr& NodeContext::value(size_t i) {
   if (!has_input(i)) throw Error(codes::kInvalidModel, {}, "input {} is missing", i);
-  if (small_types_[i] && !takes_codes_[i]) {
+  if (codings_[i].is_string && !takes_codes_[i])
+    throw Error(codes::kUnsupported, {}, "input {} holds strings, which this operator does not take", i);
+  if (codings_[i].small && !takes_codes_[i]) {
     throw Error(codes::kUnsupported, {}, "input {} is {}, which this operator does not take", i,
-                name_of(small_types_[i]->data_type))
+                name_of(codings_[i].small->data_type))
         .help("convert it with Cast or DequantizeLinear");
   }
   return inputs_[i];
@@ -31,16 +33,35 @@ Exprs NodeContext::inputs() {
 }
 
 const SmallType* NodeContext::small_type(size_t i) {
-  if (!has_input(i)) return nullptr;
+  if (!has_input(i) || !codings_[i].small) return nullptr;
   takes_codes_[i] = true;
-  return small_types_[i];
+  return codings_[i].small;
+}
+
+bool NodeContext::holds_strings(size_t i) {
+  if (!has_input(i) || !codings_[i].is_string) return false;
+  takes_codes_[i] = true;
+  return true;
 }
 
 std::optional<Term> NodeContext::find_constant(std::string_view name) {
   const Attribute* found = attribute(name, Attribute::Kind::kTensor, "a tensor");
   if (!found) return std::nullopt;
   give_small_type(find_small_type(found->tensor.data_type));
+  if (found->tensor.data_type == kStringType) give_strings();
   return unpacked_constant({graph_, make_constant(tensors_.read(found->tensor))}, found->tensor);
+}
+
+std::optional<Tensor> NodeContext::find_numbers(std::string_view name) {
+  const Attribute* found = attribute(name, Attribute::Kind::kTensor, "a tensor");
+  if (!found) return std::nullopt;
+  dtype_of(found->tensor.data_type);  // Which refuses codes.
+  return tensors_.read(found->tensor);
+}
+
+std::optional<std::vector<std::string>> NodeContext::find_string_tensor(std::string_view name) {
+  const Attribute* found = attribute(name, Attribute::Kind::kTensor, "a tensor");
+  return found && found->tensor.data_type == kStringType ? std::optional(found->tensor.strings) : std::nullopt;
 }
 
 const Attribute* NodeContext::attribute(std::string_view name, Attribute::Kind kind, std::string_view kind_name) {

@@ -18,19 +18,28 @@ namespace relaxc::onnx {
 using namespace frontend;
 using frontend::dtype_of;
 
+/// What the elements of a tensor stand for, if they are codes.
+struct Coding {
+  const SmallType* small = nullptr;
+  /// Positions in the model's `StringTable`.
+  bool is_string = false;
+
+  static Coding of(int64_t data_type) { return {find_small_type(data_type), data_type == kStringType}; }
+};
+
 /// What the translation of one node works with. Errors raised during it are placed at the node.
 class NodeContext {
  public:
   using GraphRunner = std::function<Exprs(const Graph&, const Exprs& inputs)>;
 
-  /// An input that is left out is null, and so is the small type of one that has none.
-  NodeContext(const Node& node, int64_t opset, Exprs inputs, std::vector<const SmallType*> small_types,
-              GraphBuilder& graph, TensorReader& tensors, GraphRunner run)
+  /// An input that is left out is null.
+  NodeContext(const Node& node, int64_t opset, Exprs inputs, std::vector<Coding> codings, GraphBuilder& graph,
+              TensorReader& tensors, GraphRunner run)
       : node_(node),
         opset_(opset),
         inputs_(std::move(inputs)),
         is_input_read_(inputs_.size()),
-        small_types_(std::move(small_types)),
+        codings_(std::move(codings)),
         takes_codes_(inputs_.size()),
         graph_(graph),
         tensors_(tensors),
@@ -61,9 +70,21 @@ class NodeContext {
   const SmallType* small_type(size_t i);
   /// Says that the outputs are codes of that type, unless it is null.
   void give_small_type(const SmallType* type) { given_small_type_ = type; }
-  const SmallType* given_small_type() const { return given_small_type_; }
-  /// The attribute `name`, as a tensor whose small type, if it has one, is that of the outputs.
+  /// Whether input `i` is the codes of strings. As for a small type, this must be asked before they are read.
+  bool holds_strings(size_t i);
+  /// Says that the first `count` outputs are the codes of strings.
+  void give_strings(size_t count = 1) { given_strings_ = count; }
+  Coding given_coding(size_t i) const { return {given_small_type_, i < given_strings_}; }
+  /// A vector, for strings that are attributes of the node.
+  Term codes_of(const std::vector<std::string>& strings) {
+    return {graph_, make_constant(tensors_.strings().codes_of(strings))};
+  }
+  /// The attribute `name`, as a tensor whose coding is that of the outputs.
   std::optional<Term> find_constant(std::string_view name);
+  /// The attribute `name`, which must be a tensor of numbers.
+  std::optional<Tensor> find_numbers(std::string_view name);
+  /// The elements of the attribute `name`, if it is a tensor of strings.
+  std::optional<std::vector<std::string>> find_string_tensor(std::string_view name);
 
   /// The attribute `name`, if the node has it. `T` is int64_t, double, std::string, or a vector of one of those.
   template <class T>
@@ -108,9 +129,10 @@ class NodeContext {
   int64_t opset_;
   Exprs inputs_;
   std::vector<bool> is_input_read_;
-  std::vector<const SmallType*> small_types_;
+  std::vector<Coding> codings_;
   std::vector<bool> takes_codes_;
   const SmallType* given_small_type_ = nullptr;
+  size_t given_strings_ = 0;
   GraphBuilder& graph_;
   TensorReader& tensors_;
   GraphRunner run_;

@@ -13,6 +13,9 @@ Exprs constant(NodeContext& c) {
   if (const auto values = c.find<Ints>("value_ints")) return {constant_vector(kInt64, *values)};
   if (const auto values = c.find<std::vector<double>>("value_floats")) return {constant_vector(kFloat32, *values)};
   if (const std::optional<Term> value = c.find_constant("value")) return {*value};
+  c.give_strings();
+  if (const auto value = c.find<std::string>("value_string")) return {c.codes_of({*value}).reshape({})};
+  if (const auto values = c.find<std::vector<std::string>>("value_strings")) return {c.codes_of(*values)};
   c.require_all_read();
   throw Error(codes::kInvalidModel, {}, "the attribute `value` is missing");
 }
@@ -26,6 +29,7 @@ Exprs constant_of_shape(NodeContext& c) {
 /// Of the first input, whatever its elements are.
 const PrimExprs& input_shape(NodeContext& c) {
   c.small_type(0);
+  c.holds_strings(0);
   return shape_of(c.input(0));
 }
 

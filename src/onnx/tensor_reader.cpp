@@ -66,6 +66,12 @@ frontend::Term unpacked_constant(const frontend::Term& constant, const StoredTen
 }
 
 Tensor TensorReader::read(const StoredTensor& stored) const {
+  if (stored.data_type == kStringType) {
+    if (Extents(stored.dims).volume() == std::ssize(stored.strings))
+      return strings_.codes_of(stored.strings).reshaped(stored.dims);
+    throw Error(codes::kInvalidModel, {}, "the tensor '{}' has shape {}, but {}", stored.name, Extents(stored.dims),
+                counted(stored.strings.size(), "string"));
+  }
   const DType dtype = held_dtype(stored.data_type);
   const Extents shape = stored_shape(stored);
   const size_t size = Tensor::size_in_bytes(dtype, shape);

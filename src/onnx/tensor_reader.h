@@ -3,6 +3,7 @@
 #include <string>
 
 #include "onnx/external_data.h"
+#include "onnx/ml_labels.h"
 #include "onnx/small_types.h"
 
 namespace relaxc::onnx {
@@ -26,13 +27,16 @@ frontend::Term unpacked_constant(const frontend::Term& constant, const StoredTen
 /// Gives stored tensors their elements, in place wherever the file holds them as raw bytes.
 class TensorReader {
  public:
-  explicit TensorReader(const ExternalData& external_data) : external_data_(external_data) {}
+  explicit TensorReader(const ExternalData& external_data, StringTable strings = {})
+      : external_data_(external_data), strings_(std::move(strings)) {}
 
-  /// It has the `held_dtype` and the `stored_shape`.
+  /// It has the `held_dtype` and the `stored_shape`, or is the codes of strings.
   Tensor read(const StoredTensor& stored) const;
+  const StringTable& strings() const { return strings_; }
 
  private:
   const ExternalData& external_data_;
+  StringTable strings_;
 };
 
 }  // namespace relaxc::onnx

@@ -25,6 +25,10 @@ Translator moving(Translator translator, size_t data) {
       throw Error(codes::kDTypeMismatch, {}, "input {} must be {}, as input {} is", i, name_of(type->data_type), data);
     }
     c.give_small_type(type);
+    if (c.holds_strings(data)) {
+      for (size_t i = data + 1; i < c.input_count(); ++i) c.holds_strings(i);
+      c.give_strings(c.output_count());
+    }
     return translate(c);
   };
   return translator;
@@ -34,13 +38,15 @@ std::span<const Translator* const> all_translators() {
   static const std::vector<const Translator*> entries = [] {
     std::vector<const Translator*> sorted;
     for (const std::span<const Translator> family :
-         {attention_translators(),     block_weight_translators(), control_translators(),
-          detection_translators(),     elementwise_translators(),  experimental_translators(),
-          gguf_translators(),          indexing_translators(),     integer_product_translators(),
-          math_translators(),          microsoft_translators(),    microsoft_attention_translators(),
-          normalization_translators(), packing_translators(),      quantization_translators(),
-          recurrent_translators(),     sampling_translators(),     sequence_translators(),
-          shape_translators(),         signal_translators(),       window_translators()}) {
+         {attention_translators(),    block_weight_translators(),  control_translators(),
+          detection_translators(),    elementwise_translators(),   experimental_translators(),
+          gguf_translators(),         indexing_translators(),      integer_product_translators(),
+          math_translators(),         microsoft_translators(),     microsoft_attention_translators(),
+          ml_encoder_translators(),   ml_feature_translators(),    ml_linear_translators(),
+          ml_tree_translators(),      normalization_translators(), packing_translators(),
+          quantization_translators(), random_translators(),        recurrent_translators(),
+          sampling_translators(),     sequence_translators(),      shape_translators(),
+          signal_translators(),       window_translators()}) {
       for (const Translator& entry : family) sorted.push_back(&entry);
     }
     std::ranges::sort(sorted, {}, key_of);

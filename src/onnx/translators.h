@@ -20,6 +20,7 @@ struct Translator {
 };
 
 inline constexpr std::string_view kMicrosoft = "com.microsoft";
+inline constexpr std::string_view kMl = "ai.onnx.ml";
 
 inline Translator with_control_flow(std::string_view op_type, int64_t since, Exprs (*translate)(NodeContext&)) {
   return {op_type, since, translate, {}, true};
@@ -31,7 +32,7 @@ Translator formula(std::string_view op_type, int64_t since, Term (*of)(NodeConte
                    std::string_view domain = {});
 
 /// `translator`, for an operator that only moves the elements of input `data` and others like it. So it takes small
-/// types too.
+/// types and strings too.
 Translator moving(Translator translator, size_t data = 0);
 
 /// Every entry, by domain, operator and version.
@@ -52,9 +53,14 @@ std::span<const Translator> integer_product_translators();
 std::span<const Translator> math_translators();
 std::span<const Translator> microsoft_translators();
 std::span<const Translator> microsoft_attention_translators();
+std::span<const Translator> ml_encoder_translators();
+std::span<const Translator> ml_feature_translators();
+std::span<const Translator> ml_linear_translators();
+std::span<const Translator> ml_tree_translators();
 std::span<const Translator> normalization_translators();
 std::span<const Translator> packing_translators();
 std::span<const Translator> quantization_translators();
+std::span<const Translator> random_translators();
 std::span<const Translator> recurrent_translators();
 std::span<const Translator> sampling_translators();
 std::span<const Translator> sequence_translators();
