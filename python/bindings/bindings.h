@@ -23,6 +23,8 @@ void bind_ir(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_onnx(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_session(nb::module_& module);
+void bind_session_file(nb::module_& module);
 void bind_state(nb::module_& module);
 void bind_cli(nb::module_& module);
 

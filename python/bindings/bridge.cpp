@@ -24,8 +24,8 @@ constexpr int kMaxNesting = 100;
 
 thread_local HostedParse* current_parse = nullptr;
 
-/// The Python classes, by what `class_of` calls them.
-nb::dict classes() { return nb::module_::import_("relaxc._core").attr("classes"); }
+/// The Python classes, by what `class_of` calls them. Looking one up imports it, which `nb::dict` would bypass.
+nb::object classes() { return nb::module_::import_("relaxc._core").attr("classes"); }
 
 /// An exception from Python code that a script called, as a diagnostic.
 Error as_error(const nb::python_error& raised) {

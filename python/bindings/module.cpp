@@ -10,6 +10,8 @@ NB_MODULE(_core, module) {
   bind_passes(module);
   bind_onnx(module);
   bind_runtime(module);
+  bind_session(module);
+  bind_session_file(module);
   bind_state(module);
   bind_cli(module);
 }

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from . import _core
 from ._node import native
@@ -11,7 +11,10 @@ from .ir import BaseFunc, IRModule
 from .ir.transform import PassContext
 from .target import Target, _instruction_sets
 
-Model = IRModule | BaseFunc | str | os.PathLike[str] | bytes
+if TYPE_CHECKING:
+    import onnx
+
+Model: TypeAlias = "IRModule | BaseFunc | str | os.PathLike[str] | bytes | onnx.ModelProto"
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _MAX_THREADS = 1024
@@ -30,6 +33,18 @@ def _encode_folders(folders: Folders) -> list[bytes]:
     return [_encode_path(folder) for folder in cast(Iterable[str], [folders] if is_one else folders)]
 
 
+def _is_model_proto(model: object) -> bool:
+    return getattr(getattr(type(model), "DESCRIPTOR", None), "full_name", None) == "onnx.ModelProto"
+
+
+def _serialized(model: Any) -> bytes:
+    try:
+        return cast(bytes, model.SerializeToString())
+    except Exception as error:  # Its class depends on the implementation of protobuf.
+        help = "if it has more than 2 GB, save it with external data and give its path"
+        raise _invalid_argument(f"the ModelProto cannot be serialised: {error}\nhelp: {help}") from None
+
+
 def _as_module(
     model: Model, allow_links_into: Folders, state: Sequence[str] = (), quantize: str | None = None
 ) -> IRModule:
@@ -37,12 +52,15 @@ def _as_module(
         module = _core.with_state(native.as_module(model), state) if state else native.as_module(model)
     elif isinstance(model, bytes | bytearray | memoryview):
         module = _core.import_onnx(bytes(model), state)
+    elif _is_model_proto(model):
+        module = _core.import_onnx(_serialized(model), state)
     elif isinstance(model, str) and "\n" in model:
         raise _invalid_argument("a string is taken as a path; read TVMScript text with `relaxc.script.from_source`")
     elif isinstance(model, str | os.PathLike):
         module = _core.load(_encode_path(model), _encode_folders(allow_links_into), state, quantize or "", "")
     else:
-        raise _invalid_argument(f"a model is a path, ONNX bytes, an IRModule or a function, not {type(model).__name__}")
+        kinds = "a ModelProto, a path, ONNX bytes, an IRModule or a function"
+        raise _invalid_argument(f"a model is {kinds}, not {type(model).__name__}")
     return cast(IRModule, module)
 
 
@@ -67,7 +85,8 @@ def compile(
     The passes run under the current `PassContext`, so its instruments see them and it can disable them.
 
     Args:
-        mod: The path of TVMScript, ONNX or a language model, the bytes of an ONNX model, a module or a function.
+        mod: The path of TVMScript, ONNX or a language model, an `onnx.ModelProto` or its bytes, a module or a
+            function.
         target: `"host"` (or `"llvm"`), or an instruction set. Code that this machine cannot run can still be saved.
             Several, as a sequence or with commas, share their weights, and a machine runs the best that it has.
         quantize: `"float16"`, `"int8"`, `"q8"` or `"q4"` rounds the weights, for a smaller and less exact model.
@@ -76,8 +95,6 @@ def compile(
         relax_pipeline: A pass, or a name for `relax.get_pipeline`, to run before relaxc's own pipeline.
         allow_links_into: A folder, or several, to which symbolic links may lead an ONNX model's external data.
     """
-    from .relax import get_pipeline
-
     count = _thread_count(threads)
     if not isinstance(quantize, str | None):
         raise _invalid_argument(f'`quantize` is a name such as "int8", or None, not {type(quantize).__name__}')
@@ -86,6 +103,8 @@ def compile(
         raise _invalid_argument(f"`state` is a name or a sequence of names, not {state!r}")
     module, cpus = _as_module(mod, allow_links_into, names, quantize), _instruction_sets(target)
     if relax_pipeline not in (None, "default", "default_build"):
+        from .relax import get_pipeline
+
         module = (get_pipeline(relax_pipeline) if isinstance(relax_pipeline, str) else relax_pipeline)(module)
     return _core.compile(module, cpus, quantize, count, PassContext.current())
 

@@ -5,9 +5,11 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import onnxruntime  # type: ignore[import-untyped]
+from . import _core
+from .onnxruntime import _real
+from .onnxruntime._devices import CPU
 
-from .session import _CPU, _arrays
+onnxruntime = _real.load()
 
 NAME = f"ONNX Runtime {onnxruntime.__version__}"
 
@@ -19,6 +21,6 @@ def prepare(path: bytes, threads: int, names: Sequence[bytes], args: Sequence[An
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _ONLY_FATAL_MESSAGES  # It also raises the errors that it logs.
-    session = onnxruntime.InferenceSession(os.fsdecode(path), options, providers=[_CPU])
-    feed = {name.decode(): array for name, array in zip(names, _arrays(args, []), strict=True)}
+    session = onnxruntime.InferenceSession(os.fsdecode(path), options, providers=[CPU])
+    feed = {name.decode(): _core.array(arg) for name, arg in zip(names, args, strict=True)}
     return functools.partial(session.run, None, feed)

@@ -8,7 +8,7 @@ import onnx
 from onnx.backend import base
 
 from .error import _invalid_argument, _make
-from .session import InferenceSession
+from .onnxruntime import InferenceSession
 
 __all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
@@ -40,7 +40,7 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         if not cls.supports_device(device):
             raise _make(f"error[unsupported]: relaxc runs on CPUs, not on `{device}`", "unsupported")
-        return BackendRep(InferenceSession(model.SerializeToString() if isinstance(model, onnx.ModelProto) else model))
+        return BackendRep(InferenceSession(model))
 
     @classmethod
     def run_node(

@@ -10,7 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 from support import raises, run_python
 
 import relaxc
-from relaxc import _core, session
+from relaxc import _core
+from relaxc.onnxruntime import _compiled
 
 SIZE = 100_000
 
@@ -27,7 +28,7 @@ def folder(tmp_path, monkeypatch):
 def compilations(monkeypatch):
     calls = []
     monkeypatch.setattr(
-        session, "compile", lambda *args, **options: calls.append(1) or relaxc.compile(*args, **options)
+        _compiled, "compile", lambda *args, **options: calls.append(1) or relaxc.compile(*args, **options)
     )
     return calls
 

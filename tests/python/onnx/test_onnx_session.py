@@ -17,7 +17,8 @@ from onnx import helper
 from support import raises
 
 import relaxc
-from relaxc import onnx_backend, session
+from relaxc import onnx_backend
+from relaxc.onnxruntime._compiled import CompiledModel
 
 MODEL = """
     <ir_version: 9, opset_import: ["" : 18], producer_name: "tests", model_version: 3, metadata_props: ["a" : "b"]>
@@ -47,8 +48,8 @@ def assert_runs_alike(model, *calls):
 
 @pytest.fixture
 def compilations(monkeypatch):
-    calls, original = [], session._compile
-    monkeypatch.setattr(session, "_compile", lambda *args: calls.append(args) or original(*args))
+    calls, original = [], CompiledModel._compile
+    monkeypatch.setattr(CompiledModel, "_compile", lambda *args: calls.append(args) or original(*args))
     return calls
 
 
@@ -120,7 +121,7 @@ def test_options_and_providers():
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     with pytest.warns(UserWarning, match="'CUDAExecutionProvider' is not available"):
         made = relaxc.InferenceSession(content(MODEL), options, [("CUDAExecutionProvider", {}), "CPUExecutionProvider"])
-    assert made._as_declared.threads == 1
+    assert made._engine._as_declared.threads == 1
     with pytest.raises(AttributeError):
         options.intra_op_threads = 2
 

@@ -1,0 +1,3 @@
+"""The same as `onnxruntime_pybind11_state`."""
+
+from .onnxruntime_pybind11_state import *  # noqa: F403
