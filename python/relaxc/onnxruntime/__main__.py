@@ -3,8 +3,9 @@
 import os
 import runpy
 import sys
-from types import ModuleType
-from typing import NoReturn
+from importlib.machinery import PathFinder
+from types import CodeType, ModuleType
+from typing import Any, NoReturn, cast
 
 from ._patch import patch_onnxruntime
 
@@ -28,30 +29,32 @@ def _patch_children(fallback: bool) -> None:
     os.environ["_RELAXC_PATCH"] = f"{int(fallback)}:{sys.prefix}"
 
 
-def _put_first_in_path(folder: str | None) -> None:
+def _put_first_in_path(folder: str) -> None:
     """In place of the working folder, which `-m` put there unless Python was told not to."""
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[:1] = [] if folder is None else [folder]
+        sys.path[0] = folder
 
 
-def _execute(source: str | bytes, file: str, **names: object) -> None:
+def _execute(code: CodeType, **names: object) -> None:
     """Unlike with `runpy`, the module stays `__main__` for the threads and exit handlers that outlast its code."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(names)
-    exec(compile(source, file, "exec", dont_inherit=True), vars(main))
+    exec(code, vars(main))
 
 
-def _run_script(path: str) -> None:
-    if not os.path.exists(path):
-        _fail(f"there is no script `{path}`")
-    if os.path.isdir(path) or path.endswith((".zip", ".pyz", ".pyc")):
-        _put_first_in_path(None)
-        runpy.run_path(path, run_name="__main__")
-        return
-    _put_first_in_path(os.path.dirname(os.path.realpath(path)))
-    with open(path, "rb") as file:
-        source = file.read()
-    _execute(source, os.path.abspath(path), __file__=os.path.abspath(path), __cached__=None)
+def _run_script(given: str) -> None:
+    """It may be a folder or a zip file that has a `__main__`."""
+    path = os.path.abspath(given)
+    if spec := PathFinder.find_spec("__main__", [path]):
+        _put_first_in_path(path)
+        _execute(cast(Any, spec.loader).get_code("__main__"), __file__=spec.origin, __spec__=spec)
+    elif os.path.isdir(path) or not os.access(path, os.R_OK):
+        _fail(f"there is no script `{given}` that can be read")
+    else:
+        _put_first_in_path(os.path.dirname(os.path.realpath(path)))
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec")
+        _execute(code, __file__=path, __cached__=None)
 
 
 def main(args: list[str]) -> None:
@@ -72,7 +75,7 @@ def main(args: list[str]) -> None:
     elif first == "-c":
         sys.argv = ["-c", *rest[1:]]
         _put_first_in_path("")
-        _execute(rest[0], "<string>")
+        _execute(compile(rest[0], "<string>", "exec"))
     else:
         sys.argv = [first, *rest]
         _run_script(first)
