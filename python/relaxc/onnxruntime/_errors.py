@@ -8,10 +8,7 @@ from . import _real
 
 
 class _SessionError(Error):
-    def __reduce__(self) -> tuple[Any, ...]:
-        if type(self) in KINDS.values():
-            return type(self), (str(self), self.code)
-        return _restore, (type(self).__name__, str(self), self.code)
+    """The base of them all."""
 
 
 class Fail(_SessionError):
@@ -84,7 +81,11 @@ _BY_CODE: dict[str, type[Error]] = {
 @functools.cache
 def _joined(name: str, ours: type[Error], theirs: type[Exception] | None) -> type[Error]:
     bases = (KINDS[name], ours, theirs) if theirs else (KINDS[name], ours)
-    return type(name, bases, {"__module__": __package__, "__str__": Error.__str__})
+
+    def reduce(error: Error) -> tuple[Any, ...]:  # A pickle cannot find this class by its name.
+        return _restore, (name, str(error), error.code)
+
+    return type(name, bases, {"__module__": __package__, "__str__": Error.__str__, "__reduce__": reduce})
 
 
 def _restore(name: str, message: str, code: str) -> Error:
