@@ -91,7 +91,10 @@ void Analyzer::assume_extents(const PrimExprs& extents) {
     if (!range.min) range.min = Polynomial();
   }
   for (const PrimExpr& extent : extents) {
-    if (!extent->operands.empty()) assume(extent >= 0);
+    if (extent->operands.empty()) continue;
+    // As `assume`, but with no attempt to prove it first.
+    const Polynomial fact = or_give_up([&] { return recombine(expand(extent)); }, Polynomial());
+    if (!fact.as_constant() && or_give_up([&] { return interval_of(fact).min < 0; }, false)) facts_.push_back(fact);
   }
 }
 

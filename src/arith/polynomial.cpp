@@ -93,6 +93,7 @@ void Polynomial::canonicalize() {
   if (terms_.size() < 2) return;
   std::sort(terms_.begin(), terms_.end(), term_precedes);
   std::vector<Term> merged;
+  merged.reserve(terms_.size());
   for (Term& term : terms_) {
     if (!merged.empty() && same_trees(merged.back().atoms, term.atoms)) {
       merged.back().coefficient = narrowed(__int128{merged.back().coefficient} + term.coefficient);
@@ -106,14 +107,27 @@ void Polynomial::canonicalize() {
 }
 
 Polynomial operator+(const Polynomial& a, const Polynomial& b) {
-  Polynomial sum = a;
-  append(sum.terms_, b.terms_);
-  sum.canonicalize();
+  Polynomial sum;
+  sum.terms_.reserve(a.terms_.size() + b.terms_.size());
+  auto x = a.terms_.begin();
+  for (const Polynomial::Term& y : b.terms_) {
+    for (; x != a.terms_.end() && term_precedes(*x, y); ++x) sum.terms_.push_back(*x);
+    const int64_t own = x != a.terms_.end() && same_trees(x->atoms, y.atoms) ? (x++)->coefficient : 0;
+    if (const int64_t total = narrowed(__int128{own} + y.coefficient)) sum.terms_.push_back({total, y.atoms});
+  }
+  sum.terms_.insert(sum.terms_.end(), x, a.terms_.end());
+  if (sum.terms_.size() > kMaxTerms) throw Polynomial::TooLarge();
   return sum;
 }
 
 Polynomial operator*(const Polynomial& a, const Polynomial& b) {
   Polynomial result;
+  if (const int64_t factor = b.as_constant().value_or(0)) {
+    result = a;
+    for (Polynomial::Term& term : result.terms_) term.coefficient = narrowed(__int128{term.coefficient} * factor);
+    return result;
+  }
+  result.terms_.reserve(a.terms_.size() * b.terms_.size());
   for (const Polynomial::Term& x : a.terms_) {
     for (const Polynomial::Term& y : b.terms_) {
       PrimExprs atoms;

@@ -2,6 +2,7 @@
 
 #include "codegen/codegen.h"
 #include "runtime/executable.h"
+#include "runtime/thread_pool.h"
 #include "schedule/schedule.h"
 #include "support/codes.h"
 #include "support/containers.h"
@@ -103,8 +104,9 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"RemovePurityChecking", remove_purity_checking},
       {"ResolveGlobals", resolve_globals},
       {"RewriteDataflowReshape", rewrite_dataflow_reshapes},
-      {"ScheduleKernels", [own = ScheduleOptions{options.target, options.plan_seed, options.on_plan}](
-                              const Module& module) { return schedule_kernels(module, own); }},
+      {"ScheduleKernels",
+       [own = ScheduleOptions{options.target, options.plan_seed, options.on_plan, available_threads()}](
+           const Module& module) { return schedule_kernels(module, own); }},
       {"ShareComputations", share_computations},
       {"SimplifyDataMovement", simplify_data_movement},
       {"SinkDequantize", [target = options.target](const Module& module) { return sink_dequantize(module, target); }},

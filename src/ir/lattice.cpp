@@ -69,6 +69,19 @@ BaseCheck check_function(const FuncType& base, const FuncType& derived, Analyzer
   return std::min(params == kTooVague ? kAtRunTime : params, base_check(base.result, derived.result, analyzer));
 }
 
+/// `param`, with the extents of `given` wherever neither is a number. Comparing a callee's symbols with its caller's
+/// takes long, and shows nothing.
+Type without_own_formulas(const Type& param, const Type& given) {
+  const auto* own = param->as<TensorType>();
+  const auto* other = given->as<TensorType>();
+  if (!own || !other || !own->shape || !other->shape || own->rank != other->rank) return param;
+  PrimExprs shape = *own->shape;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (!shape[i].as_int() && !(*other->shape)[i].as_int()) shape[i] = (*other->shape)[i];
+  }
+  return tensor_type(shape, own->dtype, own->device);
+}
+
 std::optional<Types> join_each(const Types& a, const Types& b, Analyzer& analyzer) {
   if (a.size() != b.size()) return std::nullopt;
   Types result;
@@ -231,7 +244,8 @@ Type derive_call_result(const FuncType& callee, const CallNode& call, Analyzer& 
   };
   for (size_t i = 0; i < params.size(); ++i) {
     const Type& given = call.args[i]->type;
-    const Type expected = base_check(params[i], given, analyzer) < kAtRunTime ? params[i] : at_call(params[i]);
+    const bool never_fits = base_check(without_own_formulas(params[i], given), given, analyzer) < kAtRunTime;
+    const Type expected = never_fits ? params[i] : at_call(params[i]);
     const BaseCheck verdict = base_check(expected, given, analyzer);
     if (verdict >= kAtRunTime) continue;
     Error error(mismatch_code(expected, given), call.span, "argument {} of {} must be {}, but {} is {}", i + 1,

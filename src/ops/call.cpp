@@ -91,6 +91,10 @@ void check_kernel_call(TypeContext& c, const Types& allocated) {
   // What only run time can tell about an argument is checked then.
   for (size_t i = 0; callee->params && i < std::min(args.size(), callee->params->size()); ++i) {
     const Type& param = (*callee->params)[i];
+    const auto* tensor = args[i]->type->as<TensorType>();
+    const auto* wanted = param->as<TensorType>();
+    // Nothing is vague about such a one, and comparing its extents takes long.
+    if (tensor && wanted && tensor->shape && !tensor->dtype.is_void() && !wanted->device) continue;
     const bool is_distributed = args[i]->type->is<DTensorType>();
     if (is_distributed || base_check(param, args[i]->type, c.analyzer()) == BaseCheck::kTooVague) {
       args[i] = make_var(

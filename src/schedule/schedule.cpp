@@ -18,6 +18,7 @@
 #include "schedule/plan/plan_cpu.h"
 #include "schedule/shared_tables.h"
 #include "support/containers.h"
+#include "support/side_by_side.h"
 
 namespace relaxc {
 namespace {
@@ -181,6 +182,7 @@ class Scheduler {
       : module_(module), options_(options), given_aliases_(kernels_given_aliases(module)), tables_(module) {}
 
   Module run() {
+    schedule_ahead();
     if (!tables_.empty()) share_tables();
     Module result = rewrite_values(
         module_, [&](Builder& builder, const Expr& value) { return with_packed_weights(builder, value); });
@@ -202,6 +204,8 @@ class Scheduler {
   }
 
  private:
+  using Cache = std::map<std::pair<std::string, KnownArguments>, Scheduled>;
+
   static bool needs_schedule(const Expr& function) {
     return function->is<PrimFuncNode>() && !attrs_of(function).flag(attr::kIsScheduled);
   }
@@ -209,17 +213,49 @@ class Scheduler {
   const Scheduled& scheduled(const std::string& name, const KnownArguments& constants) {
     const auto [entry, is_new] = cache_.try_emplace({name, constants});
     if (!is_new) return entry->second;
+    return entry->second = schedule(name, constants);
+  }
+
+  Scheduled schedule(const std::string& name, const KnownArguments& constants) const {
     const PrimFunc func = module_.find(name)->as<PrimFuncNode>();
     try {
-      return entry->second = schedule_kernel(
-                 func, constants, func->attrs.flag(attr::kNoAlias) || !given_aliases_.contains(name), options_);
+      return schedule_kernel(func, constants, func->attrs.flag(attr::kNoAlias) || !given_aliases_.contains(name),
+                             options_);
     } catch (Error& error) {
       throw error.locate(func->span);
     }
   }
 
+  /// Schedules the kernels that are called, on several threads. One that fails is left to fail again in its turn, so
+  /// that the error is always the same.
+  void schedule_ahead() {
+    std::vector<Cache::iterator> entries;
+    for_each_kernel_call([&](const KernelCall& call) {
+      const PrimFunc func = module_.resolve<PrimFuncNode>(call.callee);
+      if (!func || !needs_schedule(func)) return;
+      const auto [entry, is_new] = cache_.try_emplace({call.callee->to<GlobalNode>().name, known_arguments(call)});
+      if (is_new) entries.push_back(entry);
+    });
+    run_side_by_side(entries.size(), options_.threads, [&](size_t i) {
+      try {
+        entries[i]->second = schedule(entries[i]->first.first, entries[i]->first.second);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      }
+    });
+    std::erase_if(cache_, [](const auto& entry) { return !entry.second.func; });
+  }
+
+  void for_each_kernel_call(FunctionRef<void(const KernelCall&)> visit) const {
+    for (const auto& [name, function] : module_.functions) {
+      if (!function->is<FunctionNode>()) continue;
+      walk(function, [&](const Expr& expr) {
+        if (const std::optional<KernelCall> call = as_kernel_call(expr)) visit(*call);
+      });
+    }
+  }
+
   /// Empty unless `call` runs a kernel that is yet to be scheduled.
-  KnownArguments known_arguments(const KernelCall& call) const {
+  KnownArguments known_arguments(const KernelCall& call) {
     const PrimFunc func = module_.resolve<PrimFuncNode>(call.callee);
     const Target& target = options_.target;
     const bool may_saturate = target.dot_unit(kUInt8, kInt8, true) && !target.dot_unit(kUInt8, kInt8);
@@ -228,7 +264,8 @@ class Scheduler {
       const Buffer& buffer = func->params[i].buffer;
       const auto* constant = call.inputs[i]->as<ConstantNode>();
       if (!constant || !buffer || !constant_extents(buffer->shape)) continue;
-      constants[i] = ConstantFacts::of(constant->value, may_saturate);
+      if (!facts_.contains(call.inputs[i])) facts_[call.inputs[i]] = ConstantFacts::of(constant->value, may_saturate);
+      constants[i] = facts_[call.inputs[i]];
       constants[i].is_table = tables_.is_looked_up(constant->value);
     }
     return constants;
@@ -238,18 +275,13 @@ class Scheduler {
     const auto is_table = [&](const Expr& input) {
       return input->is<ConstantNode>() && tables_.is_looked_up(input->to<ConstantNode>().value);
     };
-    for (const auto& [name, function] : module_.functions) {
-      if (!function->is<FunctionNode>()) continue;
-      walk(function, [&](const Expr& expr) {
-        const std::optional<KernelCall> call = as_kernel_call(expr);
-        if (!call || std::ranges::none_of(call->inputs, is_table)) return;
-        const KnownArguments constants = known_arguments(*call);
-        if (constants.empty()) return;
-        for (const Packer& packer : scheduled(call->callee->to<GlobalNode>().name, constants).packers) {
-          if (packer.table) tables_.add_panels(call->inputs[packer.sources[0]], packer.func, *packer.table);
-        }
-      });
-    }
+    for_each_kernel_call([&](const KernelCall& call) {
+      const KnownArguments constants = known_arguments(call);
+      if (constants.empty() || std::ranges::none_of(call.inputs, is_table)) return;
+      for (const Packer& packer : scheduled(call.callee->to<GlobalNode>().name, constants).packers) {
+        if (packer.table) tables_.add_panels(call.inputs[packer.sources[0]], packer.func, *packer.table);
+      }
+    });
     module_ = rewrite_values(module_, [&](Builder& builder, const Expr& value) {
       const Expr redirected = tables_.reading_panels(builder, value);
       if (redirected) specialized_.insert(value->to<CallNode>().args[0]->to<GlobalNode>().name);
@@ -296,7 +328,9 @@ class Scheduler {
   const ScheduleOptions& options_;
   std::set<std::string> given_aliases_;
   SharedTables tables_;
-  std::map<std::pair<std::string, KnownArguments>, Scheduled> cache_;
+  Cache cache_;
+  /// They take a pass over the elements, and are asked for several times.
+  std::unordered_map<Expr, ConstantFacts> facts_;
   std::set<std::string> specialized_;
   std::set<std::string> reported_;
 };

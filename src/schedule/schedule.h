@@ -13,6 +13,8 @@ struct ScheduleOptions {
   uint64_t seed = 0;
   /// If not empty, it is given the name and the plan of each kernel, as text.
   std::function<void(const std::string& name, std::string_view plan)> on_plan;
+  /// How many may plan kernels at once. It changes nothing in the result.
+  int threads = 1;
 };
 
 /// Gives each PrimFunc tiled, vector and parallel loops for the target, from what its loops do and never from its name.

@@ -9,7 +9,9 @@
 #include "ir/stmt_traverse.h"
 #include "ir/traverse.h"
 #include "ops/loop_context.h"
+#include "runtime/thread_pool.h"
 #include "support/containers.h"
+#include "support/side_by_side.h"
 #include "transform/cleanup.h"
 #include "transform/fold_cost.h"
 #include "transform/passes.h"
@@ -99,9 +101,27 @@ class Folder : public Mutator {
     std::unordered_set<Expr> constants;
     for_each_binding(function, [&](const Binding& binding) { collect_constants(binding.value, constants); });
     for (const Expr& constant : constants) room_ += kMaxGrowth * bytes_of(constant->type);
+    if (compile) compile_ahead(function);
   }
 
  private:
+  /// Compiles, on several threads, the kernels of the calls whose arguments are constants already.
+  void compile_ahead(const Function& function) {
+    const size_t room = room_;
+    surveyed_.emplace();
+    for_each_binding(function, [&](const Binding& binding) {
+      if (!binding.cast && binding.value->is<CallNode>()) fold(binding.value->to<CallNode>());
+    });
+    const auto entries = std::exchange(surveyed_, std::nullopt).value();
+    room_ = room;
+    run_side_by_side(entries.size(), available_threads(), [&](size_t i) {
+      try {
+        entries[i]->second = compile_(entries[i]->first->as<PrimFuncNode>());
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is tried again in its turn.
+      }
+    });
+  }
+
   void visit(const Binding& binding) override {
     if (binding.cast || binding.value->is<FunctionNode>() || aliases_.touches_written(binding))
       return Mutator::visit(binding);
@@ -149,7 +169,7 @@ class Folder : public Mutator {
       if (compiles && kernel && call.args.size() == 2)
         return run(kernel, call.args[1]->to<TupleNode>().fields, call.type);
       if (compiles && lowered) return run(lowered->kernel.func, lowered->inputs, lowered->result_type);
-      return as_expr(value_of(&call));
+      return surveyed_ ? Expr() : as_expr(value_of(&call));
     } catch (const Error&) {
       return {};  // It will fail again if it is ever reached.
     }
@@ -158,6 +178,11 @@ class Folder : public Mutator {
   Value value_of(const Expr& closed) { return evaluate(builder().module(), closed); }
 
   Expr run(const PrimFunc& kernel, const Exprs& inputs, const Type& result) {
+    const auto [entry, is_new] = compiled_.try_emplace(kernel);
+    if (surveyed_) {
+      if (is_new) surveyed_->push_back(&*entry);
+      return {};
+    }
     Values outputs;
     for (const Type& output : flatten_once(result)) {
       const auto* tensor = output->as<TensorType>();
@@ -165,8 +190,8 @@ class Folder : public Mutator {
       if (!shape || tensor->dtype.is_void()) return {};
       outputs.emplace_back(Tensor::allocate(tensor->dtype, *shape));
     }
-    if (!compiled_.contains(kernel)) compiled_.emplace(kernel, compile_(kernel));
-    compiled_.at(kernel)(concatenated(mapped(inputs, [&](const Expr& input) { return value_of(input); }), outputs));
+    if (!entry->second) entry->second = compile_(kernel);
+    entry->second(concatenated(mapped(inputs, [&](const Expr& input) { return value_of(input); }), outputs));
     if (kernel->attrs.flag(kPacksWeights) && outputs.size() == 1) {
       Tensor packed = outputs[0].tensor();
       packed.bytes = packed_.try_emplace(packed.bytes.view(), packed.bytes).first->second;
@@ -179,6 +204,8 @@ class Folder : public Mutator {
   const KernelCompiler& compile_;
   CompiledKernels& compiled_;
   PackedWeights& packed_;
+  /// While there is one, nothing is run, and the kernels that would be compiled are only listed.
+  std::optional<std::vector<CompiledKernels::value_type*>> surveyed_;
   size_t room_ = kFreeTotalBytes;
 };
 

@@ -23,6 +23,7 @@ namespace {
 constexpr size_t kMaxCandidates = 32;
 /// A sum of more sizes than this would be nested too deeply, so a new arena is started.
 constexpr size_t kMaxDistinctSizes = 64;
+constexpr size_t kMaxComparisons = 256;
 
 class Arena {
  public:
@@ -31,10 +32,7 @@ class Arena {
     size_t chosen = free_.size();
     int best = 0;
     for (size_t i = free_.size(); i-- > 0 && best < 3 && free_.size() - i <= kMaxCandidates;) {
-      const PrimExpr& capacity = sizes_[free_[i]];
-      const int fit = same_tree(capacity, size)
-                          ? 3
-                          : (analyzer.can_prove(capacity >= size) ? 2 : (analyzer.can_prove(capacity <= size) ? 1 : 0));
+      const int fit = fit_of(sizes_[free_[i]], size, analyzer);
       if (fit > best) chosen = i;
       best = std::max(best, fit);
     }
@@ -61,6 +59,25 @@ class Arena {
   }
 
  private:
+  struct Comparison {
+    PrimExpr capacity;
+    PrimExpr size;
+    int fit;
+  };
+
+  /// Layers repeat their sizes, and a proof that fails takes long.
+  int fit_of(const PrimExpr& capacity, const PrimExpr& size, Analyzer& analyzer) {
+    if (same_tree(capacity, size)) return 3;
+    for (const Comparison& known : compared_) {
+      if (same_tree(known.size, size) && same_tree(known.capacity, capacity)) return known.fit;
+    }
+    const int fit = analyzer.can_prove(capacity >= size) ? 2 : (analyzer.can_prove(capacity <= size) ? 1 : 0);
+    if (compared_.size() == kMaxComparisons) compared_.clear();
+    compared_.push_back({capacity, size, fit});
+    return fit;
+  }
+
+  std::vector<Comparison> compared_;
   PrimExprs sizes_;
   PrimExprs distinct_;
   std::vector<size_t> free_;

@@ -16,6 +16,7 @@
 #include "analysis/lower_to_loops.h"
 #include "codegen/llvm/emitter.h"
 #include "codegen/llvm/masked_loads.h"
+#include "codegen/llvm/prepare.h"
 #include "codegen/llvm/threads.h"
 #include "ir/stmt_traverse.h"
 #include "runtime/image.h"
@@ -171,6 +172,7 @@ struct Batch {
     if (llvm::verifyModule(*module, &report)) fail_assertion(problems, __FILE_NAME__, __LINE__);
     optimize(*module, machine, exit);
     protect_masked_loads(*module, target);
+    prepare_for_back_end(*module);
 
     Output output;
     if (as_text) {
