@@ -14,8 +14,9 @@ PREFIX ?= /usr/local
 # A Python that has requirements-zoo.txt. PyTorch stays out of $(VENV).
 ZOO_VENV := build/zoo-venv
 ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
+APPLICATIONS_VENV := build/applications-venv
 
-.PHONY: demo test aarch64 every-float build lint format bench fuzz fuzz-graphs fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
+.PHONY: demo test aarch64 every-float build lint format bench applications fuzz fuzz-graphs fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -60,6 +61,11 @@ bench: build zoo-export $(VENV)/.requirements-bench
 	$(PYTHON) bench/overheads.py
 	$(PYTHON) bench/deploy.py
 
+# pip writes bytecode for what it installs, so the checkout gets some too.
+applications: build $(APPLICATIONS_VENV)/.requirements
+	$(APPLICATIONS_VENV)/bin/python -m compileall -q python/relaxc
+	$(APPLICATIONS_VENV)/bin/python applications/compare.py $(OPTIONS)
+
 aarch64: build
 	@scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
 	cmake -B build/aarch64 -G Ninja -D RELAXC_COMPILER=OFF -D CMAKE_SYSTEM_NAME=Linux -D CMAKE_SYSTEM_PROCESSOR=aarch64 \
@@ -85,9 +91,9 @@ zoo: build zoo-export
 zoo-export: $(if $(filter $(ZOO_VENV)/%,$(ZOO_PYTHON)),$(ZOO_VENV)/.requirements)
 	$(ZOO_PYTHON) -m zoo.export $(MODELS) $(EXPORT_OPTIONS)
 
-$(ZOO_VENV)/.requirements: requirements-zoo.txt | packages
-	python3 -m venv $(ZOO_VENV)
-	$(ZOO_VENV)/bin/python -m pip install --quiet --requirement $<
+build/%-venv/.requirements: requirements-%.txt | packages
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
 	@touch $@
 
 # LLVM's inline allocator would poison memory that its uninstrumented library then hands out.
