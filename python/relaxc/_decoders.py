@@ -24,9 +24,8 @@ def _decoder(file: _core.OnnxFile, output: int, element: str) -> Decoder | None:
         return functools.partial(_strings, numpy.array(file.strings(), object))
     if keys := file.map_keys(output):
         # ONNX Runtime's maps are in the order of their keys.
-        return functools.partial(
-            _core.zipped, {key: column for key, column in sorted(zip(keys, range(len(keys)), strict=True))}
-        )
+        columns = sorted(zip(keys, range(len(keys)), strict=True))
+        return functools.partial(_core.zipped, dict(columns))
     return None
 
 

@@ -9,6 +9,7 @@
 
 #include "frontend/forest_kernel.h"
 
+#include <bit>
 #include <numeric>
 
 #include "frontend/codes.h"
@@ -29,8 +30,11 @@ constexpr int64_t kLeastStepsInBlock = 8192;
 
 struct Walk {
   PrimExpr tree;
-  /// In its block.
-  PrimExpr row;
+  /// The row is at `lane` in one of the groups of `kWalks` in its block.
+  PrimExpr group;
+  PrimExpr lane;
+
+  PrimExpr row() const { return group * kWalks + lane; }
 };
 
 class ForestKernel {
@@ -38,13 +42,13 @@ class ForestKernel {
   ForestKernel(const Forest& forest, const Term& x)
       : forest_(forest),
         table_(tabulate(forest, x.dtype(), kWalks)),
-        steps_in_row_(std::reduce(table_.steps.begin(), table_.steps.end()) + std::ssize(table_.roots)),
+        steps_in_row_(std::reduce(table_.steps.begin(), table_.steps.end()) + std::ssize(forest.roots) + 1),
         x_(k_.read("x", x)),
-        nodes_(k_.read("nodes", make_constant(table_.nodes))),
+        nodes_(k_.read_table("nodes", make_constant(table_.nodes))),
         roots_(k_.read("roots", constant_vector(kUInt32, table_.roots))),
         steps_(k_.read("steps", constant_vector(kUInt32, table_.steps))),
-        features_(k_.read("features", constant_vector(kInt64, table_.features))),
-        nan_keys_(k_.read("nan_keys", constant_vector(nodes_.dtype(), table_.nan_keys))),
+        features_(k_.read_table("features", constant_vector(kInt64, table_.features))),
+        nan_keys_(k_.read_table("nan_keys", constant_vector(nodes_.dtype(), table_.nan_keys))),
         base_(k_.read("base", constant_vector(kFloat64, forest.base))) {
     using enum ForestTable::Payload;
     if (table_.payload != kWeight) weights_ = k_.read("weights", make_constant(table_.weights));
@@ -75,7 +79,7 @@ class ForestKernel {
   int64_t columns() const { return std::ssize(table_.features); }
   bool is_sum() const { return forest_.aggregate <= Forest::Aggregate::kSum; }
   /// Otherwise most would go unread, and each step makes the one that it needs.
-  bool stores_keys() const { return columns() <= steps_in_row_; }
+  bool stores_keys() const { return columns() <= std::min<int64_t>(steps_in_row_, UINT32_MAX / kWalks); }
 
   void require_features() {
     const int64_t last = std::ranges::max(table_.features);
@@ -90,7 +94,9 @@ class ForestKernel {
   PrimExpr block_height(const PrimExpr& count) const {
     const int64_t row_bytes = (stores_keys() ? columns() * nodes_.dtype().size() : 0) + targets() * kFloat64.size();
     const int64_t most = std::max<int64_t>(kBlockBytes / (row_bytes * kWalks), 1);
-    const int64_t least = std::clamp<int64_t>(kLeastStepsInBlock / (steps_in_row_ * kWalks), 1, most);
+    // Rounded, so that similar forests share a kernel.
+    const auto steps = static_cast<int64_t>(std::bit_ceil<uint64_t>(steps_in_row_ * kWalks));
+    const int64_t least = std::clamp<int64_t>(kLeastStepsInBlock / steps, 1, most);
     return clamped(ceildiv(count, kBlocks * kWalks), least, most) * kWalks;
   }
 
@@ -108,9 +114,15 @@ class ForestKernel {
     return select(is_number, select(bits < half, half + magnitude, half - magnitude), nan_keys_[{column}]);
   }
 
-  PrimExpr key_at(const PrimExpr& row, const PrimExpr& column) {
-    if (stores_keys()) return load(keys_, {row, column});
-    return select(eq(column, ForestTable::kLeafColumn), nan_keys_[{column}], make_key(row, column));
+  PrimExpr key_at(const Walk& walk, const PrimExpr& column) {
+    if (!stores_keys()) {
+      const PrimExpr all_ones_at_leaf = 0 - cast(nodes_.dtype(), eq(column, ForestTable::kLeafColumn));
+      return binary(PrimKind::kBitOr, make_key(walk.row(), column), all_ones_at_leaf);
+    }
+    // LLVM would hoist a sum of 64 bits, as a pointer for each lane, for which there are no registers.
+    const PrimExpr start = walk.lane * columns();
+    return load(keys_, {walk.group,
+                        start.as_int() ? cast(kInt64, cast(kUInt32, column) + cast(kUInt32, start)) : start + column});
   }
 
   void start_block(const PrimExpr& rows) {
@@ -118,10 +130,12 @@ class ForestKernel {
     const double nothing = is_sum() ? 0 : std::numeric_limits<double>::quiet_NaN();
     p_.repeat(sums_->shape, [&](Indices i) { p_.set(sums_, i, prim_const(kFloat64, nothing)); });
     if (!stores_keys()) return;
-    keys_ = p_.array("keys", nodes_.dtype(), {rows, columns()});
+    keys_ = p_.array("keys", nodes_.dtype(), {ceildiv(rows, kWalks), kWalks * columns()});
     p_.repeat(rows, [&](const PrimExpr& row) {
-      p_.set(keys_, {row, ForestTable::kLeafColumn}, nan_keys_[{ForestTable::kLeafColumn}]);
-      p_.repeat(columns() - 1, [&](const PrimExpr& i) { p_.set(keys_, {row, i + 1}, make_key(row, i + 1)); });
+      const PrimExpr group = p_.let("group", floordiv(row, kWalks));
+      const PrimExpr start = p_.let("start", floormod(row, kWalks) * columns());
+      p_.set(keys_, {group, start}, nan_keys_[{ForestTable::kLeafColumn}]);
+      p_.repeat(columns() - 1, [&](const PrimExpr& i) { p_.set(keys_, {group, start + i + 1}, make_key(row, i + 1)); });
     });
   }
 
@@ -129,12 +143,12 @@ class ForestKernel {
     const PrimExpr groups = p_.let("groups", floordiv(rows, kWalks));
     p_.repeat(select(groups > 0, std::ssize(forest_.roots), 0), [&](const PrimExpr& tree) {
       p_.repeat(groups, [&](const PrimExpr& group) {
-        walk(mapped(all_axes(kWalks), [&](int i) { return Walk{tree, group * kWalks + i}; }));
+        walk(mapped(all_axes(kWalks), [&](int i) { return Walk{tree, group, i}; }));
       });
     });
     p_.repeat(std::ssize(table_.roots) / kWalks, [&](const PrimExpr& group) {
       p_.repeat(rows - groups * kWalks, [&](const PrimExpr& rest) {
-        walk(mapped(all_axes(kWalks), [&](int i) { return Walk{group * kWalks + i, groups * kWalks + rest}; }));
+        walk(mapped(all_axes(kWalks), [&](int i) { return Walk{group * kWalks + i, groups, rest}; }));
       });
     });
   }
@@ -145,7 +159,7 @@ class ForestKernel {
     const auto step = [&] {
       for (int i = 0; i < kWalks; ++i) {
         const PrimExpr at = p_.let("at", value_of(positions[i]));
-        const PrimExpr key = key_at(walks[i].row, p_.let("column", field(at, ForestTable::kColumn)));
+        const PrimExpr key = key_at(walks[i], p_.let("column", field(at, ForestTable::kColumn)));
         p_.set(positions[i], field(at, ForestTable::kChildren) + cast(kInt64, key < nodes_[{at}]));
       }
     };
@@ -155,10 +169,11 @@ class ForestKernel {
       steps = maximum(steps, steps_[{walks[i].tree}]);
       columns = binary(PrimKind::kBitOr, columns, field(value_of(positions[i]), ForestTable::kColumn));
     }
+    step();  // Apart, since walks down one tree share its loads.
     // The limit shows that the loop is short, so that it need not ask whether to stop.
-    p_.repeat(minimum(cast(kInt64, steps), std::ranges::max(table_.steps)), [&](const PrimExpr&) { step(); });
+    p_.repeat(minimum(cast(kInt64, steps) - 1, ForestTable::kMostSteps), [&](const PrimExpr&) { step(); });
     if (!table_.steps_suffice) p_.repeat_while(ne(columns, ForestTable::kLeafColumn), step);
-    for (int i = 0; i < kWalks; ++i) add_leaf(walks[i].row, p_.let("payload", nodes_[{value_of(positions[i])}]));
+    for (int i = 0; i < kWalks; ++i) add_leaf(walks[i].row(), p_.let("payload", nodes_[{value_of(positions[i])}]));
   }
 
   void add_leaf(const PrimExpr& row, const PrimExpr& payload) {

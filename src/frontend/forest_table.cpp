@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -56,8 +57,7 @@ struct Split {
 /// Of the paths from a node to its leaves.
 struct Depths {
   /// 0 until it is known.
-  double leaves = 0;
-  double mean = 0;
+  uint64_t leaves = 0;
   int64_t most = 0;
 };
 
@@ -83,7 +83,8 @@ class Tabulator {
     for (const int64_t root : roots) {
       stop_if_asked();
       const Depths depths = measure(root);
-      table_.steps.push_back(std::min(static_cast<int64_t>(std::ceil(depths.mean)), depths.most));
+      // No tree is shallower on average than a balanced one, and most rows may leave a lopsided one early.
+      table_.steps.push_back(std::min<int64_t>(std::bit_width(depths.leaves - 1), depths.most));
       table_.steps_suffice &= table_.steps.back() == depths.most;
     }
     place(roots);
@@ -232,8 +233,7 @@ class Tabulator {
     const Depths& a = depths_[split.children[0]];
     const Depths& b = depths_[split.children[1]];
     // Where nodes are shared, paths can be too many to count.
-    const double leaves = a.leaves + b.leaves;
-    return {std::min(leaves, 1e18), 1 + (a.mean * a.leaves + b.mean * b.leaves) / leaves, 1 + std::max(a.most, b.most)};
+    return {std::min(a.leaves + b.leaves, uint64_t{1} << ForestTable::kMostSteps), 1 + std::max(a.most, b.most)};
   }
 
   /// A node that is shared is written once for each parent, and its children once.

@@ -22,6 +22,7 @@ struct ForestTable {
   static constexpr int64_t kColumn = 2;
   static constexpr int64_t kChildren = 4;
   static constexpr int64_t kLeafColumn = 0;
+  static constexpr int kMostSteps = 32;
 
   enum class Payload : uint8_t {
     /// The bits of the weight of the only target.
@@ -36,7 +37,7 @@ struct ForestTable {
   Tensor nodes;
   /// The position of each tree. The trees that pad this have no weights.
   std::vector<int64_t> roots;
-  /// For each tree, how many steps a walk is likely to need.
+  /// For each tree, how many steps a walk is likely to need, up to `kMostSteps`.
   std::vector<int64_t> steps;
   /// Whether no walk needs more.
   bool steps_suffice = true;

@@ -1,10 +1,7 @@
 // Operators that look each element up in a list.
 
-#include <cmath>
-#include <numeric>
-
+#include "frontend/lookup.h"
 #include "onnx/ml_scores.h"
-#include "ops/common.h"
 
 namespace relaxc::onnx {
 namespace {
@@ -21,34 +18,6 @@ const Tensor& tensor_in(const Expr& constant) { return constant->to<ConstantNode
 List integer_list(const Ints& values) { return {tensor_in(constant_vector(kInt64, values))}; }
 List float_list(const Reals& values) { return {tensor_in(constant_vector(kFloat32, values))}; }
 List string_list(NodeContext& c, const Strings& values) { return {tensor_in(c.codes_of(values)), true}; }
-
-/// The position in `keys` of each element of `x`, or the number of keys if it is none. The last of equal keys counts,
-/// and NaN equals NaN.
-Term positions_in(const Tensor& keys, const Term& x) {
-  GraphBuilder& graph = x.graph();
-  std::map<std::pair<double, int64_t>, int64_t> sorted;
-  int64_t of_nan = keys.size();
-  for (int64_t i = 0; i < keys.size(); ++i) {
-    const Scalar key = keys.get(i);
-    if (keys.dtype.is_float() && std::isnan(key.real)) {
-      of_nan = i;
-    } else {
-      sorted[keys.dtype.is_float() ? std::pair(key.real, int64_t{0}) : std::pair(0.0, key.integer)] = i;
-    }
-  }
-  const Term absent = Term::scalar(graph, keys.size());
-  Term found = absent.broadcast_to(x.shape());
-  if (!sorted.empty()) {
-    const Ints order = mapped(sorted, [](const auto& entry) { return entry.second; });
-    const Tensor rising = Tensor::allocate(keys.dtype, {std::ssize(order)});
-    for (int64_t i = 0; i < rising.size(); ++i) rising.set(i, keys.get(order[i]));
-    const Term boundaries(graph, make_constant(rising));
-    const Term rank = x.call("bucketize", {boundaries});
-    const Term is_key = x.with("equal", boundaries.take(rank, 0, "clip"));
-    found = Term(graph, constant_vector(kInt64, order)).take(rank, 0, "clip").where(is_key, absent);
-  }
-  return of_nan == keys.size() ? found : Term::scalar(graph, of_nan).where(x.op("isnan"), found);
-}
 
 /// The first input, which must be of the kind of `keys`, in their dtype.
 Term input_for(NodeContext& c, const List& keys) {
@@ -68,7 +37,7 @@ std::optional<List> tensor_list(NodeContext& c, std::string_view name) {
 }
 
 /// What stands for a key that is not listed: one element, of the kind of `values`.
-Term default_for(NodeContext& c, const List& values) {
+Scalar default_for(NodeContext& c, const List& values) {
   const List string =
       values.holds_strings ? string_list(c, {c.get<std::string>("default_string", kDefaultString)}) : List();
   const List real = float_list({c.get("default_float", -0.0)});
@@ -79,7 +48,7 @@ Term default_for(NodeContext& c, const List& values) {
       tensor_list(c, "default_tensor").value_or(values.holds_strings ? string : (dtype.is_float() ? real : integer));
   if (given.elements.size() != 1 || given.holds_strings != values.holds_strings)
     throw Error(codes::kInvalidModel, {}, "`default_tensor` must be one element of the type of the values");
-  return Term(c.graph(), make_constant(given.elements)).astype(dtype);
+  return given.elements.get(0).cast(dtype);
 }
 
 Exprs look_up(NodeContext& c, const List& keys, const List& values) {
@@ -88,8 +57,7 @@ Exprs look_up(NodeContext& c, const List& keys, const List& values) {
                 counted(keys.elements.size(), "key"));
   }
   if (values.holds_strings) c.give_strings();
-  const Term table = Term(c.graph(), make_constant(values.elements)).concat(default_for(c, values), 0);
-  return {table.take(positions_in(keys.elements, input_for(c, keys)), 0, "clip")};
+  return {mapped_through(input_for(c, keys), keys.elements, values.elements, default_for(c, values))};
 }
 
 /// In whichever direction suits the input.
@@ -140,7 +108,8 @@ Exprs one_hot_encoder(NodeContext& c) {
   const int64_t count = categories.elements.size();
   const Term given = c.term(0);
   const Term x = given.astype(categories.elements.dtype);
-  Term positions = positions_in(categories.elements, x);
+  const List numbers = integer_list(axes_from(0, static_cast<int>(count)));
+  Term positions = mapped_through(x, categories.elements, numbers.elements, {kInt64, count});
   if (given.dtype().is_float()) positions = Term::scalar(c.graph(), count).where(given.op("isnan"), positions);
   if (!c.flag("zeros", true)) positions = checked_known(positions, x, count);
   return {positions.unsqueeze(x.rank()).with("equal", Term::iota(c.graph(), count)).astype(kFloat32)};

@@ -12,11 +12,6 @@ namespace {
 constexpr std::array kLabelLists = {"cats_strings", "classes_strings", "classlabels_strings",
                                     "keys_strings", "value_strings",   "values_strings"};
 
-const Node* producer_of(const Graph& graph, const std::string& name) {
-  const auto found = std::ranges::find_if(graph.nodes, [&](const Node& node) { return contains(node.outputs, name); });
-  return found == graph.nodes.end() ? nullptr : &*found;
-}
-
 }  // namespace
 
 StringTable::StringTable(const Model& model) {
@@ -61,11 +56,8 @@ Tensor StringTable::codes_of(std::span<const std::string> strings) const {
 }
 
 std::optional<MapKeys> zipped_keys(const Graph& graph, const std::string& output) {
-  const Node* node = producer_of(graph, output);
-  // The count ends a cycle, which only the translation reports.
-  for (size_t i = 0; i < graph.nodes.size() && node && node->op_type == "Identity" && node->inputs.size() == 1; ++i)
-    node = producer_of(graph, node->inputs[0]);
-  if (!node || node->op_type != "ZipMap") return std::nullopt;
+  const auto node = std::ranges::find_if(graph.nodes, [&](const Node& each) { return contains(each.outputs, output); });
+  if (node == graph.nodes.end() || node->op_type != "ZipMap") return std::nullopt;
   for (const Attribute& attribute : node->attributes) {
     if (attribute.name == "classlabels_strings" && !attribute.texts.empty()) return attribute.texts;
     if (attribute.name == "classlabels_int64s" && !attribute.integers.empty()) return attribute.integers;

@@ -45,7 +45,7 @@ inline constexpr const char* kDefaultString = "_Unused";
 
 using MapKeys = std::variant<std::vector<int64_t>, std::vector<std::string>>;
 
-/// The key of each column, if a ZipMap in `graph` gives `output`, perhaps through Identity.
+/// The key of each column, if a ZipMap in `graph` gives `output`. No operator passes maps on.
 std::optional<MapKeys> zipped_keys(const Graph& graph, const std::string& output);
 
 }  // namespace relaxc::onnx

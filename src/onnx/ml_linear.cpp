@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "frontend/contests.h"
 #include "frontend/coupling.h"
 #include "frontend/distances.h"
 #include "onnx/ml_scores.h"
@@ -88,66 +89,26 @@ Exprs svm_regressor(NodeContext& c) {
   return {c.flag("one_class") ? score.like(1).where(score.with("greater", 0.0), -1.0) : score};
 }
 
-/// A contest between each two classes, in row-major order. The first wins if the score is positive.
-class Contests {
- public:
-  Contests(NodeContext& c, size_t classes) : c_(c), classes_(classes) {
-    const size_t count = classes * (classes - 1) / 2;
-    rho_ = list_of_length(c, "rho", count, kReason);
-    for (size_t i = 0; i < classes; ++i) {
-      for (size_t j = i + 1; j < classes; ++j) pairs_.push_back({i, j});
-    }
-  }
+Term for_each_pair(NodeContext& c, std::string_view name, size_t classes) {
+  const Reals values = list_of_length(c, name, classes * (classes - 1) / 2, "one for each pair of classes");
+  return {c.graph(), constant_vector(kFloat32, values)};
+}
 
-  /// A support vector has a coefficient against each class but its own.
-  Term scores(const Ints& vectors_per_class) const {
-    std::vector<size_t> starts = {0};
-    for (const int64_t count : vectors_per_class) starts.push_back(starts.back() + count);
-    const size_t vectors = starts.back();
-    const Reals given =
-        list_of_length(c_, "coefficients", (classes_ - 1) * vectors, "one for each vector and other class");
-    Reals matrix(vectors * pairs_.size());
-    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
-      const auto [i, j] = pairs_[pair];
-      for (const auto& [own, row] : {std::pair(i, j - 1), std::pair(j, i)}) {
-        for (size_t v = starts[own]; v < starts[own + 1]; ++v)
-          matrix[v * pairs_.size() + pair] = given[row * vectors + v];
-      }
-    }
-    return kernel_values(c_, vectors).matmul(float_matrix(c_, matrix, vectors)) + constant_vector(kFloat32, rho_);
-  }
+Contests contests_of(NodeContext& c, const Ints& counts) {
+  const size_t vectors = std::reduce(counts.begin(), counts.end());
+  const size_t others = counts.size() - 1;
+  const Reals coefficients = list_of_length(c, "coefficients", others * vectors, "one for each vector and other class");
+  const Term biases = for_each_pair(c, "rho", counts.size());
+  return one_against_one(kernel_values(c, vectors), counts, float_matrix(c, coefficients, others), biases);
+}
 
-  /// How many each class wins. If no score is positive, that is its number.
-  Term votes(const Term& scores) const {
-    Reals changes(pairs_.size() * classes_);
-    for (size_t pair = 0; pair < pairs_.size(); ++pair) {
-      changes[pair * classes_ + pairs_[pair][0]] = 1;
-      changes[pair * classes_ + pairs_[pair][1]] = -1;
-    }
-    const Term wins = scores.with("greater", 0.0).astype(kFloat32);
-    return wins.matmul(float_matrix(c_, changes, pairs_.size())) +
-           Term::iota(c_.graph(), static_cast<int64_t>(classes_), kFloat32);
-  }
-
-  /// By Platt's scaling of each score.
-  Term probabilities(const Term& scores) const {
-    constexpr double kLeast = 1e-7;
-    const auto parameter = [&](const char* name) {
-      return constant_vector(kFloat32, list_of_length(c_, name, pairs_.size(), kReason));
-    };
-    const Term wins = (scores * parameter("prob_a") + parameter("prob_b")).op("negative").op("sigmoid");
-    return coupled_probabilities(wins.with("maximum", kLeast).with("minimum", 1 - kLeast),
-                                 static_cast<int64_t>(classes_));
-  }
-
- private:
-  static constexpr const char* kReason = "one for each pair of classes";
-
-  NodeContext& c_;
-  size_t classes_;
-  Reals rho_;
-  std::vector<std::array<size_t, 2>> pairs_;
-};
+/// By Platt's scaling of the score of each contest.
+Term class_probabilities(NodeContext& c, const Term& scores, size_t classes) {
+  constexpr double kLeast = 1e-7;
+  const Term scaled = scores * for_each_pair(c, "prob_a", classes);
+  const Term wins = (scaled + for_each_pair(c, "prob_b", classes)).op("negative").op("sigmoid");
+  return coupled_probabilities(wins.with("maximum", kLeast).with("minimum", 1 - kLeast), static_cast<int64_t>(classes));
+}
 
 Exprs svm_classifier(NodeContext& c) {
   const Classes classes(c, "classlabels_ints");
@@ -161,11 +122,10 @@ Exprs svm_classifier(NodeContext& c) {
   }
   require_length("vectors_per_class", counts.size(), classes.count(), "one for each class");
   if (classes.count() < 2) throw Error(codes::kInvalidModel, {}, "support vectors need at least two classes");
-  const Contests contests(c, classes.count());
-  const Term scores = contests.scores(counts);
-  const Term label = classes.best(contests.votes(scores));
+  const auto [scores, votes] = contests_of(c, counts);
+  const Term label = classes.best(votes);
   if (!c.get<Reals>("prob_a", {}).empty() || !c.get<Reals>("prob_b", {}).empty())
-    return {label, transformed(contests.probabilities(scores), transform)};
+    return {label, transformed(class_probabilities(c, scores, classes.count()), transform)};
   if (classes.count() > 2) return {label, transformed(scores, transform)};
   return {label, for_both_classes(scores, transform != PostTransform::kNone, transform)};
 }

@@ -49,6 +49,10 @@ class KernelBuilder {
 
   /// Makes `tensor`, whose shape and dtype are known, the next input.
   Array read(const std::string& name, const Expr& tensor) { return read(name, tensor, tensor->type); }
+  /// As `read`, for a vector whose length the kernel learns when it runs. Kernels that differ in nothing else are one.
+  Array read_table(const std::string& name, const Expr& vector) {
+    return read(name, vector, tensor_type(PrimExprs{prim_var("length")}, vector->type->to<TensorType>().dtype));
+  }
 
   Array compute(const std::string& name, const PrimExprs& shape, FunctionRef<PrimExpr(Indices)> element);
   /// Each element combines `term` over all of `extents`.
