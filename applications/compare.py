@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.signal import stft
 
 HERE = Path(__file__).resolve().parent
 FOLDER = HERE.parent / "build" / "applications"
@@ -36,18 +35,20 @@ def cosine_of(least: float) -> Judge:
     return judge
 
 
-def correlation_of(what: str, least: float) -> Judge:
-    def judge(ours: Results, theirs: Results) -> tuple[str, bool]:
-        a, b = ours["audio"].ravel(), theirs["audio"].ravel()
-        if len(a) != len(b):
-            return f"{len(a)} samples, not {len(b)}", False
-        loudness = a.std() / b.std()
-        if what == "spectrum":
-            a, b = (np.abs(stft(each, nperseg=1024)[2]).ravel() for each in (a, b))
-        found = np.corrcoef(a, b)[0, 1]
-        return f"{what} correlates at {found:.4f}", found >= least and abs(loudness - 1) < 0.05
+def correlation(a: Any, b: Any) -> float:
+    return float(np.corrcoef(a.ravel(), b.ravel())[0, 1]) if a.size == b.size else 0
 
-    return judge
+
+def same_audio(ours: Results, theirs: Results) -> tuple[str, bool]:
+    a, b = ours["audio"], theirs["audio"]
+    error = np.abs(a - b).max() if a.shape == b.shape else np.inf
+    return f"audio within {error:.0e}", error < 1e-3
+
+
+def as_near_to_intended(ours: Results, theirs: Results) -> tuple[str, bool]:
+    """Kokoro magnifies rounding errors so much that no two engines agree, nor ONNX Runtime with itself unoptimised."""
+    own, other = (correlation(each["audio"], np.load(FOLDER / "intended.npy")) for each in (ours, theirs))
+    return f"correlation {own:.2f} with the intended audio; there {other:.2f}", own >= other
 
 
 def same(ours: Results, theirs: Results) -> tuple[str, bool]:
@@ -67,8 +68,8 @@ APPLICATIONS: dict[str, Judge] = {
     "fastembed": cosine_of(0.99999),
     # Rounding to 8 bits magnifies any difference in the last place.
     "fastembed_quantised": cosine_of(0.99),
-    "piper": correlation_of("audio", 0.9999),
-    "kokoro": correlation_of("spectrum", 0.99),
+    "piper": same_audio,
+    "kokoro": as_near_to_intended,
     "silero_vad": same,
     "rapidocr": same,
     "whisper": same,

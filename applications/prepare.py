@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import snapshot_download
-from programs import PIPELINES, SENTENCES, piper
+from programs import PIPELINES, SENTENCES, kokoro, piper
 
 
 def download(folder: str, repository: str, *patterns: str) -> None:
@@ -31,6 +31,29 @@ def whisper() -> None:
 def voices() -> None:
     style = np.random.default_rng(0).normal(0, 0.1, 256).astype("float32")
     np.savez("voices.npz", seeded=np.tile(style, (510, 1, 1)))
+
+
+def intended_audio() -> None:
+    """What ONNX Runtime makes of Kokoro when the phases of its first and last bins are as in PyTorch."""
+    import onnx
+
+    model = onnx.load("kokoro/onnx/model.onnx")
+    nodes = model.graph.node
+    [position] = [i for i, node in enumerate(nodes) if node.op_type == "STFT"]
+    mask = np.ones((11, 2), "float32")
+    mask[[0, -1], 1] = 0
+    model.graph.initializer.append(onnx.numpy_helper.from_array(mask, "mask"))
+    bins = {nodes[position].output[0]}
+    nodes.insert(position + 1, onnx.helper.make_node("Mul", ["rounded", "mask"], [*bins]))
+    nodes[position].output[0] = "rounded"
+    for node in nodes:
+        if node.op_type in ("Transpose", "Gather") and node.input[0] in bins:
+            bins.add(node.output[0])
+        elif node.op_type == "Greater" and node.input[0] in bins:
+            node.op_type = "GreaterOrEqual"
+    onnx.save(model, "intended.onnx")
+    np.save("intended.npy", kokoro("intended.onnx")()["audio"])
+    Path("intended.onnx").unlink()
 
 
 def speech() -> None:
@@ -82,5 +105,5 @@ def once(step: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
-    for step in [models, whisper, voices, speech, page, pipelines]:
+    for step in [models, whisper, voices, intended_audio, speech, page, pipelines]:
         once(step)

@@ -52,10 +52,10 @@ def piper() -> Work:
     return lambda: {"audio": next(iter(voice.synthesize(SPEECH, settings))).audio_float_array}
 
 
-def kokoro() -> Work:
+def kokoro(file: str = "kokoro/onnx/model.onnx") -> Work:
     from kokoro_onnx import Kokoro
 
-    model = Kokoro("kokoro/onnx/model.onnx", "voices.npz")
+    model = Kokoro(file, "voices.npz")
     return lambda: {"audio": model.create(SPEECH, voice="seeded", trim=False)[0]}
 
 

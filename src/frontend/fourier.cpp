@@ -88,7 +88,10 @@ Term fourier_transform(const Term& signals, const PrimExpr& length, const PrimEx
       p.set(side, 1 - value_of(side));
     });
     p.repeat({members, bins, 2}, [&](Indices i) {
-      p.set(out, {group * width + i[0], i[1], i[2]}, load(work, {value_of(side), i[2], i[1] * width + i[0]}));
+      // A bin of a real signal that is its own mirror image is real. Rounding would give it a phase of either sign.
+      const PrimExpr is_zero = logical_and(eq(i[2], x.shape()[2]), logical_or(eq(i[1], 0), eq(i[1] * 2, length)));
+      p.set(out, {group * width + i[0], i[1], i[2]},
+            select(is_zero, 0, load(work, {value_of(side), i[2], i[1] * width + i[0]})));
     });
   };
   p.repeat(ceildiv(count, width), transform_group, LoopKind::kParallel);

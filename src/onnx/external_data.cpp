@@ -65,8 +65,19 @@ class Reader {
   }
 
   Bytes read(const StoredTensor& stored) {
-    const size_t size = Tensor::size_in_bytes(held_dtype(stored.data_type), stored_shape(stored));
     const fs::path path = path_of(stored);
+    try {
+      return read(stored, path);
+    } catch (const Error& error) {
+      if (error.code() != codes::kIo) throw;
+      // It was opened by the name that its links lead to, which the user may never have seen.
+      throw Error(codes::kIo, Span::named(path.string()), "{}", error.diagnostics()[0].message);
+    }
+  }
+
+ private:
+  Bytes read(const StoredTensor& stored, const fs::path& path) {
+    const size_t size = Tensor::size_in_bytes(held_dtype(stored.data_type), stored_shape(stored));
     if (!file_ || path != open_path_) {
       file_.emplace(target_of(stored, path));
       open_path_ = path;
@@ -80,7 +91,6 @@ class Reader {
     return file_->copy(offset, length);
   }
 
- private:
   fs::path beside_model(const fs::path& location) const { return fs::path(model_path_).replace_filename(location); }
 
   fs::path path_of(const StoredTensor& stored) const {

@@ -8,6 +8,7 @@
 #include "arith/build.h"
 #include "frontend/sequence.h"
 #include "onnx/node_order.h"
+#include "onnx/phases.h"
 #include "onnx/translators.h"
 #include "ops/registry.h"
 #include "support/cancellation.h"
@@ -240,12 +241,15 @@ class Importer {
     count_repeats(graph);
     const LocalFunction* function = frames_.back().function;
     const std::string place = function ? strf("{}: function '{}'", path_, function->name) : path_;
+    const PhaseFinder phases(graph);
     for (const Node* next : in_dependency_order(graph)) {
       const Node& node = *next;
       const Span span = Span::named(strf("{}: node {} ({})", place, label(node, graph), node.op_type));
       try {
         builder.set_origin(span, node.outputs.empty() ? "" : node.outputs[0]);
-        if (function) {
+        if (const Expr phase = phase_given_by(node, phases, builder)) {
+          define(node.outputs[0], {phase});
+        } else if (function) {
           translate(resolved(node), builder);
         } else {
           translate(node, builder);
@@ -255,6 +259,20 @@ class Importer {
       }
     }
     --depth_;
+  }
+
+  /// Null unless `node` gives the phase of a Fourier transform.
+  Expr phase_given_by(const Node& node, const PhaseFinder& phases, GraphBuilder& graph) {
+    const auto parts = phases.parts_of(node, [&](const std::string& name) -> std::optional<double> {
+      const Expr given = value(name, graph).expr;
+      const auto* constant = given ? given->as<ConstantNode>() : nullptr;
+      if (!constant || !constant->value.shape.empty()) return std::nullopt;
+      return constant->value.get(0).as_double();
+    });
+    if (!parts) return {};
+    const Exprs operands = {value(parts->imaginary, graph).expr, value(parts->real, graph).expr};
+    return graph.in_each_case(operands,
+                              [&](const Exprs& given) { return Exprs{graph.elementwise("atan2", given)}; })[0];
   }
 
   /// `node`, with the caller's attributes in place of those that refer to them.

@@ -15,6 +15,7 @@ from ..error import Error, _make
 from ._description import Description
 from ._environment import threads_for
 from ._errors import InvalidProtobuf, classified, invalid_argument, unsupported
+from ._notice import logged_if_long
 from ._options import RunOptions, SessionOptions
 from ._profile import Launch, Profile
 from ._values import PACKED, dtype_named, unwrapped
@@ -204,7 +205,8 @@ class CompiledModel:
 
     def _compile(self, shapes: _Shapes) -> _core.Executable:
         def afresh() -> _core.Executable:
-            return compile(self._file.translate(dict(shapes)), quantize=self._quantize, threads=self._threads)
+            with logged_if_long(self._name):
+                return compile(self._file.translate(dict(shapes)), quantize=self._quantize, threads=self._threads)
 
         if not self._uses_cache:
             return afresh()

@@ -52,3 +52,29 @@ def test_one_fourier_transform_serves_every_length(parts, inverse, onesided):
     # As a matrix, the last would take 2^36 elements.
     feeds = [g.feed(length, 2) for length in (1, 2, 12, 97, 400, 1001, 2**18)]
     check(model, feeds, reference, evaluates=False, folds=False)
+
+
+def spelled_atan2(g, y, x):
+    zero, pi = np.float32(0), np.float32(np.pi)
+    angle = g.Atan(g.Div(y, x))
+    return g.Where(g.Less(x, zero), g.Where(g.Greater(y, zero), g.Add(angle, pi), g.Sub(angle, pi)), angle)
+
+
+def test_the_phase_of_a_real_signal_is_numpys_where_it_has_no_imaginary_part():
+    g = Graph(17)
+    bins = g.Transpose(g.STFT(Fed("m", "n", 1), np.int64(5), None, np.int64(20)), perm=[0, 2, 1, 3])
+    real, imaginary = (g.Gather(bins, np.int64(part), axis=3) for part in (0, 1))
+
+    def reference(feed):
+        frames = np.lib.stride_tricks.sliding_window_view(feed["x0"][..., 0].astype("float64"), 20, axis=1)[:, ::5]
+        return [np.angle(np.fft.rfft(frames)).astype("float32").transpose(0, 2, 1)]
+
+    feeds = [g.feed(400, 2), {"x0": np.zeros((1, 40, 1), "float32")}]
+    assert all((reference(feeds[0])[0][:, last] == np.float32(np.pi)).any() for last in (0, 10))
+    check(g.model(spelled_atan2(g, imaginary, real)), feeds, reference)
+
+
+def test_anywhere_else_that_spelling_of_atan2_is_taken_literally():
+    g = Graph(17)
+    y, x = fed([0, 0, 1, -1], "float32"), fed([-1, 0, -1, -1], "float32")
+    g.check([spelled_atan2(g, y, x), g.DFT(Fed(1, 4, 1), axis=1)], [(1, 1)])

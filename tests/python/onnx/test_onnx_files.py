@@ -50,6 +50,14 @@ def test_a_link_may_lead_external_data_within_the_folder(external):
     np.testing.assert_array_equal(relaxc.compile(external)(INPUT).numpy(), INPUT @ WEIGHT)
 
 
+def test_an_error_names_a_link_and_not_its_target(external):
+    (external.parent / "blob").mkdir()
+    external.with_name("weights").unlink()
+    external.with_name("weights").symlink_to("blob")
+    message = refusal(external)
+    assert "weights: error[io]: this is not a regular file" in message and "blob" not in message
+
+
 def test_a_link_may_not_lead_external_data_out_of_the_folder(external, elsewhere):
     for read in [relaxc.compile, relaxc.evaluate, relaxc.InferenceSession, from_onnx]:
         with raises("invalid-model", "a link leads from .*weights' to .*blob'.*allow_links_into"):
@@ -294,8 +302,8 @@ def test_one_message_lists_every_unsupported_operator():
         (lambda g: g.ReduceSum(Fed(2), [0, -1]), "axis 0 is given twice"),
         (lambda g: g.Pad(Fed(2), [1, 1], mode="mirror"), "the attribute `mode` is 'mirror'"),
         (lambda g: g.Conv(Fed(1, 1, 4), Fed(1, 1, 2), strides=[1, 1]), "`strides` must be 1 integers"),
-        (lambda g: g.Dropout(Fed(2), None, fed(True, "bool")), "`training_mode` must be the constant false"),
-        (lambda g: g.Cast(Fed(2), to=TensorProto.STRING), "the element type string is not supported"),
+        (lambda g: g.RandomNormalLike(Fed(2), dtype=TensorProto.INT32), "it gives floats, not int32"),
+        (lambda g: g.Cast(Fed(2), to=TensorProto.STRING), "numbers cannot be cast to strings"),
         (lambda g: g.Identity(Fed(2, dtype="complex64")), "input 'x0': error[unsupported]"),
     ],
 )
