@@ -31,4 +31,6 @@ def _decoder(file: _core.OnnxFile, output: int, element: str) -> Decoder | None:
 
 def _strings(table: Any, codes: Any) -> Any:
     """An array that does not hold codes, though the model says so, is left as it is."""
-    return table[codes, ...] if codes.dtype == "uint32" else codes
+    if codes.dtype != "uint32":
+        return codes
+    return table.take(codes) if codes.ndim else table[codes, ...]

@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 from onnx import helper
-from onnx_models import MICROSOFT, peer
+from onnx_models import MICROSOFT, check, peer
 
 import relaxc
+from relaxc.relax.frontend.onnx import from_onnx
 
 ML = "ai.onnx.ml"
 TRANSFORMS = ["NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"]
@@ -51,6 +52,13 @@ def assert_close(actual, expected):
             np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
         else:
             np.testing.assert_array_equal(got, wanted)
+
+
+def assert_is_plain_ir(model, x):
+    """The evaluator, which checks every index, runs it too, and it prints and parses back."""
+    check(model, [{"x": x}])
+    module = from_onnx(model.SerializeToString())
+    relaxc.ir.assert_structural_equal(relaxc.script.from_source(module.script(show_meta=True)), module)
 
 
 def assert_agrees(model, *samples):

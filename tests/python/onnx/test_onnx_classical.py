@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ml_models import TRANSFORMS, assert_agrees, model_of, node, on_rows, session, typed
+from ml_models import TRANSFORMS, assert_agrees, assert_is_plain_ir, model_of, node, on_rows, session, typed
 from onnx import numpy_helper
 from onnx_models import MICROSOFT
 
@@ -143,6 +143,13 @@ def test_array_feature_extractor(shape):
     assert_agrees(model, {"x": normal(*shape), "i": np.array([[5, 0], [2, 2]])})
     with pytest.raises(relaxc.Error, match="`Y` has the value -1, but must be from 0 to 5"):
         session(model).run(None, {"x": normal(*shape), "i": np.array([[5, 0], [2, -1]])})
+
+
+@pytest.mark.parametrize(
+    "op", [svc([3, 19, 8], True), node("OneHotEncoder", cats_int64s=[1, -1, 7])], ids=lambda op: op.op_type
+)
+def test_the_kernels_are_evaluated_folded_and_printed(op):
+    assert_is_plain_ir(on_rows(op, 4), normal(5, 4))
 
 
 def test_an_unknown_category_can_be_an_error():

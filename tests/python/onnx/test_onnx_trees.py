@@ -4,13 +4,22 @@ import collections
 
 import numpy as np
 import pytest
-from ml_models import TRANSFORMS, assert_agrees, assert_close, model_of, node, on_rows, session, typed
+from ml_models import (
+    TRANSFORMS,
+    assert_agrees,
+    assert_close,
+    assert_is_plain_ir,
+    model_of,
+    node,
+    on_rows,
+    session,
+    typed,
+)
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import check, peer
+from onnx_models import peer
 
 import relaxc
-from relaxc.relax.frontend.onnx import from_onnx
 
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 FEATURES = 5
@@ -156,12 +165,10 @@ def test_a_row_depends_on_neither_threads_nor_its_batch():
     np.testing.assert_array_equal([alone.run(None, {"x": row[None]})[0][0] for row in x[:50]], expected[:50])
 
 
-@pytest.mark.parametrize("targets", [1, 3])
-def test_the_kernel_is_evaluated_folded_and_printed(targets):
-    model = on_rows(regressor(targets, shape={"modes": MODES}), FEATURES)
-    check(model, [{"x": samples(11)}])
-    module = from_onnx(model.SerializeToString())
-    relaxc.ir.assert_structural_equal(relaxc.script.from_source(module.script(show_meta=True)), module)
+@pytest.mark.parametrize(("targets", "features"), [(1, FEATURES), (3, FEATURES), (20, 300)])
+def test_the_kernel_is_evaluated_folded_and_printed(targets, features):
+    op = regressor(targets, some_of(targets, 1), shape={"modes": MODES, "features": features})
+    assert_is_plain_ir(on_rows(op, features), samples(11, features))
 
 
 def chain(length, **changes):
