@@ -46,13 +46,14 @@ format: packages $(VENV)/.requirements-dev
 	$(VENV)/bin/ruff format
 
 bench: EXPORT_OPTIONS := --exporter torchscript
-bench: build zoo-export $(VENV)/.requirements-bench
+bench: build zoo-export $(VENV)/.requirements-bench $(VENV)/.requirements-trees
 	$(PYTHON) bench/models.py $(OPTIONS)
 	$(PYTHON) bench/quantized.py
 	$(PYTHON) bench/one_row.py
 	$(ZOO_PYTHON) -m zoo.language_models
 	$(PYTHON) bench/language_models.py
 	$(PYTHON) bench/language_costs.py
+	$(PYTHON) bench/trees.py
 	$(PYTHON) bench/sweep.py
 	$(PYTHON) bench/scaling.py
 	$(PYTHON) bench/growth.py

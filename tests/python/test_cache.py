@@ -1,7 +1,12 @@
 """The cache in which `InferenceSession` keeps compiled models."""
 
 import os
+import shutil
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,7 +16,7 @@ from support import raises, run_python
 
 import relaxc
 from relaxc import _core
-from relaxc.onnxruntime import _compiled
+from relaxc.onnxruntime import _compiled, _notice
 
 SIZE = 100_000
 
@@ -81,6 +86,34 @@ def test_so_are_the_shapes_the_cpu_and_the_compiler(folder, monkeypatch):
     monkeypatch.setattr(_core, "compiler", lambda: "another")
     assert answer(adding(1)) == 1
     assert len(list(folder.iterdir())) == count + 1
+
+
+def test_a_copy_of_the_package_finds_the_same_entries(folder, tmp_path):
+    onnx.save(adding(1), tmp_path / "model.onnx")
+    assert answer(tmp_path / "model.onnx") == 1
+    entries = set(folder.iterdir())
+    shutil.copytree(Path(relaxc.__file__).parent, tmp_path / "relaxc", copy_function=shutil.copy)
+    code = "import os, relaxc; assert os.getcwd() in relaxc.__file__; relaxc.InferenceSession('model.onnx')"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert set(folder.iterdir()) == entries
+
+
+def test_a_long_compilation_is_logged_once_and_a_cached_one_never(tmp_path, monkeypatch, caplog):
+    onnx.save(adding(1), tmp_path / "model.onnx")
+    compile = _compiled.compile
+
+    def slowly(*args, **options):
+        deadline = time.monotonic() + 60
+        while not caplog.records and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return compile(*args, **options)
+
+    monkeypatch.setattr(_notice, "_LONG_SECONDS", 0)
+    monkeypatch.setattr(_compiled, "compile", slowly)
+    caplog.set_level("INFO", "relaxc")
+    assert answer(tmp_path / "model.onnx") == answer(tmp_path / "model.onnx") == 1
+    [message] = caplog.messages
+    assert f"compiling {tmp_path / 'model.onnx'}" in message
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:5000], lambda b: b[:-1000] + bytes(1000)])

@@ -23,16 +23,11 @@ PLAIN = {
     + ["FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ", "FLOAT8E8M0", "FLOAT4E2M1"]
     + [f"{u}INT{n}" for u in ("", "U") for n in (2, 4, 8, 16, 32, 64)]
 }
-RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 
 def is_plain(case):
     graph = case.model.graph
-    return (
-        all(value.type.tensor_type.elem_type in PLAIN for value in [*graph.input, *graph.output])
-        and not any(node.op_type in RANDOM or node.domain.endswith("training") for node in graph.node)
-        and not case.name.startswith("test_training_")
-    )
+    return all(value.type.tensor_type.elem_type in PLAIN for value in [*graph.input, *graph.output])
 
 
 with warnings.catch_warnings():
@@ -42,7 +37,9 @@ LINES = Path(__file__).with_name("refused_nodes.txt").read_text().splitlines()
 REFUSED = {line for line in LINES if line and not line.startswith("#")}
 # Where the answer is exactly 0, these expect the 1.9e-7 that NumPy's FFT leaves in float32, to within 1e-7.
 NOISY = {"dft_inverse", "dft_inverse_opset19"}
-PASSING = sorted(CASES.keys() - REFUSED - NOISY)
+# These expect the very numbers that NumPy drew, which the specification does not ask for.
+DRAWN = {name for name in CASES if name.startswith(("bernoulli", "training_dropout")) and "zero_ratio" not in name}
+PASSING = sorted(CASES.keys() - REFUSED - NOISY - DRAWN)
 BY_OPERATOR = {}
 for name in PASSING:
     if len(nodes := CASES[name].model.graph.node) == 1 and "expanded" not in name:
@@ -90,6 +87,15 @@ def test_gives_the_exact_answer_where_the_case_expects_noise(name):
     exact = np.stack([exact.real, exact.imag], axis=-1)
     assert not np.allclose(wanted, exact, case.rtol, case.atol)
     np.testing.assert_allclose(onnx_backend.run_model(case.model, arrays(inputs))[0], exact, case.rtol, case.atol)
+
+
+@pytest.mark.parametrize("name", sorted(DRAWN))
+def test_gives_a_possible_answer_where_the_case_expects_one_draw(name):
+    [(inputs, outputs)] = CASES[name].data_sets
+    actual = onnx_backend.run_model(CASES[name].model, arrays(inputs))
+    assert [(x.dtype, x.shape) for x in actual] == [(x.dtype, x.shape) for x in outputs]
+    if_drawn = 1 if name.startswith("bernoulli") else inputs[0] / (1 - inputs[1])
+    assert np.all((actual[0] == 0) | np.isclose(actual[0], if_drawn))
 
 
 def test_at_least_92_percent_pass():
