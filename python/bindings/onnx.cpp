@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bridge.h"
+#include "codegen/digest.h"
 #include "interrupts.h"
 #include "onnx/import.h"
 #include "onnx/tensor_reader.h"
@@ -129,14 +130,11 @@ nb::object translate(const ModelFile& file, const std::map<std::string, std::vec
   return meta_to_python(box(std::move(module)));
 }
 
-/// `results`, with a copy in place of each that shares its memory with an input or an earlier result.
-std::vector<Tensor> unshared(std::vector<Tensor> results, std::vector<Tensor> taken) {
-  for (Tensor& result : results) {
-    const auto is_shared = [&](const Tensor& other) { return result.bytes.shares_owner_with(other.bytes); };
-    if (std::ranges::any_of(taken, is_shared)) result = result.clone();
-    taken.push_back(result);
-  }
-  return results;
+std::string digest(const nb::bytes& text, const std::vector<Tensor>& contents) {
+  std::vector<std::string_view> parts = {{text.c_str(), text.size()}};
+  for (const Tensor& each : contents) parts.push_back(each.bytes.view());
+  const Unlocked unlocked;
+  return digest_of(parts);
 }
 
 }  // namespace
@@ -151,7 +149,7 @@ void bind_onnx(nb::module_& module) {
       .def("map_keys", map_keys)
       .def("contents", contents_of)
       .def("translate", translate);
-  module.def("unshared", unshared);
+  module.def("digest", digest);
   module.def("zipped", zipped);
 }
 

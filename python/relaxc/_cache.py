@@ -20,19 +20,30 @@ _ENTRY = re.compile(r"[0-9a-f]{64}\.rlx")
 # What a writer that was killed leaves.
 _DRAFT = re.compile(r"relaxc-[0-9a-f]{16}\.tmp")
 _DRAFT_SECONDS = 3600
-_BYTES_BETWEEN_STOPS = 16 << 20
+
+
+class Contents:
+    """The bytes that a compilation reads. They are hashed once, however often they are compiled."""
+
+    def __init__(self, parts: Sequence[_core.Tensor] = ()) -> None:
+        self._parts = parts
+        self.size = sum(part.shape[0] for part in parts)
+        self._digest = ""
+
+    def key(self, options: object) -> str:
+        self._digest = self._digest or _core.digest(b"", self._parts)
+        return _core.digest(ascii((_core.compiler(), options, self._digest)).encode(), [])
 
 
 def cached(
-    contents: Sequence[_core.Tensor], options: object, threads: int | None, compile: Callable[[], _core.Executable]
+    contents: Contents, options: object, threads: int | None, compile: Callable[[], _core.Executable]
 ) -> _core.Executable:
     """What `compile` gives, which must depend only on the bytes of `contents` and the `repr` of `options`."""
     limit, context = _limit(), PassContext.current()
-    buffers = [memoryview(tensor.__array__()) for tensor in contents]
-    if sum(map(len, buffers)) >= limit or context.instruments or context.disabled_pass:
+    if contents.size >= limit or context.instruments or context.disabled_pass:
         return compile()
     folder = _folder()
-    path = os.path.join(folder, _key(buffers, options) + ".rlx")
+    path = os.path.join(folder, contents.key(options) + ".rlx")
     with contextlib.suppress(Error):
         # Copied, so that it is as fast as a fresh one, and nothing that happens to the file later can reach it.
         executable = load(path, threads=threads, huge_pages=True, verify_weights=True)
@@ -57,18 +68,6 @@ def _limit() -> int:
     if not text.isdecimal():
         raise _invalid_argument(f"RELAXC_CACHE_MB must be a whole number of megabytes, or 0 for no cache, not {text!r}")
     return int(text) << 20
-
-
-def _key(buffers: Sequence[memoryview], options: object) -> str:
-    import hashlib
-
-    settings = (_core.compiler(), options, [len(buffer) for buffer in buffers])
-    digest = hashlib.sha256(ascii(settings).encode())
-    for buffer in buffers:
-        for start in range(0, len(buffer), _BYTES_BETWEEN_STOPS):
-            _core.stop_if_asked()
-            digest.update(buffer[start : start + _BYTES_BETWEEN_STOPS])
-    return digest.hexdigest()
 
 
 def _evict(folder: str, limit: int) -> None:

@@ -88,6 +88,21 @@ def test_so_are_the_shapes_the_cpu_and_the_compiler(folder, monkeypatch):
     assert len(list(folder.iterdir())) == count + 1
 
 
+def test_every_byte_and_every_boundary_counts():
+    data = np.zeros(9 << 20, "uint8")
+
+    def digest(*parts):
+        return _core.digest(b"", [_core.tensor(part) for part in parts])
+
+    digests = [digest(data), digest(data[:5], data[5:]), digest(data[:6], data[6:]), digest(data, data[:0])]
+    for position in (0, (4 << 20) - 1, 4 << 20, -1):
+        data[position] = 1
+        digests.append(digest(data))
+        data[position] = 0
+    assert len(set(digests)) == len(digests)
+    assert digest(data.copy()) == digests[0]
+
+
 def test_a_copy_of_the_package_finds_the_same_entries(folder, tmp_path):
     onnx.save(adding(1), tmp_path / "model.onnx")
     assert answer(tmp_path / "model.onnx") == 1
@@ -129,9 +144,9 @@ def test_the_least_recently_used_go_first_and_strangers_stay(folder, compilation
     monkeypatch.setenv("RELAXC_CACHE_MB", "1")
     folder.mkdir()
     others = ["mine.rlx", "relaxc-0123456789abcdef.tmp", "relaxc-fedcba9876543210.tmp"]
-    for name, time in zip(others, [(0, 0), None, (0, 0)], strict=True):
+    for name, times in zip(others, [(0, 0), None, (0, 0)], strict=True):
         (folder / name).touch()
-        os.utime(folder / name, time)
+        os.utime(folder / name, times)
     for number, count in [(1, 1), (2, 2), (1, 2), (3, 3), (1, 3), (2, 4)]:
         assert (answer(adding(number)), len(compilations)) == (number, count)
         for entry in folder.glob("[0-9a-f]*.rlx"):  # The file system's clock may be coarse.

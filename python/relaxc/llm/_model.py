@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import _core, relax
-from .._cache import cached
+from .._cache import Contents, cached
 from .._compile import _encode_path, _thread_count, compile
 from .._compile import load as load_artifact
 from ..error import Error, _invalid_argument
@@ -203,7 +203,7 @@ def load(
             module["tokenizer"] = relax.Function([], text).with_attr("global_symbol", "tokenizer")
         return compile(module, quantize=quantize, threads=threads)
 
-    return Model(cached([], (_versions(path), quantize, cache, files), threads, compile_model))
+    return Model(cached(Contents(), (_versions(path), quantize, cache, files), threads, compile_model))
 
 
 def _versions(path: Path) -> list[tuple[object, ...]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import _core
-from .._cache import cached
+from .._cache import Contents, cached
 from .._compile import _encode_folders, _encode_path, compile
 from .._decoders import decoders
 from .._small_types import element_of, is_small, to_codes
@@ -58,7 +58,8 @@ class CompiledModel:
         self.profiling_start_time_ns = self._profile.start_time_ns if self._profile else 0
         self._name = source if isinstance(source, str) else "<bytes>"
         self._file = file = _read(source, options)
-        self._added_contents, self._overrides = _override(file, options)
+        added, self._overrides = _override(file, options)
+        self._contents = Contents(file.contents() + added)
         self._threads, self._quantize, self._uses_cache = threads_for(options), options.quantize, options.enable_cache
         metadata = file.metadata() | {"graph_description": _core.graph_description(file).decode(errors="replace")}
         self.description = told = Description(file.inputs(False), file.inputs(True), file.outputs(), metadata)
@@ -210,5 +211,4 @@ class CompiledModel:
 
         if not self._uses_cache:
             return afresh()
-        contents = self._file.contents() + self._added_contents
-        return cached(contents, (shapes, self._quantize, self._overrides), self._threads, afresh)
+        return cached(self._contents, (shapes, self._quantize, self._overrides), self._threads, afresh)

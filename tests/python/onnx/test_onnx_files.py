@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from onnx_models import Fed, Graph, check, fed
+from onnx_models import Fed, Graph, check
 from support import LFS_POINTER, raises, run_python
 
 import relaxc

@@ -49,7 +49,9 @@ def test_uniform_and_normal_follow_their_distributions(name, number):
         assert distance(each, lambda x: (x + 1) / 4) < KOLMOGOROV
     for each in c, d:
         assert distance(each, np.vectorize(lambda x: (1 + math.erf((x - 1) / 2 / math.sqrt(2))) / 2)) < KOLMOGOROV
-    assert {(x.shape, x.dtype) for x in (a, b, c, d)} == {((COUNT // 5, 5), onnx.helper.tensor_dtype_to_np_dtype(number))}
+    assert {(x.shape, x.dtype) for x in (a, b, c, d)} == {
+        ((COUNT // 5, 5), onnx.helper.tensor_dtype_to_np_dtype(number))
+    }
     series = [np.roll(x.ravel(), lag).astype("float64") for x in (a, b, c, d) for lag in (0, 1, 8)]
     assert np.abs(np.corrcoef(series) - np.eye(len(series))).max() < 4.5 / math.sqrt(COUNT)
 
