@@ -122,8 +122,12 @@ build-asan: $(VENV)/.requirements-dev
 	@test -f build/asan/build.ninja || cmake --preset asan
 	cmake --build build/asan --parallel $(shell nproc)
 
-wheel: packages $(VENV)/.requirements-dev
-	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
+# auditwheel gives it the oldest manylinux tag that its symbols allow. PYTHONS names other interpreters to test it on.
+wheel: packages $(VENV)/.requirements-dev $(VENV)/.requirements-wheel
+	rm -rf dist
+	PYTHONPATH= $(PYTHON) -m build --no-isolation --sdist --wheel --config-setting build-dir=build/wheel
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
 	$(PYTHON) -m pytest -q --noconftest tests/python/test_wheel.py
 
 install-runtime:

@@ -4,13 +4,21 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+if(SKBUILD_SABI_VERSION)
+  # A wheel uses the stable ABI, and leaves what differs between Pythons to the package nanobind-backend. The domain
+  # keeps our exception translator and settings from the other extensions that it serves.
+  set(stable_abi BACKEND_MODULE nanobind_backend NB_DOMAIN relaxc)
+endif()
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${sources} ${stable_abi})
 relaxc_configure(_core)
 target_link_libraries(_core PRIVATE relaxc_cli)
 # With an RPATH and not a RUNPATH, a conda interpreter still supplies its own libstdc++, which its PyTorch needs.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
 # It is part of the key of the cache.
 target_link_options(_core PRIVATE LINKER:--build-id=sha1)
+# See bindings/older_systems.cpp.
+target_link_options(_core PRIVATE LINKER:--wrap=arc4random,--wrap=hypot
+                    LINKER:--wrap=_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION relaxc)
