@@ -39,6 +39,21 @@ import numpy, sys, relaxc.onnxruntime as ort
 [y] = ort.InferenceSession(sys.argv[1]).run(None, {"x": numpy.float32([-1, 2])})
 assert y.tolist() == [0, 2]
 """
+FOLDED_HYPOT = """
+import relaxc
+module = relaxc.script.from_source('''
+@I.ir_module
+class Module:
+    @T.prim_func
+    def f(a: T.Buffer((), "float64"), b: T.Buffer((), "float64")):
+        b[()] = T.hypot(a[()], T.float64(4e200))
+
+    @R.function
+    def main():
+        return R.call_tir(Module.f, (R.const(3e200, "float64"),), out_sinfo=R.Tensor((), "float64"))
+''')
+print(relaxc.relax.transform.FoldConstant()(module)["main"].body.body.data.numpy())
+"""
 # Words that each one's licence asks to be passed on.
 NOTICES = {
     "CLI11": "University of Cincinnati",
@@ -182,6 +197,11 @@ def test_the_runner_patches_child_processes(run):
     child = "import onnxruntime; print(onnxruntime.InferenceSession.__module__)"
     parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     assert run(sys.executable, "-m", "relaxc.onnxruntime", "-c", parent).startswith("relaxc.")
+
+
+def test_folding_reaches_the_systems_hypot(run):
+    """By way of python/bindings/older_systems.cpp. The squares would overflow."""
+    assert float(run(sys.executable, "-c", FOLDED_HYPOT)) == pytest.approx(5e200, rel=1e-15)
 
 
 def test_the_command(run):
