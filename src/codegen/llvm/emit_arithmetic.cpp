@@ -42,8 +42,6 @@ Value* ExprEmitter::emit_operation(const PrimExpr& expr) {
     Value* const first = emit(dot->operands[0]);
     return add_dots(dot->kind, sum, first, emit(dot->operands[1]));
   }
-  if ((expr->kind == kFloorDiv || expr->kind == kFloorMod) && facts.bounds(expr->operands[1]).min > 0)
-    return divide_by_positive(expr);
   Value* const a = emit(expr->operands[0]);
   if (is_dot(expr->kind)) return add_dots(expr->kind, nullptr, a, emit(expr->operands[1]));
   if (expr->kind == kAddHalves) return add_halves(a, emit(expr->operands[1]));
@@ -208,17 +206,6 @@ Value* ExprEmitter::divide(PrimKind kind, DType dtype, Value* a, Value* b) {
     rest = ir.CreateSelect(adjusts, ir.CreateAdd(rest, b), rest);
   }
   return wants_quotient ? quotient : rest;
-}
-
-Value* ExprEmitter::divide_by_positive(const PrimExpr& division) {
-  Value* const a = emit(division->operands[0]);
-  Value* const b = emit(division->operands[1]);
-  const auto* const step = llvm::dyn_cast<llvm::ConstantInt>(b);
-  if (step && step->getValue().isPowerOf2()) return divide(division->kind, kInt64, a, b);
-  // The floor of a negative number's quotient is the complement of its complement's.
-  Value* const sign = facts.bounds(division->operands[0]).min >= 0 ? ir.getInt64(0) : ir.CreateAShr(a, 63);
-  Value* const quotient = ir.CreateXor(ir.CreateUDiv(ir.CreateXor(a, sign), b), sign);
-  return division->kind == kFloorDiv ? quotient : ir.CreateSub(a, ir.CreateMul(quotient, b));
 }
 
 Value* ExprEmitter::reduce_lanes(PrimKind combiner, DType dtype, Value* vector) {

@@ -72,11 +72,6 @@ Value* ExprEmitter::active(Value* mask, int lanes) {
   return mask ? ir.CreateAnd(mask, outer) : outer;
 }
 
-void ExprEmitter::define(const PrimVar& var, const PrimExpr& value) {
-  values[var] = emit(value);
-  facts.define(var, value);
-}
-
 Value* ExprEmitter::emit(const PrimExpr& expr) {
   const PrimExprs& operands = expr->operands;
   const int lanes = expr->dtype.lanes;
@@ -88,7 +83,7 @@ Value* ExprEmitter::emit(const PrimExpr& expr) {
       throw Error(codes::kUnsupported, expr->span, "`{}` has no value in compiled code", expr);
     case PrimKind::kLoad: return emit_load(expr);
     case PrimKind::kCall: return emit_call(expr);
-    case PrimKind::kLet: define(operands[0], operands[1]); return emit(operands[2]);
+    case PrimKind::kLet: values[operands[0]] = emit(operands[1]); return emit(operands[2]);
     case PrimKind::kBroadcast: return splat(emit(operands[0]), lanes);
     case PrimKind::kRamp: {
       Value* const steps =

@@ -109,7 +109,7 @@ class BodyEmitter {
     stop_if_asked();
     switch (stmt->kind) {
       case StmtKind::kStore: return exprs_.emit_store(stmt->to<StoreStmt>());
-      case StmtKind::kLet: return exprs_.define(stmt->to<LetStmt>().var, stmt->to<LetStmt>().value);
+      case StmtKind::kLet: exprs_.values[stmt->to<LetStmt>().var] = exprs_.emit(stmt->to<LetStmt>().value); return;
       case StmtKind::kBuffer:
         return stmt->to<BufferStmt>().allocates ? emit_allocation(stmt->to<BufferStmt>().buffer) : void();
       case StmtKind::kEvaluate: exprs_.emit(stmt->to<EvaluateStmt>().value); return;
@@ -229,14 +229,12 @@ class BodyEmitter {
     bool jumps = false;
     walk(nest.body, [&](const Stmt& stmt) { jumps |= stmt->is<JumpStmt>(); });
 
-    exprs_.facts.define_counter(nest.var, nest.min, loops_.size());
     if (nest.loop_kind == LoopKind::kParallel && !is_task_ && !jumps) return emit_parallel(nest, first, stride, count);
     const auto* known = llvm::dyn_cast<llvm::ConstantInt>(count);
     const int64_t copies = known ? known->getSExtValue() : INT64_MAX;
     if (nest.loop_kind != LoopKind::kUnrolled || jumps || copies > kMaxUnrolling / unrolling_) {
       return emit_iterations(nest, first, stride, ir().getInt64(0), count);
     }
-    if (llvm::isa<llvm::Constant>(first)) exprs_.facts.define_unrolled(nest.var);
     const int64_t outer = std::exchange(unrolling_, unrolling_ * std::max<int64_t>(copies, 1));
     for (int64_t i = 0; i < copies; ++i) {
       set_variable(nest, first, stride, ir().getInt64(i));
@@ -360,7 +358,6 @@ class BodyEmitter {
     BodyEmitter task(scope_, "task", {pointer, index, index}, passed, captured);
     for (const PrimVar& var : inputs) task.exprs_.values.try_emplace(var, exprs_.values.at(var));
     task.is_task_ = true;
-    task.exprs_.facts = exprs_.facts;
     task.emit_iterations(nest, task.exprs_.values.at(inputs[0]), task.exprs_.values.at(inputs[1]),
                          task.function_->getArg(1), task.function_->getArg(2));
 

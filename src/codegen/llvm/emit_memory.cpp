@@ -61,8 +61,7 @@ ExprEmitter::Access ExprEmitter::locate(const Buffer& buffer, const PrimExprs& i
   }
   const int lanes = stride ? indices.back()->dtype.lanes : offset->dtype.lanes;
   llvm::Type* const element = memory_type(buffer->dtype);
-  Value* address = emit(buffer->data);
-  for (const PrimExpr& part : facts.parts_of(offset)) address = ir.CreateGEP(element, address, emit(part));
+  Value* const address = ir.CreateGEP(element, emit(buffer->data), emit(offset));
   Access access{.stride = stride, .mask = active(mask ? emit(mask) : nullptr, lanes)};
   if (offset->dtype.is_vector()) {
     access.addresses = address;

@@ -8,7 +8,6 @@
 #include <string>
 #include <unordered_map>
 
-#include "codegen/llvm/index_facts.h"
 #include "ir/stmt.h"
 #include "target/target.h"
 
@@ -23,7 +22,6 @@ class ExprEmitter {
   ExprEmitter(llvm::Function* function, llvm::Value* context, const Target& target);
 
   llvm::Value* emit(const PrimExpr& expr);
-  void define(const PrimVar& var, const PrimExpr& value);
   void emit_store(const StoreStmt& store);
   /// Fails the kernel unless every lane of `condition` holds.
   void require(llvm::Value* condition, Code code, const std::string& message, const PrimExprs& details = {});
@@ -41,7 +39,6 @@ class ExprEmitter {
 
   llvm::IRBuilder<> ir;
   std::unordered_map<PrimVar, llvm::Value*> values;
-  IndexFacts facts;
 
  private:
   /// Where the elements of an access lie: at `base`, or `stride` apart from it, or each at its own address.
@@ -89,8 +86,6 @@ class ExprEmitter {
   llvm::Value* on_floats(PrimKind kind, DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* on_integers(PrimKind kind, DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* divide(PrimKind kind, DType dtype, llvm::Value* a, llvm::Value* b);
-  /// For a division whose divisor is known to be positive.
-  llvm::Value* divide_by_positive(const PrimExpr& division);
   llvm::Value* call_libm(std::string name, llvm::Value* a, llvm::Value* b);
   llvm::Value* reduce_lanes(PrimKind combiner, DType dtype, llvm::Value* vector);
   llvm::Value* convert(llvm::Value* value, DType from, DType to);
