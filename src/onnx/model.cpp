@@ -233,6 +233,10 @@ LocalFunction read_function(pbf_reader message, const Bytes& content) {
 }
 
 Error not_a_model(const Bytes& content) {
+  if (content.size() >= 8 && content.view().substr(4, 4) == "ORTM") {
+    return Error(codes::kInvalidModel, {}, "this is not an ONNX model, but in ONNX Runtime's own `.ort` format")
+        .help("give the `.onnx` file from which it was made");
+  }
   return with_lfs_hint(
       Error(codes::kInvalidModel, {}, "this is not an ONNX model{}", content.size() == 0 ? ": it is empty" : ""),
       content.view());

@@ -161,6 +161,9 @@ Exprs expand(NodeContext& c) {
 Expr slice_axis(NodeContext& c, const Expr& x, int axis, PrimExpr begin, PrimExpr end, const PrimExpr& step) {
   Analyzer& analyzer = c.graph().analyzer();
   const PrimExpr& extent = shape_of(x)[axis];
+  // To ONNX Runtime the largest integers mean "to the end" in either direction, where ONNX would take nothing.
+  if (step.as_int().value_or(0) < 0 && (end.is_int(INT32_MAX) || end.as_int() >= kBeyondAnyExtent))
+    end = -kBeyondAnyExtent;
   if (step.is_int(1) && begin.is_int(0) && analyzer.can_prove(slice_bound(extent, end, step) >= extent)) return x;
   const bool is_clamped = step.as_int() > 0 && !(begin.as_int() && end.as_int());
   if (is_clamped) {

@@ -161,6 +161,26 @@ struct Pool : Window {
         kernel(kernel),
         rounds_up(c.flag("ceil_mode") && !is_same()) {}
 
+  /// ONNX Runtime rounds the number of strides towards zero. So an axis that is shorter than the window by less than a
+  /// stride has one partial window, and PaddleOCR's models rely on that. To allow for it in a symbolic extent would
+  /// burden every later shape, so there it is an error, on which a session compiles for the extent.
+  std::optional<Term> settle_padding(const Term& x, const Term& fill) {
+    if (is_same() || rounds_up) return Window::settle_padding(x, fill);
+    Ints widths(size_t{2} * x.rank(), 0);
+    for (int axis = 0; axis < rank; ++axis) {
+      const PrimExpr extent = x.extent(kLeading + axis);
+      const PrimExpr lack = span(axis) - extent - pads[axis] - pads[rank + axis];
+      const PrimExpr overhang = x.graph().analyzer().simplify(
+          select(logical_and(logical_and(lack > 0, lack < strides[axis]), extent > 0), lack, 0));
+      if (const std::optional<int64_t> known = overhang.as_int()) {
+        widths[2 * (kLeading + axis) + 1] = *known;
+      } else {
+        x.graph().require_equal(overhang, 0);
+      }
+    }
+    return std::ranges::max(widths) > 0 ? std::optional(padded_by(x, widths, fill)) : std::nullopt;
+  }
+
   /// `kind` is "max" or "avg".
   Term run(std::string_view kind, const Term& x, bool counts_padding = false) const {
     Attrs all = attrs();

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import _core
@@ -25,6 +25,23 @@ _LABEL = "<model>"
 
 # Shapes to compile for in place of those that inputs declare, by name. A string is a symbol.
 _Shapes = tuple[tuple[str, tuple[int | str, ...]], ...]
+
+
+def _none(shape: Sequence[int]) -> Container[int]:
+    return ()
+
+
+def _all_but_batch_and_longest(shape: Sequence[int]) -> Container[int]:
+    return [axis for axis in range(1, len(shape)) if shape[axis] < max(shape)]
+
+
+def _all(shape: Sequence[int]) -> Container[int]:
+    return range(len(shape))
+
+
+def _is_partial_window(error: Error) -> bool:
+    """Whether a pool may have met an axis that is shorter than its window, which only a constant extent may be."""
+    return error.code == "shape-mismatch" and "Pool): error[" in str(error)
 
 
 def _read(source: str | bytes, options: SessionOptions) -> _core.OnnxFile:
@@ -103,7 +120,8 @@ class CompiledModel:
         return profile.end() if profile else ""
 
     def _raised(self, error: Error) -> Error:
-        return classified(error, message=str(error).replace(_LABEL, self._name))
+        message = str(error).replace(_LABEL, self._name)
+        return classified(error, message=f"{self._name}: {message}" if message.startswith("error[") else message)
 
     def _run_any(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
         names = None if names is None else list(names)
@@ -111,8 +129,17 @@ class CompiledModel:
             if not isinstance(name, str) or name not in self._outputs:
                 raise invalid_argument(f"the model has no output `{name}`; it has: {', '.join(self._outputs)}")
         tensors = self._tensors(feed)
-        runner = self._runner(self._shapes(tensors)) or self._runner(self._shapes(tensors, is_exact=True))
-        assert runner
+        is_general = self._runner(usual := self._shapes(tensors, _none)) is not None
+        for fixed in (_none, _all_but_batch_and_longest, _all) if is_general else (_all,):
+            try:
+                if runner := self._runner(usual if fixed is _none else self._shapes(tensors, fixed)):
+                    return self._run_on(runner, names, tensors)
+            except Error as error:
+                if fixed is _all or not _is_partial_window(error):
+                    raise
+        raise AssertionError("a model whose shapes are all known has a runner")
+
+    def _run_on(self, runner: _core.Runner, names: list[str] | None, tensors: dict[str, _core.Tensor]) -> list[Any]:
         launches: list[Launch] = []
         profile, start = self._profile, time.monotonic()
         outputs = runner.run(names, tensors, None, launches if profile else None)
@@ -125,7 +152,8 @@ class CompiledModel:
         if not hasattr(feed, "items"):
             raise invalid_argument(f"a feed maps names to arrays, and cannot be a {type(feed).__name__}")
         self.description.require_inputs(feed)
-        return {name: self._tensor(name, value) for name, value in feed.items()}
+        given = {name: value for name, value in feed.items() if value is not None or name in self._required}
+        return {name: self._tensor(name, value) for name, value in given.items()}
 
     def _tensor(self, name: str, value: Any) -> _core.Tensor:
         if name not in self._inputs:
@@ -147,24 +175,27 @@ class CompiledModel:
             message = str(error).replace("]: ", f"]: the input `{name}`: ", 1).replace("`the array`", "it")
             raise _make(message, error.code) from None
 
-    def _shapes(self, feed: dict[str, _core.Tensor], *, is_exact: bool = False) -> _Shapes:
-        """The shapes of the inputs whose declarations do not cover `feed`. With `is_exact`, none has a symbol."""
+    def _shapes(self, feed: dict[str, _core.Tensor], fixed: Callable[[Sequence[int]], Container[int]]) -> _Shapes:
+        """The shapes of the inputs whose declarations do not cover `feed`. The axes that are `fixed` have no symbol."""
         shapes = []
         extents: dict[str, list[int]] = {}
         for name, (_, declared) in self._inputs.items():
             if name not in feed:
                 continue
             given = feed[name].shape
+            if given and not declared:  # ONNX Runtime takes any shape for a scalar, and programs give it (1,).
+                declared = None
+            axes = fixed(given)
             if declared is not None and len(declared) != len(given):
                 fault = f"`{name}` must have rank {len(declared)}, but has shape {given}"
                 raise invalid_argument(fault, "rank-mismatch")
             shape: list[int | str] = []
-            is_covered = declared is not None and name in self._required and not is_exact
+            is_covered = declared is not None and name in self._required and not axes
             for label, extent in zip(declared or [None] * len(given), given, strict=True):
                 if isinstance(label, int) and label != extent:
                     fault = f"`{name}` must have extent {label} in axis {len(shape)}, but has shape {given}"
                     raise invalid_argument(fault, "shape-mismatch")
-                if isinstance(label, int) or is_exact:
+                if isinstance(label, int) or len(shape) in axes:
                     shape.append(extent)
                 elif label is None or label == "?":
                     shape.append("")

@@ -17,7 +17,11 @@ from ._values import OrtValue, as_ortvalue
 T = TypeVar("T")
 
 
-class GraphOptimizationLevel(enum.IntEnum):
+class _Choice(enum.IntEnum):
+    __str__ = enum.Enum.__str__
+
+
+class GraphOptimizationLevel(_Choice):
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
     ORT_ENABLE_EXTENDED = 2
@@ -25,12 +29,12 @@ class GraphOptimizationLevel(enum.IntEnum):
     ORT_ENABLE_ALL = 99
 
 
-class ExecutionMode(enum.IntEnum):
+class ExecutionMode(_Choice):
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
 
 
-class ExecutionOrder(enum.IntEnum):
+class ExecutionOrder(_Choice):
     DEFAULT = 0
     PRIORITY_BASED = 1
     MEMORY_EFFICIENT = 2
