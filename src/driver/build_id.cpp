@@ -21,7 +21,8 @@ std::string build_id() {
       const auto* const note = reinterpret_cast<const ElfW(Nhdr)*>(base + segment.p_vaddr + at);
       const size_t content = at + padded(sizeof *note + note->n_namesz);
       const std::span bytes(base + segment.p_vaddr + content, note->n_descsz);
-      if (note->n_type == NT_GNU_BUILD_ID) return join(mapped(bytes, [](int byte) { return strf("{:02x}", byte); }), "");
+      if (note->n_type == NT_GNU_BUILD_ID)
+        return join(mapped(bytes, [](int byte) { return strf("{:02x}", byte); }), "");
       at = content + padded(note->n_descsz);
     }
   }

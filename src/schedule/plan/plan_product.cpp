@@ -353,8 +353,7 @@ Steps plan_product(PlanBuilder& builder, const Product& given, Threads threads) 
   const Axes& rows = given.roles.rows;
   const PrimExpr count = builder.analyzer.simplify(product(extents_of(rows)));
   const int factors = degree_of(count);
-  if (given.source == Product::Source::kPlain || (threads == Threads::kOne && !builder.is_repeated) ||
-      factors == 0 ||
+  if (given.source == Product::Source::kPlain || (threads == Threads::kOne && !builder.is_repeated) || factors == 0 ||
       !builder.choose.whether(factors <= 2 && rows.size() == 1 && panels_at_once(builder, given, 1) > 1))
     return plan(given);
   return builder.either(eq(count, 1), [&] { return plan(with_one_row(builder, given)); }, [&] { return plan(given); });
