@@ -10,13 +10,14 @@ PROGRAMS ?= 2000
 GRAPHS ?= 3000
 FIRST_SEED ?= 0
 MINUTES ?= 15
+SAMPLE ?= 1
 PREFIX ?= /usr/local
 # A Python that has requirements-zoo.txt. PyTorch stays out of $(VENV).
 ZOO_VENV := build/zoo-venv
 ZOO_PYTHON ?= $(ZOO_VENV)/bin/python
 APPLICATIONS_VENV := build/applications-venv
 
-.PHONY: demo test aarch64 every-float build lint format bench applications fuzz fuzz-graphs fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-export packages clean
+.PHONY: demo test test-torch aarch64 every-float build lint format bench applications fuzz fuzz-graphs fuzz-inputs sanitize build-asan wheel install-runtime zoo zoo-python zoo-export packages clean
 
 demo: build
 ifdef MODEL
@@ -29,6 +30,11 @@ test: build
 	$(BUILD)/tests/relaxc_tests --gtest_brief=1
 	$(BUILD)/tests/relaxc_runtime_tests --gtest_brief=1
 	$(PYTHON) -m pytest -q -n auto --dist loadgroup
+
+# SAMPLE=10 takes every tenth of PyTorch's operators and architectures.
+test-torch: build zoo-python
+	$(ZOO_PYTHON) -m pytest -q -n auto tests/torch --sample $(SAMPLE)
+	$(ZOO_PYTHON) -m pytest -q tests/python/api/test_py_module.py
 
 build: packages $(VENV)/.requirements-dev
 	@test -f $(BUILD)/build.ninja || cmake --preset dev
@@ -48,6 +54,7 @@ format: packages $(VENV)/.requirements-dev
 bench: EXPORT_OPTIONS := --exporter torchscript
 bench: build zoo-export $(VENV)/.requirements-bench $(VENV)/.requirements-trees
 	$(PYTHON) bench/models.py $(OPTIONS)
+	$(ZOO_PYTHON) bench/pytorch.py
 	$(PYTHON) bench/quantized.py
 	$(PYTHON) bench/one_row.py
 	$(ZOO_PYTHON) -m zoo.language_models
@@ -89,7 +96,9 @@ zoo: build zoo-export
 	$(PYTHON) -m pytest -q zoo
 	ZOO_PYTHON=$(ZOO_PYTHON) $(PYTHON) -m pytest -q tests/python/llm/test_llm_transformers.py
 
-zoo-export: $(if $(filter $(ZOO_VENV)/%,$(ZOO_PYTHON)),$(ZOO_VENV)/.requirements)
+zoo-python: $(if $(filter $(ZOO_VENV)/%,$(ZOO_PYTHON)),$(ZOO_VENV)/.requirements)
+
+zoo-export: zoo-python
 	$(ZOO_PYTHON) -m zoo.export $(MODELS) $(EXPORT_OPTIONS)
 
 build/%-venv/.requirements: requirements-%.txt | packages

@@ -34,4 +34,10 @@ elseif(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 else()
   # Beside the Python sources, so that the checkout can be imported as it stands.
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/relaxc)
+  # And so that PyTorch finds its back end there, by the entry point that an installed package would have.
+  file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml back_end REGEX "relaxc\\._torch")
+  string(REPLACE "\"" "" back_end "${back_end}")
+  set(metadata ${CMAKE_CURRENT_SOURCE_DIR}/relaxc_checkout-0.dist-info)
+  file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: relaxc-checkout\nVersion: 0\n")
+  file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\n${back_end}\n")
 endif()

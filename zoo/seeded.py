@@ -11,7 +11,7 @@ from torch import Tensor, nn
 def calibrated(network: nn.Module, *shape: int) -> nn.Module:
     """Without statistics that fit the weights, the activations vanish and any answer would match."""
     for module in network.modules():
-        if isinstance(module, nn.BatchNorm2d):
+        if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
             module.momentum = None
             nn.init.normal_(module.bias, std=0.5)
     with torch.no_grad():
@@ -88,13 +88,14 @@ class Suppression(torch.autograd.Function):
 
     @classmethod
     def forward(cls, _: Any, boxes: Tensor, scores: Tensor) -> Tensor:
-        corners = torchvision.ops.box_convert(boxes, "cxcywh", "xyxy")
-        rows = []
-        for image, kind in torch.cartesian_prod(*map(torch.arange, scores.shape[:2])).tolist():
-            [likely] = torch.where(scores[image, kind] > cls.LEAST_SCORE)
-            kept = torchvision.ops.nms(corners[image, likely], scores[image, kind, likely], cls.OVERLAP)
-            rows += [(image, kind, box) for box in likely[kept[: cls.MOST]].tolist()]
-        return torch.tensor(rows, dtype=torch.int64).reshape(-1, 3)
+        image, kind, box = torch.where(scores > cls.LEAST_SCORE)
+        group = image * scores.shape[1] + kind
+        # Boxes of different groups are moved too far apart to overlap.
+        corners = torchvision.ops.box_convert(boxes[image, box], "cxcywh", "xyxy").double() + 1e4 * group[:, None]
+        kept = torchvision.ops.nms(corners, scores[image, kind, box].double(), cls.OVERLAP)
+        group, order = group[kept].sort(stable=True)
+        rank = torch.arange(group.shape[0]) - torch.searchsorted(group, group)
+        return torch.stack([image, kind, box], 1)[kept[order][rank < cls.MOST]]
 
     @classmethod
     def symbolic(cls, graph: Any, boxes: Any, scores: Any) -> Any:

@@ -22,6 +22,8 @@ void bind_values(nb::module_& module);
 void bind_ir(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_onnx(nb::module_& module);
+void bind_frontend(nb::module_& module);
+void bind_guest(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_session_file(nb::module_& module);

@@ -1,4 +1,4 @@
-// The command line, with ONNX Runtime for it to compare with, and Hugging Face to download from.
+// The command line, with ONNX Runtime for it to compare with, Hugging Face to download from, and PyTorch.
 
 #include "cli/cli.h"
 
@@ -7,7 +7,7 @@
 
 #include <iostream>
 
-#include "bindings.h"
+#include "bridge.h"
 #include "cli/host.h"
 #include "support/codes.h"
 #include "support/containers.h"
@@ -20,6 +20,11 @@ nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text
 
 std::string message_of(const nb::python_error& error) {
   return text_of(nb::bytes(nb::str(error.value()).attr("strip")().attr("encode")("utf-8", "backslashreplace")));
+}
+
+Error as_diagnostic(Code code, const nb::python_error& error) {
+  const std::string message = message_of(error);
+  return {code, {}, "{}", message.starts_with("error[") ? message.substr(message.find(": ") + 2) : message};
 }
 
 /// It is made and destroyed with the interpreter's lock, and used without.
@@ -68,7 +73,7 @@ class OnnxRuntime final : public cli::Peer {
   std::string path_;
 };
 
-class PythonHost final : public cli::Host {
+class Packages final : public cli::Host {
  public:
   cli::Peer& peer() override { return peer_; }
 
@@ -77,9 +82,16 @@ class PythonHost final : public cli::Host {
     try {
       return text_of(nb::bytes(nb::module_::import_("relaxc.llm._command").attr("download")(bytes_of(name))));
     } catch (const nb::python_error& error) {
-      const std::string message = message_of(error);
-      throw Error(codes::kIo, {}, "{}",
-                  message.starts_with("error[") ? message.substr(message.find(": ") + 2) : message);
+      throw as_diagnostic(codes::kIo, error);
+    }
+  }
+
+  Module read_pytorch(const std::string& path) override {
+    const nb::gil_scoped_acquire locked;
+    try {
+      return to_module(from_python(nb::module_::import_("relaxc._compile").attr("_read_pytorch")(bytes_of(path))));
+    } catch (const nb::python_error& error) {
+      throw as_diagnostic(codes::kUnsupported, error).locate(Span::named(path));
     }
   }
 
@@ -92,7 +104,7 @@ class PythonHost final : public cli::Host {
 void bind_cli(nb::module_& module) {
   module.def("run_cli", [](const std::vector<nb::bytes>& args) {
     const std::vector<std::string> words = mapped(args, text_of);
-    PythonHost host;
+    Packages host;
     const nb::gil_scoped_release unlocked;
     const int status = run_cli(words, std::cout, std::cerr, &host);
     std::cout.flush();

@@ -9,7 +9,10 @@ NB_MODULE(_core, module) {
   bind_ir(module);
   bind_passes(module);
   bind_onnx(module);
+  nb::module_ graph = module.def_submodule("graph");
+  bind_frontend(graph);
   bind_runtime(module);
+  bind_guest(module);
   bind_session(module);
   bind_session_file(module);
   bind_state(module);

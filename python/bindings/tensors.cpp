@@ -65,7 +65,7 @@ bool forbids_copy(nb::handle copy) { return !copy.is_none() && !nb::bool_(copy);
 }  // namespace
 
 std::optional<Tensor> import_tensor(nb::handle object, const std::string& name, bool is_state) {
-  if (!nb::ndarray_check(object)) return std::nullopt;
+  if (!PyCapsule_CheckExact(object.ptr()) && !nb::ndarray_check(object)) return std::nullopt;
   std::optional<Tensor> writable = import_as<nb::ndarray<>>(object, name, is_state);
   return writable ? std::move(writable) : import_as<nb::ndarray<nb::ro>>(object, name, is_state);
 }
@@ -85,6 +85,8 @@ nb::object to_capsule(const Tensor& tensor, const nb::kwargs& options) {
   }
   return capsule;
 }
+
+nb::object to_plain_capsule(const Tensor& tensor) { return export_as<nb::ndarray<>>(tensor); }
 
 nb::object to_numpy(const Tensor& tensor, nb::handle dtype, nb::handle copy) {
   const auto require_leave_to_copy = [&] {

@@ -15,6 +15,9 @@ std::optional<Tensor> import_tensor(nb::handle object, const std::string& name, 
 /// `__dlpack__`, with the keywords of the array API standard.
 nb::object to_capsule(const Tensor& tensor, const nb::kwargs& options);
 
+/// The capsule that DLPack had before its version 1.0, which cannot say that a tensor is read-only.
+nb::object to_plain_capsule(const Tensor& tensor);
+
 /// `__array__`, where `copy` is true, false, or None to copy only if need be. NumPy has no bfloat16, so that comes as
 /// float32.
 nb::object to_numpy(const Tensor& tensor, nb::handle dtype, nb::handle copy);

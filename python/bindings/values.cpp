@@ -111,6 +111,74 @@ Value convert(nb::handle object, const Parameter& parameter, int depth) {
   });
 }
 
+/// What a call gives for each parameter. A list, a tuple or a dict that is given for `x` holds `x.0` or `x.key`, if the
+/// function has such parameters.
+class GivenArguments {
+ public:
+  GivenArguments(const std::string& function, const std::vector<Parameter>& params)
+      : function_(function), params_(params), given_(params.size()) {}
+
+  void add(nb::handle value) {
+    const size_t next = std::ranges::find_if(given_, [](nb::handle each) { return !each; }) - given_.begin();
+    if (next == params_.size()) {
+      throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given more", function_,
+                  counted(params_.size(), "argument"), join(names()));
+    }
+    const std::string& name = params_[next].name;
+    if (!is_container(value) || !contains(name, '.') || params_[next].kind != Kind::kTensor) {
+      given_[next] = nb::borrow(value);
+      return;
+    }
+    add(name.substr(0, name.find('.')), value);
+  }
+
+  void add(const std::string& name, nb::handle value) {
+    const auto param = std::ranges::find(params_, name, &Parameter::name);
+    if (param != params_.end()) {
+      if (std::exchange(given_[param - params_.begin()], nb::borrow(value)))
+        throw Error(codes::kArgumentCount, {}, "`{}` is given `{}` twice", function_, name);
+      return;
+    }
+    const auto is_part = [&](const Parameter& each) { return each.name.starts_with(name + "."); };
+    if (!is_container(value) || std::ranges::none_of(params_, is_part)) {
+      throw Error(codes::kUndefinedName, {}, "`{}` has no parameter `{}`", function_, name)
+          .help("it has: {}", join(names()));
+    }
+    size_t position = 0;
+    for (const nb::handle item : value) {
+      const bool is_key = nb::isinstance<nb::dict>(value);
+      add(is_key ? strf("{}.{}", name, nb::str(item).c_str()) : strf("{}.{}", name, position++),
+          is_key ? nb::object(value[item]) : nb::borrow(item));
+    }
+  }
+
+  Values converted() const {
+    Values values;
+    values.reserve(params_.size());
+    for (const Parameter& param : params_) {
+      if (!given_[values.size()]) {
+        throw Error(codes::kArgumentCount, {}, "`{}` needs the argument `{}`, which is {}", function_, param.name,
+                    param.type);
+      }
+      values.push_back(convert(given_[values.size()], param, 0));
+    }
+    return values;
+  }
+
+  std::vector<std::string> names() const {
+    return mapped(params_, [](const Parameter& param) { return param.name; });
+  }
+
+ private:
+  static bool is_container(nb::handle value) {
+    return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value) || nb::isinstance<nb::dict>(value);
+  }
+
+  const std::string& function_;
+  const std::vector<Parameter>& params_;
+  std::vector<nb::object> given_;
+};
+
 Tensor empty_tensor(nb::handle shape, const std::string& dtype) {
   const DType element = DType::parse(dtype).value_or(kVoid);
   if (!is_computable(element) || element.is_vector())
@@ -140,34 +208,14 @@ nb::object to_python(const Value& value) {
 
 Values bind_arguments(const std::string& function, const std::vector<Parameter>& params, const nb::args& args,
                       const nb::kwargs& kwargs) {
-  const auto names = [&] { return mapped(params, [](const Parameter& param) { return param.name; }); };
+  GivenArguments given(function, params);
   if (args.size() > params.size()) {
     throw Error(codes::kArgumentCount, {}, "`{}` takes {} ({}), but is given {}", function,
-                counted(params.size(), "argument"), join(names()), args.size());
+                counted(params.size(), "argument"), join(given.names()), args.size());
   }
-  std::vector<nb::handle> by_name(kwargs.size() > 0 ? params.size() : 0);
-  for (const auto& [key, value] : kwargs) {
-    const std::string name = nb::cast<std::string>(key);
-    const auto param = std::ranges::find(params, name, &Parameter::name);
-    if (param == params.end()) {
-      throw Error(codes::kUndefinedName, {}, "`{}` has no parameter `{}`", function, name)
-          .help("it has: {}", join(names()));
-    }
-    if (param - params.begin() < std::ssize(args))
-      throw Error(codes::kArgumentCount, {}, "`{}` is given `{}` twice", function, name);
-    by_name[param - params.begin()] = value;
-  }
-  Values values;
-  values.reserve(params.size());
-  for (const Parameter& param : params) {
-    const nb::handle given = values.size() < args.size() ? args[values.size()].ptr()
-                                                         : (by_name.empty() ? nullptr : by_name[values.size()].ptr());
-    if (!given)
-      throw Error(codes::kArgumentCount, {}, "`{}` needs the argument `{}`, which is {}", function, param.name,
-                  param.type);
-    values.push_back(to_value(given, param));
-  }
-  return values;
+  for (const nb::handle value : args) given.add(value);
+  for (const auto& [key, value] : kwargs) given.add(nb::cast<std::string>(key), value);
+  return given.converted();
 }
 
 void bind_values(nb::module_& module) {

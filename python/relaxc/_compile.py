@@ -1,20 +1,25 @@
 """From a model to something that can be called."""
 
+import importlib.util
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from . import _core
 from ._node import native
-from .error import _invalid_argument
+from .error import _invalid_argument, _make
 from .ir import BaseFunc, IRModule
 from .ir.transform import PassContext
 from .target import Target, _instruction_sets
 
 if TYPE_CHECKING:
     import onnx
+    import torch
 
-Model: TypeAlias = "IRModule | BaseFunc | str | os.PathLike[str] | bytes | onnx.ModelProto"
+Model: TypeAlias = (
+    "IRModule | BaseFunc | str | os.PathLike[str] | bytes | onnx.ModelProto | torch.export.ExportedProgram"
+)
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _MAX_THREADS = 1024
@@ -45,9 +50,28 @@ def _serialized(model: Any) -> bytes:
         raise _invalid_argument(f"the ModelProto cannot be serialised: {error}\nhelp: {help}") from None
 
 
+def _is_exported_program(model: object) -> bool:
+    return isinstance(model, getattr(sys.modules.get("torch.export"), "ExportedProgram", ()))
+
+
+def _read_pytorch(path: bytes) -> IRModule:
+    if not importlib.util.find_spec("torch"):
+        help = "install it with `pip install torch`; what relaxc compiles runs without it"
+        raise _make(f"error[unsupported]: only PyTorch can read an exported program\nhelp: {help}", "unsupported")
+    from ._torch.exported import read
+
+    return read(path)
+
+
 def _as_module(
     model: Model, allow_links_into: Folders, state: Sequence[str] = (), quantize: str | None = None
 ) -> IRModule:
+    if _is_exported_program(model):
+        from ._torch.exported import Export
+
+        model = Export(cast(Any, model)).module()
+    elif isinstance(model, str | os.PathLike) and os.fsdecode(model).endswith(".pt2"):
+        model = _read_pytorch(_encode_path(model))
     if isinstance(model, IRModule | BaseFunc):
         module = _core.with_state(native.as_module(model), state) if state else native.as_module(model)
     elif isinstance(model, bytes | bytearray | memoryview):
@@ -59,7 +83,7 @@ def _as_module(
     elif isinstance(model, str | os.PathLike):
         module = _core.load(_encode_path(model), _encode_folders(allow_links_into), state, quantize or "", "")
     else:
-        kinds = "a ModelProto, a path, ONNX bytes, an IRModule or a function"
+        kinds = "a ModelProto, a path, ONNX bytes, an ExportedProgram, an IRModule or a function"
         raise _invalid_argument(f"a model is {kinds}, not {type(model).__name__}")
     return cast(IRModule, module)
 
@@ -85,8 +109,8 @@ def compile(
     The passes run under the current `PassContext`, so its instruments see them and it can disable them.
 
     Args:
-        mod: The path of TVMScript, ONNX or a language model, an `onnx.ModelProto` or its bytes, a module or a
-            function.
+        mod: The path of TVMScript, ONNX, a `.pt2` file or a language model, an `onnx.ModelProto` or its bytes, what
+            `torch.export` gives, a module or a function.
         target: `"host"` (or `"llvm"`), or an instruction set. Code that this machine cannot run can still be saved.
             Several, as a sequence or with commas, share their weights, and a machine runs the best that it has.
         quantize: `"float16"`, `"int8"`, `"q8"` or `"q4"` rounds the weights, for a smaller and less exact model.

@@ -176,6 +176,9 @@ int run(const std::vector<std::string>& args, const Console& console, Host* host
   add("bench", "Time a model or an artifact", bench);
   CompareCommand compare{{}, host ? &host->peer() : nullptr, args};
   add("compare", "Compare a model's answers and speed with ONNX Runtime's", compare);
+  for (ReadOptions* reading : {&check.reading, &print.reading, &compile.reading, &call.reading, &bench.reading}) {
+    if (host) reading->read_pytorch = [host](const std::string& path) { return host->read_pytorch(path); };
+  }
   // Python has the tokenizer, and reads this command's options itself.
   app.add_subcommand("generate", "Continue a text with a language model, or chat with it")
       ->prefix_command()

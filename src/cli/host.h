@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/peer.h"
+#include "ir/module.h"
 
 namespace relaxc::cli {
 
@@ -12,6 +13,8 @@ class Host {
   virtual Peer& peer() = 0;
   /// Downloads the model that has this name on Hugging Face, and gives its path. Gives `name` if it is no such name.
   virtual std::string download(const std::string& name) = 0;
+  /// Imports what `torch.export.save` wrote.
+  virtual Module read_pytorch(const std::string& path) = 0;
 };
 
 }  // namespace relaxc::cli

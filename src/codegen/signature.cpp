@@ -60,9 +60,10 @@ void mark_state(std::vector<Parameter>& parameters, const FunctionNode& function
   const auto* tied = function.attrs[attr::kTied].as<AttrList>();
   for (const AttrValue& entry : tied ? *tied : AttrList()) {
     const auto numbers = mapped(entry.as<AttrList>() ? *entry.as<AttrList>() : AttrList(), [](const AttrValue& number) {
-      return static_cast<int32_t>(number.as_int().value_or(-1));
+      return static_cast<int32_t>(number.as_int().value_or(INT32_MIN));
     });
-    if (numbers.size() != 3 || std::ranges::min(numbers) < 0 || numbers[0] >= std::ssize(parameters))
+    if (numbers.size() != 3 || numbers[0] < 0 || numbers[0] >= std::ssize(parameters) || numbers[1] < 0 ||
+        numbers[2] < -1)
       throw Error(codes::kInvalidArgument, function.span, "{} is not what `{}` holds", entry, attr::kTied);
     parameters[numbers[0]].tied_result = numbers[1];
     parameters[numbers[0]].updated_axis = numbers[2];

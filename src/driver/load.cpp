@@ -33,6 +33,11 @@ std::vector<Module> load_modules(const Bytes& content, const std::string& path, 
   if (!options.cache.is_void())
     throw Error(codes::kInvalidArgument, Span::named(path),
                 "only a language model has a cache whose dtype can be chosen");
+  if (path.ends_with(".pt2")) {
+    if (options.read_pytorch) return {with_state(options.read_pytorch(path), options.state)};
+    throw Error(codes::kUnsupported, Span::named(path), "only PyTorch can read an exported program")
+        .help("run `python -m relaxc` with the same arguments, where PyTorch is installed");
+  }
   if (!is_meant_as_onnx(content, path)) {
     std::vector<Module> modules =
         parse_modules(make(Source(path, std::string(content.view()))), {.dialect = options.dialect});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct ReadOptions {
   /// For a language model: see `LanguageModelOptions`.
   Quantization quantization = Quantization::kNone;
   DType cache = kVoid;
+  /// Reads what `torch.export.save` wrote to a path. Only Python can.
+  std::function<Module(const std::string&)> read_pytorch = {};
 };
 
 /// The modules in a TVMScript or ONNX file or in a language model, checked. There is at least one, and the last is the

@@ -25,6 +25,14 @@ Term checked_by(Condition condition, const Term& values, const PrimExprs& limits
   return {graph, graph.run(k, "check", {passed.buffer()})[0]};
 }
 
+/// The kernel gives an extent, which is then compared, so that no pass takes it for dead.
+void run_check(GraphBuilder& graph, KernelBuilder& k, const PrimExpr& condition, const std::string& message,
+               const PrimExprs& details) {
+  const Array passed = k.compute(
+      "check", {1}, [&](Indices) { return checked(condition, 1, codes::kInvalidArgument, message, details); });
+  graph.require_equal(graph.extents_in(graph.run(k, "check", {passed.buffer()})[0])[0], 1);
+}
+
 }  // namespace
 
 Term checked_between(const Term& values, const PrimExpr& least, const PrimExpr& most, std::string_view name) {
@@ -49,6 +57,18 @@ Term checked_nonzero(const Term& values, std::string_view name) {
 Term checked_positive(const Term& values, std::string_view name) {
   return checked_by([](const PrimExpr& value, const PrimExprs&) { return value > 0; }, values, {},
                     codes::kInvalidArgument, "`" + std::string(name) + "` has the value {}, but must be positive");
+}
+
+void require(GraphBuilder& graph, const PrimExpr& condition, const std::string& message, const PrimExprs& details) {
+  if (graph.analyzer().can_prove(condition)) return;
+  KernelBuilder k;
+  run_check(graph, k, condition, message, details);
+  graph.assume(condition);
+}
+
+void require(const Term& condition, const std::string& message, const PrimExprs& details) {
+  KernelBuilder k;
+  run_check(condition.graph(), k, k.read("condition", condition)[{}], message, details);
 }
 
 }  // namespace relaxc::frontend

@@ -19,4 +19,9 @@ Term checked_nonzero(const Term& values, std::string_view name);
 /// The same for one that is not above zero.
 Term checked_positive(const Term& values, std::string_view name);
 
+/// Fails with `message` unless `condition` holds, whether or not anything is used. `details` fill each `{}` in it.
+void require(GraphBuilder& graph, const PrimExpr& condition, const std::string& message, const PrimExprs& details);
+/// The same for a bool of rank 0.
+void require(const Term& condition, const std::string& message, const PrimExprs& details);
+
 }  // namespace relaxc::frontend

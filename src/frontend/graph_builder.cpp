@@ -362,6 +362,12 @@ GraphBuilder::Draw GraphBuilder::next_draw() {
   return draw_;
 }
 
+bool GraphBuilder::take_random_state() {
+  if (!draw_.state) return false;
+  params_.push_back(std::exchange(draw_.state, {}));
+  return true;
+}
+
 void GraphBuilder::in_step(const PrimExpr& index, FunctionRef<void()> build) {
   draw_.steps.push_back(index);
   try {

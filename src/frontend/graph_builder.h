@@ -118,6 +118,8 @@ class GraphBuilder {
     PrimExprs steps;
   };
   Draw next_draw();
+  /// Makes that state the last parameter, if there has been a draw. Returns whether there has.
+  bool take_random_state();
   /// Calls `build`, for what is part of step `index` of a loop.
   void in_step(const PrimExpr& index, FunctionRef<void()> build);
 

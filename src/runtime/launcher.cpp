@@ -58,7 +58,8 @@ int32_t Launcher::guarded(Action&& action) {
   }
 }
 
-Launcher::Launcher(int threads) : KernelContext(), threads_(threads) {
+Launcher::Launcher(int threads)
+    : KernelContext(), team_(Team::of_this_thread()), threads_(team_ ? team_->threads : threads) {
   parallel_for = [](KernelContext* context, TaskFunction task, uint64_t* slots, int64_t count) {
     return from(context).run_in_parallel(task, slots, count);
   };
@@ -87,7 +88,7 @@ int32_t Launcher::run_in_parallel(TaskFunction task, uint64_t* slots, int64_t co
   };
   if (count > 1 && threads_ > 1) {
     if (!pool_ && guarded([&] { pool_ = &ThreadPool::of_size(threads_); }) != 0) return 1;
-    pool_.load()->run(count, run, upcoming_);
+    pool_.load()->run(count, run, upcoming_, team_ ? team_->fork : nullptr);
   } else {
     run(0, count);
   }

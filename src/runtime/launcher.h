@@ -8,6 +8,7 @@
 
 namespace relaxc {
 
+class Team;
 class ThreadPool;
 
 /// Calls kernels, and serves what they ask of the runtime. One is used by one call of a program at a time.
@@ -25,6 +26,7 @@ class Launcher : private KernelContext {
   int32_t guarded(Action&& action);
   int32_t run_in_parallel(TaskFunction task, uint64_t* slots, int64_t count);
 
+  const Team* team_;
   int threads_;
   std::span<const std::byte> upcoming_;
   std::atomic<ThreadPool*> pool_{nullptr};

@@ -52,8 +52,12 @@ State::Held State::held_for(const Parameter& parameter) {
             "its first axis counts the sequences, unless it is the one that is updated, and only those two can have "
             "symbols; `--dim` or `dims=` fixes others when compiling");
   };
-  if (parameter.kind != Parameter::Kind::kTensor || parameter.dtype.is_void() || axis < 0 ||
-      axis >= std::ssize(declared))
+  if (axis < 0) {
+    throw Error(codes::kInvalidArgument, {}, "a state cannot hold `{}`, which has no axis along which it fills",
+                parameter.name)
+        .help("call the function with a tensor for it, which is updated in place");
+  }
+  if (parameter.kind != Parameter::Kind::kTensor || parameter.dtype.is_void() || axis >= std::ssize(declared))
     throw refusal();
   const int64_t sequences = std::ssize(lengths_);
   Extents shape;

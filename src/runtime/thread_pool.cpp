@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "runtime/cpu_quota.h"
 #include "support/thread.h"
@@ -46,6 +47,8 @@ struct Pools {
 };
 std::atomic<Pools*> pools{nullptr};
 
+thread_local const Team* current_team = nullptr;
+
 }  // namespace
 
 ThreadPool& ThreadPool::of_size(int threads) {
@@ -60,24 +63,34 @@ ThreadPool& ThreadPool::of_size(int threads) {
   return *pool;
 }
 
-void ThreadPool::run(int64_t count, Task task, std::span<const std::byte> upcoming) {
+void ThreadPool::run(int64_t count, Task task, std::span<const std::byte> upcoming, Fork fork) {
   const int64_t threads = std::ssize(shares_);
   if (count < 2 || threads < 2 || is_busy_.exchange(true, std::memory_order_acquire)) return task(0, count);
-  if (!has_workers_) start_workers();
   for (int64_t i = 0; i < threads; ++i) {
     shares_[i].next.store((count * i + threads - 1) / threads, std::memory_order_relaxed);
     shares_[i].end = (count * (i + 1) + threads - 1) / threads;
   }
   step_ = std::max<int64_t>(count / (threads * kStepsPerShare), 1);
   task_ = &task;
-  upcoming_ = upcoming;
+  fork ? run_on_others(fork) : run_on_workers(upcoming);
+  is_busy_.store(false, std::memory_order_release);
+}
 
+void ThreadPool::run_on_workers(std::span<const std::byte> upcoming) {
+  if (!has_workers_) start_workers();
+  upcoming_ = upcoming;
   ++epoch_;
   epoch_.notify_all();
   work(0);
   ++epoch_;  // A worker that has not woken by now is not waited for.
-  while (!spin_until([&] { return joined_ == 0; })) task(0, 0);
-  is_busy_.store(false, std::memory_order_release);
+  while (!spin_until([&] { return joined_ == 0; })) (*task_)(0, 0);
+}
+
+void ThreadPool::run_on_others(Fork fork) {
+  // The caller keeps the first share, so that each core meets the same part of a tensor in one loop after another.
+  std::atomic<size_t> others = 0;
+  auto body = [&, caller = std::this_thread::get_id()] { work(std::this_thread::get_id() == caller ? 0 : ++others); };
+  fork([](void* data) { (*static_cast<decltype(body)*>(data))(); }, &body, shares_.size(), 0);
 }
 
 void ThreadPool::start_workers() {
@@ -118,6 +131,13 @@ void ThreadPool::work(size_t worker) {
     }
   }
 }
+
+Team::Team(int threads, ThreadPool::Fork fork)
+    : threads(threads), fork(fork), outer_(std::exchange(current_team, this)) {}
+
+Team::~Team() { current_team = outer_; }
+
+const Team* Team::of_this_thread() { return current_team; }
 
 int available_threads() {
   cpu_set_t cpus;

@@ -1,5 +1,6 @@
 // The graph is pure until fusion is over, so nothing before this has to know that memory is overwritten. Here the
 // kernel that updates a slice of state gets that state as its output, and the planner then visits only the slice.
+// A scatter starts by copying its input, and that is left out.
 
 #include "analysis/aliases.h"
 #include "analysis/effects.h"
@@ -18,8 +19,36 @@
 namespace relaxc {
 namespace {
 
+/// The axis of an update that is no slice.
+constexpr int kAnywhere = -1;
+
+/// Whether `stmt` is a nest that copies `source` to `target`.
+bool is_copy(const Stmt& stmt, const Buffer& source, const Buffer& target) {
+  if (const auto* nest = stmt->as<ForStmt>()) return nest->body.size() == 1 && is_copy(nest->body[0], source, target);
+  const auto* block = stmt->as<BlockStmt>();
+  const auto* write = block && block->body.size() == 1 ? block->body[0]->as<StoreStmt>() : nullptr;
+  return write && write->buffer == target && write->value->kind == PrimKind::kLoad && write->value->buffer == source &&
+         same_trees(write->indices, write->value->operands);
+}
+
+/// Whether `kernel` is one of our own that copies its input `position` to its output, and then changes only the copy.
+bool is_scatter(const BoundKernel& kernel, int position) {
+  const PrimFuncNode& func = *kernel.func;
+  const auto* root = func.body.size() == 1 ? func.body[0]->as<BlockStmt>() : nullptr;
+  const Body& body = root && root->name == "root" ? root->body : func.body;
+  if (kernel.call.returns_tuple || !func.attrs.flag(attr::kInBounds)) return false;
+  const Buffer& state = func.params[position].buffer;
+  const Buffer& output = func.params[kernel.call.inputs.size()].buffer;
+  size_t reads = 0;
+  walk_exprs(body, [&](const PrimExpr& part) { reads += part->buffer == state ? 1 : 0; });
+  const auto first = std::ranges::find_if(body, [](const Stmt& stmt) { return !stmt->is<EvaluateStmt>(); });
+  return reads == 1 && first != body.end() && is_copy(*first, state, output) &&
+         Analyzer().can_prove_equal(state->shape, output->shape);
+}
+
 /// The axis along which `kernel` updates a slice of its input `position`, if it reads that for nothing else.
 std::optional<int> updated_axis(const BoundKernel& kernel, int position) {
+  if (is_scatter(kernel, position)) return kAnywhere;
   const std::optional<Stages> found = kernel.call.returns_tuple ? std::nullopt : stages_as_written(*kernel.func);
   if (!found || found->stages.empty()) return std::nullopt;
   const Buffer& state = kernel.func->params[position].buffer;
@@ -33,12 +62,27 @@ std::optional<int> updated_axis(const BoundKernel& kernel, int position) {
   return suits ? std::optional(update->axis) : std::nullopt;
 }
 
+/// Puts the state in the place of the output.
+class Overwriter final : public StmtMutator {
+ public:
+  Overwriter(Buffer state, Buffer output) : state_(std::move(state)), output_(std::move(output)) {
+    buffers[output_] = state_;
+    vars[output_->data] = state_->data;
+  }
+
+ private:
+  void visit(const Stmt& stmt, Body& out) override {
+    if (!is_copy(stmt, state_, output_)) StmtMutator::visit(stmt, out);
+  }
+
+  Buffer state_;
+  Buffer output_;
+};
+
 PrimFunc writing_over(const BoundKernel& kernel, int position) {
   std::vector<PrimParam> params = kernel.func->params;
   const auto output = params.begin() + std::ssize(kernel.call.inputs);
-  StmtMutator copier;
-  copier.buffers[output->buffer] = params[position].buffer;
-  copier.vars[output->buffer->data] = params[position].buffer->data;
+  Overwriter copier(params[position].buffer, output->buffer);
   params.erase(output);
   Attrs attrs = kernel.func->attrs;
   attrs.erase(attr::kGlobalSymbol);
@@ -101,9 +145,10 @@ class Placer {
       const std::optional<std::pair<Var, int>> next = place_update(state, current);
       if (!next || axis.value_or(next->second) != next->second) {
         throw Error(codes::kInvalidArgument, state->span.or_else(function_->span),
-                    "the state `{}` must be returned with a slice of one axis updated", state->name)
+                    "the state `{}` must be returned with a slice of one axis updated, or scattered into", state->name)
             .help(
-                "`R.update_slice` and `R.slice_scatter` do that, as do ONNX's TensorScatter and GroupQueryAttention, "
+                "`R.update_slice`, `R.slice_scatter` and `R.index_put` do that, as do ONNX's TensorScatter and "
+                "GroupQueryAttention, "
                 "outside any branch or loop");
       }
       std::tie(current, axis) = *next;

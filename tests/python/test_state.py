@@ -191,6 +191,19 @@ def test_other_programs(body):
         assert own.shape != cache.shape or np.shares_memory(np.asarray(own), cache)
 
 
+@pytest.mark.parametrize("accumulates", [False, True])
+def test_a_scatter_is_done_in_place(accumulates):
+    body = f"return R.sum(cache), R.index_put(cache, (R.arange(n) * 2 + 1,), x, accumulate={accumulates})"
+    x, cache = random(2, 3), random(7, 3)
+    total, expected = cache.sum(), cache.copy()
+    expected[[1, 3]] = x + expected[[1, 3]] * accumulates
+    executable = relaxc.compile(program(body), state="cache")
+    assert_close(executable(x, 0, cache)[0], total)
+    np.testing.assert_array_equal(cache, expected)
+    with raises("invalid-argument", "has no axis along which it fills"):
+        relaxc.State(executable)
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [

@@ -1,0 +1,52 @@
+"""How PyTorch is to break up the operators that the table lacks."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import torch._refs
+from torch._export.utils import _collect_all_valid_cia_ops_for_aten_namespace, _special_op_to_preserve_cia
+from torch.export.exported_program import _override_composite_implicit_decomp
+
+from . import ops  # noqa: F401  It fills the table.
+from .table import TRANSLATORS, name_of
+
+Decompositions = dict[Any, Callable[..., Any]]
+
+
+def _is_wanted(operator: Any) -> bool:
+    return isinstance(operator, torch._ops.OpOverload) and name_of(operator) not in TRANSLATORS
+
+
+@functools.cache
+def _composites() -> frozenset[Any]:
+    """The operators that PyTorch itself defines by others, and can be told to leave whole."""
+    return frozenset(_collect_all_valid_cia_ops_for_aten_namespace())
+
+
+@functools.cache
+def of_primitives() -> Decompositions:
+    """For the operators that have kernels of their own."""
+    table = {**torch._decomp.decomposition_table, **torch._decomp._core_aten_decompositions_post_autograd()}
+    return {
+        operator: rule
+        for operator, rule in table.items()
+        if _is_wanted(operator) and operator not in _composites() and not operator._schema.is_mutable
+    }
+
+
+def for_export() -> Decompositions:
+    """`run_decompositions` leaves whole every composite operator that is not listed."""
+    return {
+        operator: rule for operator, rule in torch.export.default_decompositions().items() if _is_wanted(operator)
+    } | (of_primitives())
+
+
+@contextlib.contextmanager
+def keeping_composites() -> Iterator[None]:
+    """Meanwhile, tracing leaves whole the composite operators in the table, such as `linear` and attention."""
+    kept = {operator: _special_op_to_preserve_cia for operator in _composites() if not _is_wanted(operator)}
+    with _override_composite_implicit_decomp(kept):
+        yield
