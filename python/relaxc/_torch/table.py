@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 import torch
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.fx import GraphModule, Node
 
 from .._graph import Graph, Int, Size, Term, eq
-from .tensors import dtype_of, formula_of, translated
+from .tensors import dtype_name, dtype_of, formula_of, translated
 
 Scalar: TypeAlias = float | Size | Term
 """What a schema calls a `Scalar`. A symbolic float is a `Term` of rank 0."""
@@ -76,6 +77,12 @@ class Call:
     def traced_extent(self, axis: int) -> Int | None:
         """What PyTorch makes of an extent of the result, assuming that no symbol is 0 or 1."""
         return translated(formula_of(self.result.shape[axis]), self.sizes)
+
+    def promoted(self, *positions: int) -> str:
+        """The dtype in which PyTorch compares these arguments."""
+        kind = ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
+        dtype = dtype_name(elementwise_dtypes(*map(self.traced, positions), type_promotion_kind=kind)[1])
+        return "uint8" if dtype == "bool" else dtype
 
     def working(self, value: Scalar) -> Term:
         return self.graph.scalar(value, self.working_dtype)

@@ -3,11 +3,8 @@
 import math
 from collections.abc import Callable
 
-from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
-
 from ..._graph import Term
 from ..table import Call, Scalar, is_float, translates
-from ..tensors import dtype_name
 
 
 def formula(*names: str) -> Callable[[Callable[..., Term]], Callable[..., Term]]:
@@ -154,9 +151,7 @@ translates("masked_fill.Scalar", "masked_fill.Tensor")(lambda c, x, mask, value:
 
 def _comparison(name: str, operator: str) -> None:
     def translate(c: Call, x: Scalar, y: Scalar) -> Term:
-        kind = ELEMENTWISE_TYPE_PROMOTION_KIND.DEFAULT
-        dtype = dtype_name(elementwise_dtypes(c.traced(0), c.traced(1), type_promotion_kind=kind)[1])
-        x, y = c.aligned(*(c.graph.scalar(each, "uint8" if dtype == "bool" else dtype) for each in (x, y)))
+        x, y = c.aligned(*(c.graph.scalar(each, c.promoted(0, 1)) for each in (x, y)))
         return x.apply(operator, y)
 
     translates(*_overloads(name))(translate)

@@ -19,10 +19,11 @@ def _forwards(indices: Term, x: Term, axis: int) -> Term:
 
 translates("embedding")(lambda c, table, indices, *_: table.take(_forwards(indices, table, 0), 0))
 translates("take")(lambda c, x, indices: x.flat().take(indices, 0))
-translates("nonzero")(lambda c, x: _nonzero(x).permute([1, 0]).slice(1, 0, x.rank))
+translates("nonzero")(lambda c, x: nonzero(x).permute([1, 0]).slice(1, 0, x.rank))
 
 
-def _nonzero(x: Term) -> Term:
+def nonzero(x: Term) -> Term:
+    """A row of positions for each axis."""
     found = at_least_1d(x).op("nonzero")
     return found.cast([max(x.rank, 1), found.shape[1]])
 
@@ -44,7 +45,7 @@ def gather(c: Call, x: Term, axis: int, indices: Term, *_: object) -> Term:
 @translates("masked_select")
 def masked_select(c: Call, x: Term, mask: Term) -> Term:
     shape = common_shape(x, mask)
-    return expand(c, x, shape).flat().take(_nonzero(expand(c, mask, shape).flat()).at(0, 0), 0)
+    return expand(c, x, shape).flat().take(nonzero(expand(c, mask, shape).flat()).at(0, 0), 0)
 
 
 @translates("masked_scatter")
@@ -63,7 +64,7 @@ def _positions(c: Call, indices: Sequence[Term | None]) -> dict[int, Term]:
     listed: list[Term | None] = []
     for index in indices:
         if index is not None and index.dtype in ("bool", "uint8"):
-            found = _nonzero(index)
+            found = nonzero(index)
             listed += [found.at(0, axis) for axis in range(index.rank)]
         else:
             listed.append(index)

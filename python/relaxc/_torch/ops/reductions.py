@@ -1,9 +1,9 @@
-"""Reductions, running totals and sorts."""
+"""Reductions and running totals."""
 
 from collections.abc import Sequence
 
-from ..._graph import Int, Term
-from ..table import Call, Scalar, at_least_1d, is_float, product, translates
+from ..._graph import Term
+from ..table import Call, Scalar, at_least_1d, product, translates
 
 Axes = Sequence[int] | int | None
 
@@ -78,19 +78,3 @@ def variance_and_mean(c: Call, x: Term, axes: Axes, correction: Scalar | None, k
 
 for _name in ("cumsum", "cumprod"):
     translates(_name)(lambda c, x, axis, *_, name=_name: at_least_1d(c.working(x.astype(c.dtype))).op(name, axis=axis))
-
-
-def ordered(x: Term, axis: int, is_descending: bool, count: Int | None = None) -> list[Term]:
-    x = at_least_1d(x.widened() if is_float(x) else x.astype("uint8") if x.dtype == "bool" else x)
-    return x.sorted(axis % x.rank, x.shape[axis] if count is None else count, is_descending)
-
-
-translates("sort")(lambda c, x, axis, is_descending: ordered(x, axis, is_descending))
-translates("sort.stable")(lambda c, x, is_stable, axis, is_descending: ordered(x, axis, is_descending))
-
-
-@translates("topk")
-def top_k(c: Call, x: Term, count: Int, axis: int, takes_largest: bool, *_: object) -> list[Term]:
-    extent = at_least_1d(x).shape[axis]
-    c.graph.require((count >= 0) & (count <= extent), "topk cannot take {} of {} elements", [count, extent])
-    return ordered(x, axis, takes_largest, c.graph.named([count])[0] if x.rank else 1)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..._graph import Int, Size, Term, eq, maximum, minimum, ne, select
-from ..table import Call, Scalar, is_float, product, translates
+from ..table import Call, Scalar, is_float, name_of, product, translates
 
 
 def _is_real(value: Scalar) -> bool:
@@ -106,9 +106,17 @@ def item(c: Call, x: Term) -> Scalar:
     return _number(x)
 
 
+def _is_assumed(condition: Any) -> bool:
+    """torchvision traces as if `nms` kept at least two boxes, as PyTorch does for the sizes of inputs."""
+    if getattr(condition, "target", None) is not operator.ge or condition.args[1] != 2:
+        return False
+    return any(name_of(source.target) == "torchvision::nms" for source in condition.args[0].all_input_nodes)
+
+
 @translates("_assert_scalar")
 def assert_scalar(c: Call, condition: Int, message: str) -> None:
-    c.graph.require(condition if isinstance(condition, Size) else bool(condition), message)
+    if not _is_assumed(c.node.args[0]):
+        c.graph.require(condition if isinstance(condition, Size) else bool(condition), message)
 
 
 @translates("_assert_async", "_assert_async.msg")
