@@ -249,7 +249,6 @@ void bind_frontend(nb::module_& module) {
       .def("require", require, "condition"_a, "message"_a, "details"_a = nb::tuple())
       .def("branch", branch)
       .def("repeat", repeat, "limit"_a.none(), "state"_a, "body"_a)
-      .def("make_state", [](Graph& g, const Term& param) { g.builder.make_state(Expr(param)->as<VarNode>()); })
       .def("take_random_state", [](Graph& g) { return g.builder.take_random_state(); })
       .def("finish", [](Graph& g, nb::handle result) {
         return meta_to_python(

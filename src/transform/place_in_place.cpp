@@ -1,6 +1,6 @@
 // The graph is pure until fusion is over, so nothing before this has to know that memory is overwritten. Here the
 // kernel that updates a slice of state gets that state as its output, and the planner then visits only the slice.
-// A scatter starts by copying its input, and that is left out.
+// A scatter starts by copying its input, and that is left out. State that is written back may also get a copy.
 
 #include "analysis/aliases.h"
 #include "analysis/effects.h"
@@ -15,6 +15,7 @@
 #include "transform/cleanup.h"
 #include "transform/kernel_binding.h"
 #include "transform/passes.h"
+#include "transform/write_back.h"
 
 namespace relaxc {
 namespace {
@@ -42,7 +43,7 @@ bool is_scatter(const BoundKernel& kernel, int position) {
   size_t reads = 0;
   walk_exprs(body, [&](const PrimExpr& part) { reads += part->buffer == state ? 1 : 0; });
   const auto first = std::ranges::find_if(body, [](const Stmt& stmt) { return !stmt->is<EvaluateStmt>(); });
-  return reads == 1 && first != body.end() && is_copy(*first, state, output) &&
+  return reads == 1 && body.end() - first > 1 && is_copy(*first, state, output) &&
          Analyzer().can_prove_equal(state->shape, output->shape);
 }
 
@@ -109,19 +110,22 @@ class Placer {
                       [&](const Expr& field) { return resolved(field); });
   }
 
-  Function run(const std::vector<std::string>& names) {
-    const auto params = mapped(function_->params, [](const Var& param) { return param->name; });
+  /// `with_write_backs` has been applied for `written_back`.
+  Function run(const Vars& state, const Vars& written_back) {
     std::vector<Ints> tied;
-    for (int64_t i = 0; i < std::ssize(params); ++i) {
-      if (contains(names, params[i])) tied.push_back(concatenated({i}, place(function_->params[i])));
-    }
-    for (const std::string& name : names) {
-      if (contains(params, name)) continue;
-      throw Error(codes::kUndefinedName, function_->span, "the state `{}` is no parameter", name).suggest(name, params);
+    for (int64_t i = 0; i < std::ssize(function_->params); ++i) {
+      const Var& param = function_->params[i];
+      if (const int position = index_of(written_back, param); position >= 0) {
+        const int64_t result = std::ssize(results_) - std::ssize(written_back) + position;
+        tied.push_back({i, result, write_back(param, results_[result])});
+      } else if (contains(state, param)) {
+        tied.push_back(concatenated({i}, place(param)));
+      }
     }
     return edit(*function_, [&](FunctionNode& node) {
       node.body = edit(node.sequence(), [&](SeqNode& body) { body.blocks = {{false, bindings_}}; });
       node.attrs.erase(attr::kState);
+      node.attrs.erase(attr::kWrittenBack);
       node.attrs.set(attr::kTied, tied);
     });
   }
@@ -139,21 +143,54 @@ class Placer {
 
   /// The position of the result that `state` becomes, and the axis of its updates.
   Ints place(const Var& state) {
+    const auto [result, axis] = place_updates(state, results_);
+    return {index_of(results_, Expr(result)), axis};
+  }
+
+  /// Drops the kernel that gives `copy` if the updates that lead to it can be in place, and otherwise makes it write
+  /// over `state`. Gives the axis of the updates.
+  int write_back(const Var& state, const Expr& copy) {
+    const auto binding = [&]() -> Binding& {
+      return *std::ranges::find(bindings_, Var(copy->as<VarNode>()), &Binding::var);
+    };
+    const BoundKernel kernel = bind_kernel(builder_.module(), binding().value).value();
+    const std::vector<Binding> before = bindings_;
+    try {
+      binding().value = kernel.call.inputs[1];
+      return place_updates(state, {resolved(kernel.call.inputs[1])}).second;
+    } catch (const Error& refusal) {
+      if (refusal.code() != codes::kInvalidArgument) throw;
+      bindings_ = before;
+      make_in_place(binding(), kernel, 0);
+      return kAnywhere;
+    }
+  }
+
+  /// Follows the updates of `state` to one of `ends`, and gives that and their axis.
+  std::pair<Var, int> place_updates(const Var& state, const Exprs& ends) {
     Var current = state;
     std::optional<int> axis;
-    while (!axis || !contains(results_, Expr(current))) {
+    while (!axis || !contains(ends, Expr(current))) {
       const std::optional<std::pair<Var, int>> next = place_update(state, current);
       if (!next || axis.value_or(next->second) != next->second) {
         throw Error(codes::kInvalidArgument, state->span.or_else(function_->span),
                     "the state `{}` must be returned with a slice of one axis updated, or scattered into", state->name)
             .help(
                 "`R.update_slice`, `R.slice_scatter` and `R.index_put` do that, as do ONNX's TensorScatter and "
-                "GroupQueryAttention, "
-                "outside any branch or loop");
+                "GroupQueryAttention, outside any branch or loop");
       }
       std::tie(current, axis) = *next;
     }
-    return {index_of(results_, Expr(current)), axis.value()};
+    return {current, axis.value()};
+  }
+
+  void make_in_place(Binding& update, const BoundKernel& kernel, int position) {
+    const auto& call = update.value->to<CallNode>();
+    Exprs args = call.args;
+    args[0] =
+        builder_.add_function(kernel.call.callee->to<GlobalNode>().name + "_in_place", writing_over(kernel, position));
+    const Expr in_place = call_op("call_tir_inplace", args, {{"inplace_indices", Ints{position}}}, call.type_args);
+    update.value = with_span(with_type(in_place, call.type), call.span);
   }
 
   /// Makes the last update of `current` write over it, and gives its result and its axis.
@@ -171,15 +208,7 @@ class Placer {
       const std::optional<int> axis =
           position >= 0 && std::ranges::count_if(inputs, shares) == 1 ? updated_axis(*kernel, position) : std::nullopt;
       if (!axis) continue;
-      const Expr callee = builder_.add_function(kernel->call.callee->to<GlobalNode>().name + "_in_place",
-                                                writing_over(*kernel, position));
-      const auto& call = update->value->to<CallNode>();
-      Exprs args = call.args;
-      args[0] = callee;
-      update->value =
-          with_span(with_type(call_op("call_tir_inplace", args, {{"inplace_indices", Ints{position}}}, call.type_args),
-                              call.type),
-                    call.span);
+      make_in_place(*update, *kernel, position);
       const Var result = update->var;
       move_after_readers(update, state, is_old);
       return std::pair(result, *axis);
@@ -224,24 +253,34 @@ class Placer {
   Exprs results_;
 };
 
-std::vector<std::string> state_of(const Function& function) {
-  const AttrValue& given = function->attrs[attr::kState];
-  return mapped(given.as<AttrList>() ? *given.as<AttrList>() : AttrList{given}, [&](const AttrValue& name) {
-    if (const auto* text = name.as<std::string>()) return *text;
-    throw Error(codes::kInvalidArgument, function->span, "`{}` must name parameters, but is {}", attr::kState, given);
+/// The parameters that an attribute names.
+Vars named_by(std::string_view key, const Function& function) {
+  if (!function->attrs.contains(key)) return {};
+  const AttrValue& given = function->attrs[key];
+  const auto params = mapped(function->params, [](const Var& param) { return param->name; });
+  return mapped(given.as<AttrList>() ? *given.as<AttrList>() : AttrList{given}, [&](const AttrValue& entry) {
+    const auto* name = entry.as<std::string>();
+    if (!name) throw Error(codes::kInvalidArgument, function->span, "`{}` must name parameters, but is {}", key, given);
+    if (contains(params, *name)) return function->params[index_of(params, *name)];
+    throw Error(codes::kUndefinedName, function->span, "the state `{}` is no parameter", *name).suggest(*name, params);
   });
+}
+
+bool has_state(const Expr& function) {
+  return attrs_of(function).contains(attr::kState) || attrs_of(function).contains(attr::kWrittenBack);
 }
 
 }  // namespace
 
 Module place_in_place(const Module& module) {
-  const auto has_state = [](const auto& entry) { return attrs_of(entry.second).contains(attr::kState); };
-  if (std::ranges::none_of(module.functions, has_state)) return module;
+  if (std::ranges::none_of(module.functions, [](const auto& entry) { return has_state(entry.second); })) return module;
   std::vector<std::string> replaced;
   const Module result = map_functions(to_non_dataflow(module), [&](Builder& builder, const Function& function) {
-    if (!function->attrs.contains(attr::kState)) return function;
-    append(replaced, referenced_globals(function));
-    return Placer(builder, function).run(state_of(function));
+    if (!has_state(function)) return function;
+    const Vars written_back = named_by(attr::kWrittenBack, function);
+    const Function ended = with_write_backs(builder, function, written_back);
+    append(replaced, referenced_globals(ended));
+    return Placer(builder, ended).run(named_by(attr::kState, function), written_back);
   });
   for (const auto& [name, function] : result.functions) {
     for (const std::string& callee : referenced_globals(function)) {

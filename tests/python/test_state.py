@@ -193,7 +193,7 @@ def test_other_programs(body):
 
 @pytest.mark.parametrize("accumulates", [False, True])
 def test_a_scatter_is_done_in_place(accumulates):
-    body = f"return R.sum(cache), R.index_put(cache, (R.arange(n) * 2 + 1,), x, accumulate={accumulates})"
+    body = f"return R.sum(cache), R.index_put(cache, (R.arange(1, 2 * n, 2),), x, accumulate={accumulates})"
     x, cache = random(2, 3), random(7, 3)
     total, expected = cache.sum(), cache.copy()
     expected[[1, 3]] = x + expected[[1, 3]] * accumulates
@@ -216,6 +216,40 @@ def test_a_scatter_is_done_in_place(accumulates):
 def test_what_cannot_be_in_place_is_refused(body, message):
     with raises("invalid-argument", f"the state `cache` .*{message}"):
         relaxc.compile(program(body), state="cache")
+
+
+def written_back(body):
+    module = program(f'R.func_attr({{"relaxc.written_back": ["cache"]}}); {body}')
+    return module, program(body)
+
+
+@pytest.mark.parametrize(
+    ("body", "copies"),
+    [
+        (f"{UPDATE}; return R.sum(cache), R.sum(new), new", 0),
+        (f"{UPDATE}; return new, new", 1),
+        (f"{UPDATE}; return cache, new", 1),
+        (f"{UPDATE}; return new - cache, new", 1),
+        (f"{UPDATE}; return R.sum(new), R.flip(new, axis=0)", 1),
+        ("return cache, cache + R.sum(x)", 2),
+        ("return R.sum(x), cache", 2),
+    ],
+)
+def test_any_value_can_be_written_back(body, copies):
+    module, pure = written_back(body)
+    x, cache = random(2, 3), random(7, 3)
+    expected = [each.numpy().copy() for each in relaxc.evaluate(pure)(x, 4, cache)]
+    *others, new = map(np.asarray, relaxc.compile(module)(x, 4, cache))
+    for own, wanted in zip([*others, cache], expected, strict=True):
+        np.testing.assert_allclose(own, wanted, atol=1e-5)
+    assert [np.shares_memory(each, cache) for each in (*others, new)] == [*[False] * len(others), True]
+    passes = ["ConvertToDataflow", "LegalizeOps", "RewriteDataflowReshape", "PlaceInPlace"]
+    assert run_passes(relaxc.IRModule({"main": module}), passes)["main"].script().count("copy") == copies
+
+
+def test_what_is_written_back_must_fit():
+    with raises("type-mismatch", "one known shape and dtype"):
+        relaxc.compile(written_back("return x")[0])
 
 
 def test_mistakes(attention):

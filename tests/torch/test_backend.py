@@ -297,6 +297,29 @@ def test_buffers_are_state(compilations):
     assert len(compilations) == 1
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.LSTM(6, 8, 2, bidirectional=True),
+        lambda: nn.LSTM(6, 8, proj_size=4, bias=False),
+        lambda: nn.GRU(6, 8, 2, batch_first=True),
+        lambda: nn.RNN(6, 8, nonlinearity="relu", bidirectional=True),
+    ],
+)
+def test_recurrent_layers_take_any_length(make, compilations):
+    model = make().eval()
+    ours = fast(model)
+    for x in (torch.randn(5, 3, 6), torch.randn(17, 2, 6)):
+        assert_close(ours(x), model(x), check_stride=True)
+    assert len(compilations) == 1
+
+
+def test_other_back_ends_still_get_the_real_recurrent_layer():
+    model, x = nn.GRU(6, 8).eval(), torch.randn(5, 3, 6)
+    assert_close(torch.compile(model, backend="aot_eager", fullgraph=True)(x), model(x))
+    assert_close(torch.export.export(model, (x,)).run_decompositions().module()(x), model(x))
+
+
 def test_numbers_go_in_and_come_out():
     def function(x, count, scale):
         return x[:count] * scale + x.shape[0] / 2, x.shape[0] * count, x.new_full((count, 2), scale)

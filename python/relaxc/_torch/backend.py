@@ -15,7 +15,7 @@ from torch.fx import GraphModule
 
 from ..error import _invalid_argument
 from ..ir import IRModule
-from . import decompositions, pieces
+from . import decompositions, pieces, recurrence
 from .compiled import Translation
 from .frozen import Frozen
 from .importer import listed
@@ -29,6 +29,7 @@ _MOST_CHANGES = 3
 
 # Dynamo would leave recurrent layers to PyTorch, because other back ends unroll them.
 torch._dynamo.config.allow_rnn = True
+recurrence.keep_lengths_symbolic()
 
 
 @dataclasses.dataclass(frozen=True)

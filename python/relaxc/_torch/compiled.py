@@ -69,10 +69,10 @@ class Translation:
             order = memory_order(traced) if isinstance(traced, torch.Tensor) else []
             if order and order != sorted(order):
                 term = term.permute(order)
-            terms.append(state.detached(graph, term) if state.may_show(node, updates) else term)
+            terms.append(term)
             finishers.append(_finisher(traced, order))
         is_random = graph.take_random_state()
-        module = graph.finish([*terms, *(state.updated(importer, old, new) for old, new in updates.items())])
+        module = state.finished(importer, terms, updates, {old: old.name for old in updates})
 
         def build() -> _core.Executable:
             return compile(module, quantize=quantize, relax_pipeline=pipeline)

@@ -14,7 +14,7 @@ from torch.fx import Node
 from .._graph import Size, Term
 from ..error import Error
 from ..ir import IRModule
-from . import decompositions, guards, state
+from . import decompositions, guards, recurrence, state
 from .importer import Importer, as_term, listed
 from .tensors import formula_of, translated, unsupported
 
@@ -23,6 +23,8 @@ _UPDATES = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION, OutputKin
 _ASSUMED_LEAST = 2
 # Large enough for the windows of a usual network.
 _SAMPLE_EXTENT = 64
+
+recurrence.keep_lengths_symbolic()
 
 
 def read(path: bytes) -> IRModule:
@@ -89,21 +91,20 @@ class Export:
         importer.translate(self._program.graph_module)
         if importer.refusals:
             raise unsupported(f"relaxc cannot compile these parts of the program:\n{listed(importer.refusals)}")
-        states = {node: state.updated(importer, node, new) for node, new in self._updates.items()}
         leaves = [self._result(value) for value, spec in self._results if spec.kind == OutputKind.USER_OUTPUT]
         structure = self._program.call_spec.out_spec
         results = [leaf for leaf in leaves if leaf is not None] if is_flat else _nested(structure, iter(leaves))
-        results = [*(results if isinstance(results, list) else [results] * (results is not None)), *states.values()]
-        is_single = len(results) == 1 and unwraps and (is_flat or structure.is_leaf())
-        return importer.graph.finish(results[0] if is_single else results)
+        results = results if isinstance(results, list) else [results] * (results is not None)
+        return state.finished(
+            importer, results, self._updates, self._inputs, unwraps and (is_flat or structure.is_leaf())
+        )
 
     def _result(self, result: Any) -> Term | None:
         importer = self._importer
         value = importer.value_of(result)
         if value is None or isinstance(value, str):
             return None
-        term = as_term(importer.graph, value, result.meta["val"] if isinstance(result, Node) else result)
-        return state.detached(importer.graph, term) if state.may_show(result, self._updates) else term
+        return as_term(importer.graph, value, result.meta["val"] if isinstance(result, Node) else result)
 
     def _check_sizes(self) -> None:
         """The trace is right only for the sizes that it allows."""
