@@ -320,6 +320,18 @@ def test_other_back_ends_still_get_the_real_recurrent_layer():
     assert_close(torch.export.export(model, (x,)).run_decompositions().module()(x), model(x))
 
 
+def test_a_float_attribute_is_constant_until_it_changes(compilations):
+    class Scaled(nn.Module):
+        def forward(self, x):
+            return x / (self.scale / 2) ** 2
+
+    model, x = Scaled(), torch.randn(3)
+    ours = fast(model)
+    for model.scale in (0.5, 0.5, 3.0, 1.5, 7.0):
+        assert_close(ours(x), model(x))
+    assert [len(module["main"].params) for module in compilations] == [1, 2]
+
+
 def test_numbers_go_in_and_come_out():
     def function(x, count, scale):
         return x[:count] * scale + x.shape[0] / 2, x.shape[0] * count, x.new_full((count, 2), scale)

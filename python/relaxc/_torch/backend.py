@@ -15,7 +15,7 @@ from torch.fx import GraphModule
 
 from ..error import _invalid_argument
 from ..ir import IRModule
-from . import decompositions, pieces, recurrence
+from . import decompositions, pieces, recurrence, settings
 from .compiled import Translation
 from .frozen import Frozen
 from .importer import listed
@@ -59,6 +59,7 @@ def compile_graph(
     try:
         if any(_requires_gradient(result) for result in module.graph.output_node().all_input_nodes):
             raise _NeedsGradients
+        settings.specialize_floats(module)
         with decompositions.keeping_composites():
             compiled: Callable[..., Any] = aot_module_simplified(
                 module,
