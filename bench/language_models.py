@@ -84,7 +84,7 @@ def speeds(size: str, kind: str, forms: list[str], options: argparse.Namespace) 
             for engine in engines.values():
                 engine.start_case(feed)
             turns, bandwidths = [], []
-            for _ in range(options.turns):
+            for _ in range(options.decoding_turns if len(feed["past"]) else options.turns):
                 turns.append({name: engine.turn(0) for name, engine in engines.items()})
                 if len(feed["past"]) == PASTS[0]:
                     bandwidths.append(measure_peak(options.threads).gigabytes)
@@ -132,7 +132,9 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the cases")
     parser.add_argument("--parts", nargs="+", choices=["speed", "accuracy"], default=["speed", "accuracy"])
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=3, help="of each engine, on the prompt")
+    # Decoding waits for memory, whose speed on a shared machine changes by a third from one second to the next.
+    parser.add_argument("--decoding-turns", type=int, default=11)
     options = parser.parse_args()
     WORK_FOLDER.mkdir(parents=True, exist_ok=True)
     os.environ["RELAXC_CACHE_DIR"] = str(WORK_FOLDER / "cache")

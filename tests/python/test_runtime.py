@@ -61,6 +61,21 @@ def test_arguments_by_name(total):
         total["mian"]
 
 
+def test_a_container_gives_the_parameters_that_are_named_as_its_parts():
+    bb = relaxc.relax.BlockBuilder()
+    names = ["pair.0", "pair.1", "named.scale"]
+    a, b, scale = params = [relaxc.relax.Var(name, relaxc.relax.TensorStructInfo([3], "float32")) for name in names]
+    with bb.function("main", params):
+        bb.emit_func_output((a - b) * scale)
+    exe, (x, y, z) = relaxc.compile(bb.get()), random(3, 3)
+    for result in (exe(x, y, z), exe((x, y), {"scale": z}), exe(named={"scale": z}, pair=[x, y])):
+        assert_close(result, (x - y) * z)
+    with raises("undefined-name", "no parameter `named.shift`"):
+        exe((x, y), {"shift": z})
+    with raises("argument-count", "needs the argument `pair.1`"):
+        exe(pair=[x], named={"scale": z})
+
+
 def test_arrays_in_any_layout(total):
     y = random(4, 4)
     read_only = random(3, 4)

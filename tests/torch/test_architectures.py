@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from torch.export import Dim
+from torch.export import Dim, _patches
 from zoo import networks
 from zoo.architectures import ARCHITECTURES
 from zoo.catalogue import MODELS
@@ -65,7 +65,9 @@ def test_an_exported_program(name):
     example, symbolic = inputs_for(model, shapes[0]), torch.export.ShapesCollection()
     for spec, tensor in zip(model.inputs, example, strict=True):
         symbolic[tensor] = {axis: Dim.DYNAMIC for axis, extent in enumerate(spec.shape) if isinstance(extent, str)}
-    compiled = relaxc.compile(torch.export.export(network, example, dynamic_shapes=symbolic))
+    with _patches.register_lstm_while_loop_decomposition(), _patches.register_gru_while_loop_decomposition():
+        program = torch.export.export(network, example, dynamic_shapes=symbolic)
+    compiled = relaxc.compile(program)
     for dims in [*shapes, {**shapes[0], "batch": 1}]:
         inputs = inputs_for(model, dims)
         assert_matches(compiled(*inputs), network(*inputs))

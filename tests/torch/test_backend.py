@@ -323,7 +323,7 @@ def test_other_back_ends_still_get_the_real_recurrent_layer():
 def test_a_float_attribute_is_constant_until_it_changes(compilations):
     class Scaled(nn.Module):
         def forward(self, x):
-            return x / (self.scale / 2) ** 2
+            return x * self.scale
 
     model, x = Scaled(), torch.randn(3)
     ours = fast(model)

@@ -156,11 +156,12 @@ def test_attention(is_causal, key_heads):
     check(function, [tuple(map(torch.clone, call)) for call in calls], [{2: Dim.DYNAMIC}] * 3)
 
 
-def test_a_query_that_sees_no_key_gives_zeros():
+def test_a_query_that_sees_no_key_gives_zeros_and_no_other_nan_is_hidden():
     mask = torch.rand(6, 6) < 0.5
     mask[2] = False
     args = (*map(torch.clone, torch.randn(3, 1, 2, 6, 8)), mask)
-    check(lambda q, k, v, mask: nn.functional.scaled_dot_product_attention(q, k, v, mask), [args])
+    args[0][0, 1, 4] = torch.nan
+    check(lambda q, k, v, mask: nn.functional.scaled_dot_product_attention(q, k, v, mask), [args], equal_nan=True)
 
 
 class Cache(nn.Module):

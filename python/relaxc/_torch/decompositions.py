@@ -2,22 +2,27 @@
 
 import contextlib
 import functools
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 import torch._refs
 from torch._export.utils import _collect_all_valid_cia_ops_for_aten_namespace, _special_op_to_preserve_cia
+from torch.export import ExportedProgram
 from torch.export.exported_program import _override_composite_implicit_decomp
 
 from . import ops  # noqa: F401  It fills the table.
-from .table import TRANSLATORS, name_of
+from .table import COMPLEX_TRANSLATORS, TRANSLATORS, name_of
+from .tensors import unsupported
 
 Decompositions = dict[Any, Callable[..., Any]]
 
 
 def _is_wanted(operator: Any) -> bool:
-    return isinstance(operator, torch._ops.OpOverload) and name_of(operator) not in TRANSLATORS
+    name = name_of(operator)
+    return isinstance(operator, torch._ops.OpOverload) and name not in TRANSLATORS and name not in COMPLEX_TRANSLATORS
 
 
 @functools.cache
@@ -37,11 +42,23 @@ def of_primitives() -> Decompositions:
     }
 
 
-def for_export() -> Decompositions:
+def _for_export() -> Decompositions:
     """`run_decompositions` leaves whole every composite operator that is not listed."""
     return {
         operator: rule for operator, rule in torch.export.default_decompositions().items() if _is_wanted(operator)
     } | (of_primitives())
+
+
+def decomposed(program: ExportedProgram) -> ExportedProgram:
+    """`program` as a functional graph, of operators that are in the table or cannot be broken up."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # PyTorch's own code raises them.
+            return program.run_decompositions(_for_export())
+    except Exception as error:
+        at = re.search(r"While executing .*target=torch\.ops\.(\w+)\.([\w.]+?)(?:\.default)?\]", str(error))
+        what, reason = f"`{at[1]}::{at[2]}`" if at else "the program", str(error).partition("\n")[0]
+        raise unsupported(f"PyTorch cannot break up {what}: {type(error).__name__}: {reason}") from error
 
 
 @contextlib.contextmanager

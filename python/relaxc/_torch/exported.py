@@ -1,7 +1,6 @@
 """Importing what `torch.export` gives."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -59,9 +58,7 @@ class Export:
     def __init__(self, program: ExportedProgram, takes_weights: bool = False) -> None:
         self._guards: list[str] = list(getattr(program, "_guards_code", ()))
         self._ranges = program.range_constraints
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # PyTorch's own code raises them.
-            self._program = program = program.run_decompositions(decompositions.for_export())
+        self._program = program = decompositions.decomposed(program)
         signature = program.graph_signature
         specs = dict(zip(program.graph.find_nodes(op="placeholder"), signature.input_specs, strict=True))
         self._results = list(zip(program.graph.output_node().args[0], signature.output_specs, strict=True))

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+import torch.utils._pytree as pytree
 from torch.fx import GraphModule, Node
 
 from .._graph import Graph, Int, Size, Term
 from ..error import Error
 from . import ops  # noqa: F401  It fills the table.
-from .table import TRANSLATORS, Call, name_of
-from .tensors import dtype_of, formula_of, shared, translated, unsupported
+from .table import COMPLEX_TRANSLATORS, TRANSLATORS, Call, Complex, name_of
+from .tensors import COMPLEX_AT_EDGE, dtype_of, formula_of, part_dtype_of, shared, translated, unsupported
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*(?:\n +(?!File ")(.*))?')
 _LIBRARY = os.path.dirname(torch.__file__) + os.sep
@@ -114,7 +115,11 @@ class Importer:
     def bind(self, node: Node, tensor: torch.Tensor) -> None:
         """Makes a placeholder a constant."""
         try:
-            self.values[node] = self.constant(tensor)
+            if tensor.is_complex():
+                parts = self.constant(torch.view_as_real(tensor.resolve_conj()))
+                self.values[node] = Complex(parts.at(-1, 0), parts.at(-1, 1))
+            else:
+                self.values[node] = self.constant(tensor)
         except Error as error:
             self.values[node] = _Missing
             self.refusals.append(Refusal(node, _reason(error)))
@@ -129,6 +134,18 @@ class Importer:
                     self.bind(node, attribute)
             elif node.op not in ("placeholder", "output"):
                 self.values[node] = self._attempt(node)
+        self._confine_complex(module)
+
+    def _confine_complex(self, module: GraphModule) -> None:
+        """Whoever needs a complex tensor that we cannot give has to compute it too."""
+        for node in reversed(module.graph.nodes):
+            if not any(isinstance(leaf, Complex) for leaf in pytree.tree_leaves(self.values.get(node))):
+                continue
+            is_result = any(user.op == "output" for user in node.users)
+            if is_result:
+                self.refusals.append(Refusal(node, COMPLEX_AT_EDGE))
+            if node.op == "call_function" and (is_result or not self.skipped.isdisjoint(node.users)):
+                self.skipped.add(node)
 
     def value_of(self, argument: Any) -> Any:
         """`argument` with its value in place of each node, and plain lists."""
@@ -148,9 +165,10 @@ class Importer:
         return results if isinstance(results, list) else [results]
 
     def _attempt(self, node: Node) -> Any:
-        translator = TRANSLATORS.get(name_of(node.target))
+        name = name_of(node.target)
+        translator = (COMPLEX_TRANSLATORS if _has_complex(node) else TRANSLATORS).get(name)
         if translator is None:
-            self.refusals.append(Refusal(node, ""))
+            self.refusals.append(Refusal(node, "it is compiled only for real numbers" * (name in TRANSLATORS)))
         elif all(self.values[each] is not _Missing for each in node.all_input_nodes):
             self.graph.set_origin(source_of(node)[0], node.name)
             call = Call(self.graph, node, self.sizes, self._run_body)
@@ -170,8 +188,6 @@ class Importer:
         given = list(node.args)
         for parameter in node.target._schema.arguments[len(given) :] if hasattr(node.target, "_schema") else ():
             given.append(node.kwargs.get(parameter.name, parameter.default_value))
-        if any(isinstance(value, complex) for value in given):
-            raise unsupported("there are no complex numbers")
         return [self.value_of(value) for value in given]
 
     def _conformed(self, value: Any, traced: Any) -> Any:
@@ -180,19 +196,23 @@ class Importer:
             return [self._conformed(*pair) for pair in zip(value, traced, strict=True)]
         if not isinstance(traced, torch.Tensor) or value is None:
             return self.graph.simplify(value) if isinstance(value, Size) else value
+        if isinstance(value, Complex):
+            return Complex(self._conformed(value.real, traced), self._conformed(value.imag, traced))
         shape = [formula_of(size) for size in traced.shape]
         if shape == [] and value.shape == [1]:
             value = value.reshape([])
         pairs = list(zip(value.shape, shape, strict=False))
         if value.rank != len(shape) or any(type(a) is type(b) and a != b for a, b in pairs):
             raise unsupported(f"it would give the shape {tuple(value.shape)}, where PyTorch has {tuple(shape)}")
-        return value.astype(dtype_of(traced)).cast([b if isinstance(b, int) else a for a, b in pairs])
+        return value.astype(part_dtype_of(traced)).cast([b if isinstance(b, int) else a for a, b in pairs])
 
     def _learn_sizes(self, value: Any, traced: Any) -> None:
         """Notes the symbols that depend on data."""
         if isinstance(traced, list | tuple):
             for pair in zip(value, traced, strict=True):
                 self._learn_sizes(*pair)
+        elif isinstance(value, Complex):
+            self._learn_sizes(value.real, traced)
         elif isinstance(traced, torch.Tensor) and isinstance(value, Term):
             self._learn_sizes(value.shape, traced.shape)
         elif isinstance(traced, torch.SymInt) and traced.node.expr.is_Symbol and isinstance(value, int | Size):
@@ -216,6 +236,12 @@ def as_term(graph: Graph, value: Any, traced: Any) -> Term:
     if isinstance(value, Term):
         return value
     return graph.scalar(value, _SCALAR_DTYPES.get(type(traced).__name__, "float64"))
+
+
+def _has_complex(node: Node) -> bool:
+    involved = pytree.tree_leaves((node, node.args, node.kwargs))
+    traced = pytree.tree_leaves([each.meta.get("val") if isinstance(each, Node) else each for each in involved])
+    return any(each.is_complex() if isinstance(each, torch.Tensor) else isinstance(each, complex) for each in traced)
 
 
 def _known(formula: Any, sizes: Mapping[Any, Int]) -> Int:

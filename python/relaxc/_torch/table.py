@@ -9,7 +9,7 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 from torch.fx import GraphModule, Node
 
 from .._graph import Graph, Int, Size, Term, eq
-from .tensors import dtype_name, dtype_of, formula_of, translated
+from .tensors import dtype_name, formula_of, part_dtype_of, translated
 
 Scalar: TypeAlias = float | Size | Term
 """What a schema calls a `Scalar`. A symbolic float is a `Term` of rank 0."""
@@ -18,21 +18,35 @@ Translator: TypeAlias = Callable[..., Any]
 dtypes that PyTorch inferred, and checked against its shapes. It refuses a case by raising an `Error`."""
 
 TRANSLATORS: dict[str, Translator] = {}
+COMPLEX_TRANSLATORS: dict[str, Translator] = {}
+"""For the calls that take or give complex numbers."""
 
 _T = TypeVar("_T", bound=Translator)
 
 
-def translates(*names: str) -> Callable[[_T], _T]:
+@dataclass(frozen=True)
+class Complex:
+    """A complex tensor, as two real ones of its shape. It can neither enter nor leave the compiled function."""
+
+    real: Term
+    imag: Term
+
+
+def translates(*names: str, table: dict[str, Translator] = TRANSLATORS) -> Callable[[_T], _T]:
     """`"add.Tensor"` is an overload in `aten`, `"relu"` is a default one, and `"prims::iota"` has another namespace."""
 
     def register(translator: _T) -> _T:
         for name in names:
             key = name if "::" in name else f"aten::{name}"
-            assert key not in TRANSLATORS, key
-            TRANSLATORS[key] = translator
+            assert key not in table, key
+            table[key] = translator
         return translator
 
     return register
+
+
+def translates_complex(*names: str) -> Callable[[_T], _T]:
+    return translates(*names, table=COMPLEX_TRANSLATORS)
 
 
 def name_of(target: Any) -> str:
@@ -63,7 +77,8 @@ class Call:
 
     @property
     def dtype(self) -> str:
-        return dtype_of(self.result)
+        """That of the result, or of its parts if it is complex."""
+        return part_dtype_of(self.result)
 
     @property
     def working_dtype(self) -> str:

@@ -19,6 +19,7 @@ _DTYPES = {
         *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     )
 }
+COMPLEX_AT_EDGE = "a complex tensor cannot enter or leave compiled code, but `torch.view_as_real` of it can"
 
 
 def unsupported(reason: str) -> Error:
@@ -26,18 +27,26 @@ def unsupported(reason: str) -> Error:
 
 
 def dtype_name(dtype: torch.dtype) -> str:
+    if dtype.is_complex:
+        raise unsupported(COMPLEX_AT_EDGE)
     if dtype not in _DTYPES:
         raise unsupported(f"there are no tensors of {dtype}")
     return _DTYPES[dtype]
 
 
 def dtype_of(tensor: torch.Tensor) -> str:
-    """Refuses a tensor that is not a plain array in the CPU's memory."""
+    """Refuses a tensor that is not a plain array of real numbers in the CPU's memory."""
+    part_dtype_of(tensor)
+    return dtype_name(tensor.dtype)
+
+
+def part_dtype_of(tensor: torch.Tensor) -> str:
+    """As `dtype_of`, but a complex tensor has the dtype of its parts."""
     if tensor.device.type != "cpu":
         raise unsupported(f"a tensor is on the device `{tensor.device}`, not on the CPU")
     if tensor.layout != torch.strided or tensor.is_nested:
         raise unsupported("there are no sparse or nested tensors")
-    return dtype_name(tensor.dtype)
+    return dtype_name(tensor.dtype.to_real())
 
 
 def shared(tensor: torch.Tensor) -> _core.Tensor:

@@ -49,9 +49,10 @@ def attention(
         scores, bias = c.operands(scores, scores.like(0).where(mask, -math.inf) if mask.dtype == "bool" else mask)
         scores = scores + bias
     weights = scores.op("nn.softmax")
-    if mask is not None:
-        weights = weights.like(0).where(weights.op("isnan"), weights)
     if dropout:
         weights = (weights / (1 - dropout)).where(c.graph.uniform(weights.shape, weights.dtype) >= dropout, 0)
     weights, value = with_same_batches(c, weights, value)
-    return weights @ value
+    if mask is None or is_causal:
+        return weights @ value
+    result, peak = c.aligned(weights @ value, bias.reduce("max", [-1]))
+    return result.where(peak.ne(-math.inf), 0)  # A query that sees no key.

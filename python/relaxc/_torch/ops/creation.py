@@ -1,10 +1,6 @@
-"""Operators that make a tensor from numbers, and random ones."""
+"""Operators that make a tensor from numbers."""
 
-from collections.abc import Sequence
-
-import torch
-
-from ..._graph import Int, Term, maximum
+from ..._graph import Term, maximum
 from ..table import Call, Scalar, translates
 
 # What is left uninitialised is 0.
@@ -40,26 +36,3 @@ def arange(c: Call, start: Scalar, end: Scalar, step: Scalar, *_: object) -> Ter
 
 translates("arange.start")(lambda c, start, end, *_: arange(c, start, end, 1))
 translates("arange")(lambda c, end, *_: arange(c, 0, end, 1))
-
-
-def _uniform(c: Call, shape: Sequence[Int]) -> Term:
-    values = c.graph.uniform(shape, c.dtype)
-    if values.dtype == c.dtype:
-        return values
-    # Rounding to fewer bits must not reach 1.
-    steps: float = 2 / torch.finfo(c.result.dtype).eps
-    return (values * steps).op("floor") / steps
-
-
-def _integers(c: Call, low: Int, high: Int, shape: Sequence[Int]) -> Term:
-    return (c.graph.uniform(shape, "float64") * (high - low)).astype("int64") + low
-
-
-translates("rand")(lambda c, shape, *_: _uniform(c, shape))
-translates("rand_like")(lambda c, x, *_: _uniform(c, x.shape))
-translates("randn")(lambda c, shape, *_: c.graph.normal(shape, c.dtype))
-translates("randn_like")(lambda c, x, *_: c.graph.normal(x.shape, c.dtype))
-translates("randint")(lambda c, high, shape, *_: _integers(c, 0, high, shape))
-translates("randint.low")(lambda c, low, high, shape, *_: _integers(c, low, high, shape))
-translates("randint_like")(lambda c, x, high, *_: _integers(c, 0, high, x.shape))
-translates("randint_like.low_dtype")(lambda c, x, low, high, *_: _integers(c, low, high, x.shape))

@@ -42,6 +42,8 @@ formula(*_both("exp2"))(lambda x: 2**x)
 formula(*_both("log2"))(lambda x: x.op("log") / math.log(2))
 formula(*_both("log10"))(lambda x: x.op("log") / math.log(10))
 formula(*_both("expm1"))(lambda x: (x * 0.5).op("tanh") * (x.op("exp") + 1))
+formula("angle")(lambda x: x.like(math.pi).where(x < 0, x.where(x.ne(x), 0)))
+formula("square")(lambda x: x * x)
 formula("relu")(lambda x: x.op("nn.relu"))
 formula("silu")(lambda x: x.op("nn.silu"))
 formula("hardsigmoid")(lambda x: (x / 6 + 0.5).op("clip", 0.0, 1.0))
@@ -49,7 +51,7 @@ formula("hardswish")(lambda x: x * (x / 6 + 0.5).op("clip", 0.0, 1.0))
 formula("leaky_relu")(lambda x, slope: x.where(x > 0, x * slope))
 formula("logaddexp")(lambda x, y: x.apply("log_add_exp", y))
 formula(*_overloads("mul"))(lambda x, y: x * y)
-formula(*_overloads("div"))(lambda x, y: x / y)
+formula(*_overloads("div"), "true_divide.Tensor")(lambda x, y: x / y)
 formula(*_overloads("fmod"))(lambda x, y: x.apply("mod", y))
 formula(*_overloads("remainder"))(lambda x, y: x % y)
 formula(*_both("fmax"))(lambda x, y: x.where((x > y) | y.ne(y), y))
@@ -76,6 +78,14 @@ def hypot(x: Term, y: Term) -> Term:
     large, small = x.op("abs").apply("maximum", y.op("abs")), x.op("abs").apply("minimum", y.op("abs"))
     ratio = (small / large).where(large.ne(0), 0)
     return x.like(math.inf).where(x.op("isinf") | y.op("isinf"), large * (1 + ratio * ratio).op("sqrt"))
+
+
+@translates("round.decimals")
+def round_to(c: Call, x: Term, decimals: int) -> Term:
+    x, scale = c.working(x), 10.0 ** abs(decimals)
+    if not is_float(x):
+        return x
+    return (x * scale).op("round") / scale if decimals >= 0 else (x / scale).op("round") * scale
 
 
 @translates(*_both("signbit"))
@@ -174,7 +184,7 @@ def _bitwise(operator: str) -> Callable[[Call, Scalar, Scalar], Term]:
 
 
 for _name in ("and", "or", "xor"):
-    translates(*_overloads(f"bitwise_{_name}"), f"logical_{_name}")(_bitwise(_name))
+    translates(*_overloads(f"bitwise_{_name}"), f"python::bitwise_{_name}", f"logical_{_name}")(_bitwise(_name))
 
 
 @translates(*_both("bitwise_not"), "logical_not")

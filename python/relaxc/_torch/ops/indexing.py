@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..._graph import Term
+from ..._graph import Int, Term
 from ..table import Call, Scalar, at_least_1d, common_shape, replaced, translates
 from .shapes import expand
 
@@ -26,6 +26,12 @@ def nonzero(x: Term) -> Term:
     """A row of positions for each axis."""
     found = at_least_1d(x).op("nonzero")
     return found.cast([max(x.rank, 1), found.shape[1]])
+
+
+@translates("nonzero_static")
+def nonzero_static(c: Call, x: Term, count: Int, fill: int) -> Term:
+    found = nonzero(x).permute([1, 0]).slice(1, 0, x.rank)
+    return found.pad([0, 0], [count, 0], found.like(fill)).slice(0, 0, count)
 
 
 @translates("index_select")

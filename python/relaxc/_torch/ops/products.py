@@ -27,6 +27,22 @@ def linear(c: Call, x: Term, weight: Term, bias: Term | None) -> Term:
     return y if bias is None else y + c.working(bias)
 
 
+@translates("addbmm")
+def add_products(c: Call, bias: Term, x: Term, y: Term, beta: Scalar, alpha: Scalar) -> Term:
+    batch, rows, inner = x.shape
+    x, y = x.moved(0, 1).reshape([rows, batch * inner]), y.reshape([batch * inner, y.shape[2]])
+    return add_product(c, bias, x, y, beta, alpha)
+
+
+@translates("bilinear")
+def bilinear(c: Call, x: Term, y: Term, weight: Term, bias: Term | None) -> Term:
+    outputs, left, right = weight.shape
+    halfway = linear(c, y, weight.reshape([outputs * left, right]), None).reshape([*y.shape[:-1], outputs, left])
+    halfway, x = c.operands(halfway, x.unsqueeze(x.rank - 1))
+    z = (halfway * x).reduce("sum", [-1], False)
+    return z if bias is None else z + c.working(bias)
+
+
 @translates("addmm", "baddbmm", "addmv")
 def add_product(c: Call, bias: Term, x: Term, y: Term, beta: Scalar, alpha: Scalar) -> Term:
     result, bias = c.operands(matmul(c, x, y), bias)

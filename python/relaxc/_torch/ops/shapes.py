@@ -235,6 +235,17 @@ def diagonal(c: Call, x: Term, offset: int, first: int, second: int) -> Term:
     return rows.moved(0, -1)
 
 
+@translates("diagonal_scatter")
+def diagonal_scatter(c: Call, x: Term, source: Term, offset: int, first: int, second: int) -> Term:
+    if 0 in source.shape:
+        return x
+    rows, columns = c.positions(x, first), c.positions(x, second)
+    along, across = (first, second) if offset >= 0 else (second, first)
+    spread = source.astype(x.dtype).take(c.graph.iota(x.shape[along]), source.rank - 1, "clip")
+    along, across = along % x.rank, across % x.rank
+    return spread.moved(-1, along - (across < along)).unsqueeze(across).where((columns - rows).eq(offset), x)
+
+
 def _memory(c: Call, x: Term) -> tuple[Term, list[int]]:
     """The storage of the first argument, and the order of its axes there."""
     traced = c.traced(0)

@@ -9,6 +9,7 @@ import torch
 
 from ..._graph import Int, Size, Term, eq, maximum, minimum, ne, select
 from ..table import Call, Scalar, is_float, name_of, product, translates
+from ..tensors import formula_of, translated, unsupported
 
 
 def _is_real(value: Scalar) -> bool:
@@ -86,6 +87,16 @@ translates("sym_size.int")(lambda c, x, axis: x.shape[axis])
 translates("sym_numel")(lambda c, x: product(x.shape))
 
 
+@translates("sym_storage_offset", "sym_stride.int")
+def layout(c: Call, *_: object) -> Int:
+    """Where a view starts may depend on data. Then PyTorch asserts that it is not negative, which needs no number."""
+    if (known := translated(formula_of(c.result), c.sizes)) is not None:
+        return known
+    if all(user.target is operator.ge and user.args[1] == 0 for user in c.node.users):
+        return 0
+    raise unsupported("compiled code does not lay tensors out as PyTorch does")
+
+
 @translates("python::pow")
 def power(c: Call, base: Any, exponent: Any) -> Scalar:
     if not _is_real(base) and isinstance(exponent, int) and exponent >= 0:
@@ -101,7 +112,7 @@ def choice(c: Call, condition: Int, a: Any, b: Any) -> Scalar:
     return select(condition, a, b)
 
 
-@translates("_local_scalar_dense", "item", "prims::item")
+@translates("_local_scalar_dense", "prims::item")
 def item(c: Call, x: Term) -> Scalar:
     return _number(x)
 
