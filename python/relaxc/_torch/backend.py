@@ -59,8 +59,7 @@ def compile_graph(
     try:
         if any(_requires_gradient(result) for result in module.graph.output_node().all_input_nodes):
             raise _NeedsGradients
-        settings.specialize_floats(module)
-        with decompositions.keeping_composites():
+        with settings.floats_specialized(module), decompositions.keeping_composites():
             compiled: Callable[..., Any] = aot_module_simplified(
                 module,
                 inputs,

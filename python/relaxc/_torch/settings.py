@@ -4,6 +4,9 @@ With `dynamic=True`, Dynamo makes an argument of every float that it reads, such
 time in each call, and hides the constants that the compiler's patterns look for.
 """
 
+import contextlib
+from collections.abc import Iterator
+
 from torch import SymFloat
 from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.source import LocalSource
@@ -11,27 +14,26 @@ from torch._dynamo.symbolic_convert import TensorifyState
 from torch._guards import CompileContext
 from torch.fx import GraphModule
 
-_first_values: dict[int, dict[str, float]] = {}
-"""For each function that Dynamo has compiled, by where it found them."""
+_first_values: dict[tuple[int, str], float] = {}
+"""By the function that Dynamo compiled, and by where it found them."""
 
 
-def specialize_floats(module: GraphModule) -> None:
+@contextlib.contextmanager
+def floats_specialized(module: GraphModule) -> Iterator[None]:
     """Has Dynamo trace again, with guards on those that are no arguments of the function and have not changed."""
     compilation, symbols = CompileContext.current_compile_id(), []
-    if compilation.frame_compile_id == 0:
-        _first_values[compilation.frame_id] = {}
-    first = _first_values.setdefault(compilation.frame_id, {})
     for node in module.graph.find_nodes(op="placeholder"):
         argument, number = node.meta.get("grapharg"), getattr(node.meta.get("example_value"), "item_memo", None)
-        if (
-            isinstance(number, SymFloat)
-            and argument.pass_arg_as_tensor
-            and not isinstance(argument.source, LocalSource)
-        ):
-            value = number.node.hint
-            if first.setdefault(argument.source.name, value) == value:
-                symbols.append(str(number.node._expr))
+        if not isinstance(number, SymFloat) or not argument.pass_arg_as_tensor:
+            continue
+        place, value = (compilation.frame_id, argument.source.name), number.node.hint
+        if compilation.frame_compile_id == 0 or place not in _first_values:
+            _first_values[place] = value
+        if _first_values[place] == value and not isinstance(argument.source, LocalSource):
+            symbols.append(str(number.node._expr))
     if not all(map(TensorifyState.should_specialize, symbols)):
         for symbol in symbols:
             TensorifyState.specialize(symbol)
         raise TensorifyScalarRestartAnalysis
+    yield
+    TensorifyState.clear()  # Dynamo would keep the list for all later traces.
