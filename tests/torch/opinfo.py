@@ -40,7 +40,7 @@ class Sample:
         self.leaves, self.structure = pytree.tree_flatten(
             ((given.input, *given.args), given.kwargs), is_leaf=lambda each: isinstance(each, torch.Size)
         )
-        self.tensors = [leaf for leaf in self.leaves if isinstance(leaf, torch.Tensor)]
+        self.tensors = [_in_parts(leaf) for leaf in self.leaves if isinstance(leaf, torch.Tensor)]
         self.description = given.summary()
         copies, generator = [tensor.clone() for tensor in self.tensors], torch.get_rng_state()
         self.overwritten = []
@@ -52,7 +52,7 @@ class Sample:
     def __call__(self, tensors):
         tensors = [each.clone() if i in self.overwritten else each for i, each in enumerate(tensors)]
         rest = iter(tensors)
-        leaves = [next(rest) if isinstance(leaf, torch.Tensor) else leaf for leaf in self.leaves]
+        leaves = [_joined_as(leaf, next(rest)) if isinstance(leaf, torch.Tensor) else leaf for leaf in self.leaves]
         args, kwargs = pytree.tree_unflatten(leaves, self.structure)
         results = [*pytree.tree_leaves(self.entry.op(*args, **kwargs)), *(tensors[i] for i in self.overwritten)]
         return [_in_parts(result) for result in results if result is not None]
@@ -75,6 +75,10 @@ def _in_parts(result):
     return result
 
 
+def _joined_as(original, parts):
+    return torch.view_as_complex(parts) if original.is_complex() else parts
+
+
 class Calls(torch.nn.Module):
     def __init__(self, samples, on_failure):
         super().__init__()
@@ -93,9 +97,12 @@ class Calls(torch.nn.Module):
 @contextlib.contextmanager
 def unseeded():
     """The database seeds each call of a random operator, which would make all draws the same."""
-    with mock.patch.object(database, "wrapper_set_seed", lambda op, *args, **kwargs: op(*args, **kwargs)):
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            yield
+    with (
+        mock.patch.object(database, "wrapper_set_seed", lambda op, *args, **kwargs: op(*args, **kwargs)),
+        warnings.catch_warnings(action="ignore"),
+        torch.no_grad(),
+    ):
+        yield
 
 
 def samples_of(entry, dtype=torch.float32):

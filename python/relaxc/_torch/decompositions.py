@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import torch._refs
 from torch._export.utils import _collect_all_valid_cia_ops_for_aten_namespace, _special_op_to_preserve_cia
+from torch._functorch import config as functorch_config
 from torch.export import ExportedProgram
 from torch.export.exported_program import _override_composite_implicit_decomp
 
@@ -63,7 +64,10 @@ def decomposed(program: ExportedProgram) -> ExportedProgram:
 
 @contextlib.contextmanager
 def keeping_composites() -> Iterator[None]:
-    """Meanwhile, tracing leaves whole the composite operators in the table, such as `linear` and attention."""
+    """Meanwhile, tracing leaves whole the composite operators in the table, such as `linear` and attention.
+
+    It also makes the tokens that order effects inside the graph. As arguments, they would be None in each call.
+    """
     kept = {operator: _special_op_to_preserve_cia for operator in _composites() if not _is_wanted(operator)}
-    with _override_composite_implicit_decomp(kept):
+    with _override_composite_implicit_decomp(kept), functorch_config.patch(unlift_effect_tokens=True):
         yield

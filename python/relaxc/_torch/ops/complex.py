@@ -1,11 +1,15 @@
 """Complex numbers, and Fourier transforms. A complex tensor is two real ones, which cannot enter or leave the graph."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import torch.utils._pytree as pytree
+
 from ..._graph import Int, Term
-from ..table import TRANSLATORS, Call, Complex, Scalar, common_shape, product, translates_complex
-from .elementwise import hypot
+from ..table import TRANSLATORS, Call, Complex, Scalar, Translator, common_shape, product, translates_complex
+from ..tensors import unsupported
+from . import creation, elementwise, indexing, products, reductions, shapes  # noqa: F401  They translate the parts.
 
 Number: TypeAlias = Complex | complex | Scalar
 
@@ -23,16 +27,19 @@ def _parts(value: Any, is_imaginary: bool) -> Any:
 def _partwise(positions: Sequence[int], *names: str) -> None:
     """For the operators that are linear in the arguments at `positions`."""
 
-    def translate(name: str, c: Call, *args: Any) -> Any:
+    def translate(of_part: Translator, c: Call, *args: Any) -> Any:
+        if any(isinstance(arg, complex) for i, arg in enumerate(args) if i not in positions):
+            raise unsupported("its factor must be real")
+        if not all(result.is_complex() for result in pytree.tree_leaves(c.node.meta["val"])):
+            raise unsupported("its result must be complex too")
         real, imag = (
-            TRANSLATORS[name](c, *(_parts(arg, which) if i in positions else arg for i, arg in enumerate(args)))
-            for which in (False, True)
+            of_part(c, *(_parts(arg, is_imaginary and i in positions) for i, arg in enumerate(args)))
+            for is_imaginary in (False, True)
         )
         return list(map(Complex, real, imag)) if isinstance(real, list) else Complex(real, imag)
 
     for name in names:
-        key = name if "::" in name else f"aten::{name}"
-        translates_complex(name)(lambda c, *args, key=key: translate(key, c, *args))
+        translates_complex(name)(functools.partial(translate, TRANSLATORS[f"aten::{name}"]))
 
 
 _partwise([0], "alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "view", "_unsafe_view", "expand", "repeat")
@@ -40,7 +47,7 @@ _partwise([0], "permute", "transpose.int", "t", "unsqueeze", "squeeze", "squeeze
 _partwise([0], "slice.Tensor", "select.int", "split.Tensor", "split_with_sizes", "unbind.int", "cat", "stack")
 _partwise([0], "index.Tensor", "index_select", "gather", "embedding", "diagonal", "unfold", "tril", "triu", "neg")
 _partwise([0], "sum", "sum.dim_IntList", "mean", "mean.dim", "cumsum", "zeros_like", "empty_like", "new_zeros")
-_partwise([], "zeros", "empty.memory_format")
+_partwise([], "zeros", "empty.memory_format", "new_empty")
 _partwise([0], "scalar_tensor")
 _partwise([1], "full", "full_like")
 _partwise([0, 1], "add.Tensor", "add.Scalar", "sub.Tensor", "sub.Scalar", "copy", "slice_scatter", "select_scatter")
@@ -49,6 +56,7 @@ _partwise([1, 2], "where.self")
 
 translates_complex("python::getitem")(lambda c, items, position: items[position])
 translates_complex("sym_size.int")(lambda c, z, axis: z.real.shape[axis])
+translates_complex("sym_numel")(lambda c, z: product(z.real.shape))
 translates_complex("_assert_tensor_metadata")(lambda c, *_: None)
 
 
@@ -71,7 +79,7 @@ def _angle(z: Complex) -> Term:
 
 
 def _length(z: Complex) -> Term:
-    return hypot(z.real.widened(), z.imag.widened())
+    return elementwise.hypot(z.real.widened(), z.imag.widened())
 
 
 def _interleaved(c: Call, z: Complex) -> Term:
@@ -119,7 +127,7 @@ def divide(c: Call, x: Number, y: Number) -> Complex:
     a, b, p, q = _operands(c, x, y)
     if not isinstance(y, Complex | complex):
         return Complex(a / p, b / p)
-    length = hypot(p, q)
+    length = elementwise.hypot(p, q)
     p, q = p / length, q / length
     return Complex((a * p + b * q) / length, (b * p - a * q) / length)
 

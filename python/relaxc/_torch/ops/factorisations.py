@@ -5,9 +5,11 @@ matrices under a mask, so a batch costs no more steps than one matrix.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..._graph import Int, Term, minimum
-from ..table import Call, common_shape, translates
+from ..table import Call, common_shape, name_of, translates
+from ..tensors import unsupported
 from .loops import counted
 from .shapes import diagonal
 
@@ -44,6 +46,19 @@ def _first_failure(c: Call, has_failed: Term) -> Term:
 def check(c: Call, info: Term, name: str, *_: object) -> None:
     problem = "is not positive definite" if "cholesky" in name else "is singular"
     c.graph.require(info.flat().reduce("max", [0], False) <= 0, f"{name}: a matrix {problem}")
+
+
+@translates("higher_order::with_effects")
+def check_in_order(c: Call, token: Term | None, operator: object, *args: Any) -> tuple[Term | None, None]:
+    """PyTorch orders the operators that have effects by passing a token along. Only `check` can be compiled."""
+    if name_of(operator) != "aten::_linalg_check_errors":
+        raise unsupported(f"`{name_of(operator)}` has a side effect")
+    check(c, *args)
+    return token, None
+
+
+translates("prims::_make_token")(lambda c: c.full([0], 0))
+translates("prims::_sink_tokens")(lambda c, tokens: None)
 
 
 # ---- Triangles ----
@@ -247,6 +262,6 @@ def qr(c: Call, a: Term, mode: str) -> tuple[Term, Term]:
     (both, weights), (rows, columns) = householder(c, a), _places(c, a)
     count = a.shape[-2] if mode == "complete" else weights.shape[-1]
     r = both.where(rows <= columns, 0).slice(a.rank - 2, 0, count)
-    return c.full([0], 0) if mode == "r" else reflected(
-        c, both, weights, identity(c, a.shape[:-2], a.shape[-2], count)
-    ), r
+    if mode == "r":
+        return c.full([0], 0), r
+    return reflected(c, both, weights, identity(c, a.shape[:-2], a.shape[-2], count)), r

@@ -117,6 +117,11 @@ def index_put(c: Call, x: Term, indices: Sequence[Term | None], values: Term, ac
     return x.op("index_put", [positions[axis] for axis in sorted(positions)], values, accumulate=accumulates)
 
 
+@translates("put")
+def put(c: Call, x: Term, indices: Term, values: Term, accumulates: bool) -> Term:
+    return index_put(c, x.flat(), [indices.flat()], values.flat(), accumulates).reshape(x.shape)
+
+
 @translates("index_copy")
 def index_copy(c: Call, x: Term, axis: int, indices: Term, source: Term) -> Term:
     x = at_least_1d(x)

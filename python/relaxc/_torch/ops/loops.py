@@ -14,7 +14,7 @@ def _next(step: Step, index: Int, state: Sequence[Term]) -> list[Term]:
 
 
 def counted(c: Call, count: Int, state: Sequence[Term], step: Step) -> list[Term]:
-    if count == 0:
+    if c.same(count, 0):
         return list(state)
     return c.graph.repeat(count, state, lambda index, carried: (_next(step, index, carried), [], None))
 

@@ -250,8 +250,8 @@ def _memory(c: Call, x: Term) -> tuple[Term, list[int]]:
     """The storage of the first argument, and the order of its axes there."""
     traced = c.traced(0)
     order = memory_order(traced)
-    is_whole = formula_of(traced.untyped_storage().size()) == formula_of(traced.numel() * traced.element_size())
-    if order is None or not is_whole:
+    spare = formula_of(traced.untyped_storage().size() - traced.numel() * traced.element_size())
+    if order is None or (spare if isinstance(spare, int) else spare.expand()) != 0:
         raise unsupported("its input is only a part of its storage")
     return permute(c, x, order).flat(), order
 

@@ -185,7 +185,8 @@ _function("igamma", "prims::igamma")(lambda c, a, x: _incomplete_gamma(c, a, x, 
 _function("igammac", "prims::igammac")(lambda c, a, x: _incomplete_gamma(c, a, x, True))
 
 
-# ---- Bessel functions of the orders 0 and 1. Each is fitted near 0 without its singularity, and beyond without its growth ----
+# ---- Bessel functions of the orders 0 and 1 ----
+# Each is fitted near 0 without its singularity, and beyond without its growth.
 
 
 def _scaled_bessel_i(c: Call, x: Term, order: int) -> Term:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from ..._graph import Int, Term
-from ..table import Call, per_axis, product, translates
+from ..table import Call, is_float, per_axis, product, translates
 
 Ints = Sequence[int]
 
@@ -94,14 +94,14 @@ def average_pool(
     divisor: int | None = None,
 ) -> Term:
     x, window = c.working(x), _window(rank, sizes, strides, padding, rounds_up)
-    mean = _pooled("avg_pool", x, rank, count_include_pad=counts_padding and not divisor, **window)
     if not divisor:
-        return mean
+        return _pooled("avg_pool", x, rank, count_include_pad=counts_padding, **window)
+    total = _pooled("avg_pool", x if is_float(x) else x.astype("float64"), rank, count_include_pad=False, **window)
     windows = zip(*(per_axis(each, rank) for each in (sizes, strides or sizes, padding)), strict=True)
     for axis, (size, stride, before) in enumerate(windows, x.rank - rank):
-        starts = c.positions(mean, axis) * stride - before
-        mean = mean * mean.like((starts + size).apply("minimum", x.shape[axis]) - starts.apply("maximum", 0))
-    return mean / divisor
+        starts = c.positions(total, axis) * stride - before
+        total = total * total.like((starts + size).apply("minimum", x.shape[axis]) - starts.apply("maximum", 0))
+    return (total if is_float(x) else total.op("round").astype(x.dtype)) / divisor
 
 
 def adaptive_average_pool(rank: int, c: Call, x: Term, sizes: Sequence[Int]) -> Term:
