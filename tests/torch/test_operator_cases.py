@@ -55,6 +55,13 @@ def test_effects_keep_their_order_around_what_pytorch_runs(capfd):
     assert_close(result, function(x))
 
 
+@pytest.mark.parametrize("function", [torch.igamma, torch.igammac])
+def test_the_incomplete_gamma_functions_at_the_ends_of_their_range(function):
+    values = torch.tensor([-1, 0, 0.5, 1, 3, 100, math.inf])
+    a, x = (each.contiguous() for each in torch.meshgrid(values, values, indexing="ij"))
+    assert_close(by_export(function, a, x)(a, x), function(a, x), equal_nan=True)
+
+
 def test_another_side_effect_is_refused_by_name():
     def function(x):
         torch.ops.aten._print("here")

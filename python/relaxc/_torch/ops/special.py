@@ -171,14 +171,10 @@ def _incomplete_gamma(c: Call, a: Term, x: Term, is_upper: bool) -> Term:
         return [1 + series * x / (a + k), k * (k - a) / (x - a + 1 + 2 * k - fraction)]
 
     series, fraction = counted(c, count, [c.full(x.shape, 0, "float64")] * 2, step)
-    density, is_low = (a * x.op("log") - x - log_gamma(c, a)).op("exp"), x < a + 1
+    density, is_low = (a * x.op("log") - x - log_gamma(c, a)).op("exp"), (x < a + 1) & a.ne(0)
     part = (density * (series / a).where(is_low, 1 / (x - a + 1 - fraction))).where(~(a + x).op("isinf"), 0)
-    is_low = is_low & a.ne(0)
-    return (
-        (1 - part)
-        .where(is_low.eq(is_upper), part)
-        .where((a >= 0) & (x >= 0) & (a.ne(x) | (a + 1 / a < math.inf)), math.nan)
-    )
+    is_defined = (a >= 0) & (x >= 0) & (a.ne(x) | (a + 1 / a < math.inf))
+    return (1 - part).where(is_low.eq(is_upper), part).where(is_defined, math.nan)
 
 
 _function("igamma", "prims::igamma")(lambda c, a, x: _incomplete_gamma(c, a, x, False))
