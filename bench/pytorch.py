@@ -77,8 +77,8 @@ def measure(name: str, options: argparse.Namespace) -> tuple[str, dict[str, floa
     """A row of the table, and the ratios in it."""
     feed, artifact = MODELS[name].feed(**CASES[name]), WORK_FOLDER / "pytorch.rlx"
     relaxc.compile(MODELS[name].path()).save(artifact)
-    # `aot_eager` does the tracing that both compilers start from, and nothing else.
-    backends = {"eager": None, "tracing": "aot_eager", "Inductor": "inductor", "relaxc": "relaxc"}
+    # The back end `eager` waits for Dynamo's tracing, which both compilers start from, and for nothing else.
+    backends = {"eager": None, "tracing": "eager", "Inductor": "inductor", "relaxc": "relaxc"}
     with ExitStack() as stack:
         engines, outputs, waits = {}, {}, {}
         for label, backend in backends.items():

@@ -55,7 +55,7 @@ def batch_norm(
     c: Call, x: Term, weight: Term | None, bias: Term | None, mean: Term, variance: Term, _: float, epsilon: Scalar
 ) -> tuple[Term, ...]:
     factor = _given_or(c, weight, mean.shape, 1) / (c.working(variance) + c.working(epsilon)).op("sqrt")
-    y = _affine(c, c.working(x) - c.working(mean).along(1, x.rank), factor, bias, 1)
+    y = _affine(c, c.working(x), factor, _given_or(c, bias, mean.shape, 0) - c.working(mean) * factor, 1)
     return y, *(c.full(unused.shape, 0) for unused in c.node.meta["val"][1:])
 
 
