@@ -51,7 +51,7 @@ target_link_options(relaxc_c_api PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(relaxc_c_api PROPERTIES OUTPUT_NAME relaxc_runtime EXPORT_NAME runtime SOVERSION 1)
 
 if(RELAXC_COMPILER)
-  relaxc_library(relaxc_compiler target arith ir ops analysis eval script frontend onnx transform llm schedule)
+  relaxc_library(relaxc_compiler target arith ir ops analysis eval script frontend onnx transform primitives llm schedule)
   target_link_libraries(relaxc_compiler PUBLIC relaxc_runtime)
 
   relaxc_library(relaxc_codegen codegen)

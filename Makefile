@@ -60,6 +60,7 @@ bench: build zoo-export $(VENV)/.requirements-bench $(VENV)/.requirements-trees
 	$(ZOO_PYTHON) -m zoo.language_models
 	$(PYTHON) bench/language_models.py
 	$(PYTHON) bench/language_costs.py
+	$(PYTHON) bench/nn_llama.py
 	$(PYTHON) bench/trees.py
 	$(PYTHON) bench/sweep.py
 	$(PYTHON) bench/scaling.py

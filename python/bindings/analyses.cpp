@@ -59,13 +59,24 @@ Meta derive_result(Evaluator& e, const Bound& a) {
   return derive_call_result(callee->to<FuncType>(), *to_node<CallNode>(a[1], "a call"), analyzer);
 }
 
+/// `type`, and the types in the signature of each function type in it.
+Types with_signatures(const Type& type) {
+  Types parts = type->is<TupleType>() ? type->to<TupleType>().fields : Types();
+  if (const auto* function = type->as<FuncType>())
+    parts = concatenated(function->params.value_or(Types()), {function->result});
+  Types all = {type};
+  for (const Type& part : parts) append(all, with_signatures(part));
+  return all;
+}
+
 Meta symbols_of(Evaluator& e, const Bound& a) {
-  const Expr expr = a[0].as<Expr>() ? *a[0].as<Expr>() : Expr(make_call(make_tuple({}), {}, {}, {to_type(e, a[0])}));
+  const Types types = a[0].as<Expr>() ? Types() : with_signatures(to_type(e, a[0]));
+  const Expr expr = a[0].as<Expr>() ? *a[0].as<Expr>() : Expr(make_call(make_tuple({}), {}, {}, types));
   PrimExprs defined;
   const auto define = [&](const Type& type) {
     for (const PrimVar& symbol : definable_symbols(type)) collect_vars(symbol, defined);
   };
-  if (!a[0].as<Expr>()) define(to_type(e, a[0]));
+  std::ranges::for_each(types, define);
   walk(expr, [&](const Expr& node) {
     for (const Var& param : node->is<FunctionNode>() ? node->to<FunctionNode>().params : Vars()) define(param->type);
   });

@@ -70,6 +70,18 @@ struct PythonObject final : script::Item {
     });
   }
 
+  std::optional<std::vector<std::string>> parameter_names() const override {
+    return in_python(nullptr, [&]() -> std::optional<std::vector<std::string>> {
+      const nb::module_ inspect = nb::module_::import_("inspect");
+      if (!nb::cast<bool>(inspect.attr("isfunction")(object))) return std::nullopt;
+      const nb::object given = inspect.attr("getfullargspec")(object);
+      std::vector<std::string> names;
+      for (const nb::handle name : given.attr("args")) names.push_back(nb::cast<std::string>(name));
+      if (!given.attr("varargs").is_none()) names.emplace_back("*");
+      return names;
+    });
+  }
+
   std::optional<Tensor> as_tensor() const override {
     if (!nb::hasattr(object, "__dlpack__")) return std::nullopt;
     return in_python(nullptr, [&] {
@@ -109,7 +121,8 @@ Meta convert(nb::handle object, int depth) {
     const Scalar number = to_value(object, {}).scalar();
     return number.dtype.is_signed() ? Meta(number.integer) : Meta(number.to_bits());
   }
-  if (nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object) || PyRange_Check(object.ptr())) {
+  const bool is_plain_tuple = nb::isinstance<nb::tuple>(object) && !nb::hasattr(object, "_script_value");
+  if (is_plain_tuple || nb::isinstance<nb::list>(object) || PyRange_Check(object.ptr())) {
     if (nb::len(object) > script::kMaxSequenceLength) throw Error(codes::kLimit, {}, "a Python sequence is too long");
     script::Values items;
     for (const nb::handle item : object) items.push_back(inner(item));
@@ -146,7 +159,8 @@ nb::object wrap(const Meta& value, const std::string& class_name) {
 nb::object evaluated(FunctionRef<Meta(Evaluator&)> action) {
   const Interruptible interruptible;
   const auto finish = [&](Evaluator& evaluator) {
-    const Meta result = action(evaluator);
+    const Meta given = action(evaluator);
+    const Meta result = given.as<script::Alias>() && evaluator.reader ? given.as<script::Alias>()->value : given;
     check_extent(result);
     return meta_to_python(result);
   };
@@ -156,6 +170,7 @@ nb::object evaluated(FunctionRef<Meta(Evaluator&)> action) {
   Evaluator evaluator({}, Dialect::kClassic, script::predefined_names(), &maker);
   evaluator.module = &module;  // A class's body is run by Python before it is read, and that must do no harm.
   evaluator.symbols = &maker.symbols;
+  evaluator.reader = hand_reader;
   return finish(evaluator);
 }
 
@@ -184,13 +199,17 @@ nb::object parse_hosted(const std::string& text, const std::string& file, const 
   try {
     return meta_to_python(box(parse_module(
         make(Source(file, text)), {.dialect = static_cast<Dialect>(dialect), .check = checks, .host = &host})));
-  } catch (const Error&) {
+  } catch (const Error& error) {
     causes.append(parse.cause);
+    for (const Diagnostic& fault : error.diagnostics())
+      causes.append(meta_to_python(script::tuple_of({fault.message, from_span(fault.span)})));
     throw;
   }
 }
 
 }  // namespace
+
+thread_local script::FunctionReader* hand_reader = nullptr;
 
 HostedParse::HostedParse() : outer_(std::exchange(current_parse, this)) {}
 
@@ -201,6 +220,10 @@ std::optional<Meta> PythonHost::lookup(std::string_view name) const {
     const nb::str key(name.data(), name.size());
     return nb::cast<bool>(names_.attr("__contains__")(key)) ? std::optional(from_python(names_[key])) : std::nullopt;
   });
+}
+
+Meta PythonHost::tensor_expr_runner() const {
+  return from_python(nb::module_::import_("relaxc.te._call").attr("kernel_call"));
 }
 
 Meta from_python(nb::handle object) { return convert(object, 0); }

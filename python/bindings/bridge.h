@@ -25,10 +25,14 @@ class PythonHost final : public script::Host {
  public:
   explicit PythonHost(nb::object names) : names_(std::move(names)) {}
   std::optional<Meta> lookup(std::string_view name) const override;
+  Meta tensor_expr_runner() const override;
 
  private:
   nb::object names_;
 };
+
+/// While it is set, the functions of `T` that Python calls on this thread outside a script act on its builder.
+extern thread_local script::FunctionReader* hand_reader;
 
 /// Marks a parse on this thread that may call Python.
 class HostedParse {

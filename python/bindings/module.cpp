@@ -8,6 +8,11 @@ NB_MODULE(_core, module) {
   bind_values(module);
   bind_ir(module);
   bind_passes(module);
+  nb::module_ parts = module.def_submodule("parts");
+  bind_rewrites(parts);
+  bind_patterns(parts);
+  bind_kernels(parts);
+  bind_tir_builder(parts);
   bind_onnx(module);
   nb::module_ graph = module.def_submodule("graph");
   bind_frontend(graph);

@@ -1,6 +1,5 @@
 // Reading, transforming and evaluating modules, with the interpreter's lock released.
 
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -47,18 +46,11 @@ nb::object evaluate_function(nb::handle model, const std::string& name, const nb
 }
 
 nb::object transform(nb::handle model, nb::handle context, const std::string& name, const std::string& target,
-                     const std::string& function, const std::map<std::string, int64_t>& dims, const nb::dict& params,
                      const std::string& quantize) {
   const Module module = to_module(from_python(model));
-  PassOptions options{.target = Target::named(target),
-                      .dims = dims,
-                      .function = function,
-                      .plan_seed = BridgedContext(context).plan_seed,
-                      .quantization = quantize.empty() ? Quantization::kNone : quantization_named(quantize)};
-  for (const auto& [key, array] : params) {
-    const auto param = nb::cast<std::string>(key);
-    options.params[param] = to_value(array, {.name = param, .kind = Parameter::Kind::kTensor}).tensor().clone();
-  }
+  const PassOptions options{.target = Target::named(target),
+                            .plan_seed = BridgedContext(context).plan_seed,
+                            .quantization = quantize.empty() ? Quantization::kNone : quantization_named(quantize)};
   return unlocked([&] {
     const Pass pass = passes_named({name}, options).front();
     if (!accepts_ill_formed(pass)) require_well_formed(module);

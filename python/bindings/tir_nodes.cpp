@@ -135,10 +135,10 @@ Fields body_fields(const Body& body) {
             {"else_case", s->else_body.empty() ? Meta() : box(s->else_body)}};
   }
   if (const auto* s = first->as<ForStmt>()) {
-    return {{"loop_var", s->var},      {"min", s->min},
-            {"extent", s->extent},     {"kind", static_cast<int64_t>(s->loop_kind)},
-            {"body", box(s->body)},    {"annotations", from_attr(s->attrs)},
-            {"step", or_none(s->step)}};
+    return {{"loop_var", s->var},       {"min", s->min},
+            {"extent", s->extent},      {"kind", static_cast<int64_t>(s->loop_kind)},
+            {"body", box(s->body)},     {"annotations", from_attr(s->attrs)},
+            {"step", or_none(s->step)}, {"_thread", s->thread}};
   }
   const auto& block = first->to<BlockStmt>();
   return {{"iter_values", list_from(mapped(block.axes, [](const BlockAxis& axis) { return axis.value; }))},

@@ -12,9 +12,10 @@ from .error import Error, TVMError
 from .runtime import cpu, cuda, device, get_global_func, register_func, register_global_func, remove_global_func
 
 if TYPE_CHECKING:
-    from . import arith, ir, relax, script, target, tir, transform
+    from . import arith, ir, relax, script, target, te, tir, topi, transform
     from . import tir as tirx
-    from ._compile import compile, evaluate, load
+    from ._compile import build, compile, evaluate, load
+    from ._dtype import DataType, DataTypeCode
     from .ir import IRModule, instrument
     from .onnxruntime import (
         ExecutionMode,
@@ -41,6 +42,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Cancellation",
+    "DataType",
+    "DataTypeCode",
     "Error",
     "Executable",
     "ExecutionMode",
@@ -58,6 +61,7 @@ __all__ = [
     "TVMError",
     "Tensor",
     "arith",
+    "build",
     "compile",
     "cpu",
     "cuda",
@@ -85,19 +89,22 @@ __all__ = [
     "set_default_logger_verbosity",
     "set_seed",
     "target",
+    "te",
     "tir",
     "tirx",
+    "topi",
     "transform",
 ]
 
 # A program that only runs a model needs few of these, so each is imported on first use.
 _SUBMODULES = (
     *("arith", "ir", "llm", "onnx_backend", "onnxruntime", "relax", "script", "session", "target", "testing"),
-    *("tir", "tirx", "transform"),
+    *("base", "nd", "s_tir", "te", "tir", "tirx", "topi", "transform"),
 )
 # Where the other names come from, if not from `onnxruntime`.
 _HOMES = {
-    **dict.fromkeys(("compile", "evaluate", "load"), "_compile"),
+    **dict.fromkeys(("build", "compile", "evaluate", "load"), "_compile"),
+    **dict.fromkeys(("DataType", "DataTypeCode"), "_dtype"),
     **dict.fromkeys(("IRModule", "instrument"), "ir"),
     "patch_onnxruntime": "onnxruntime._patch",
 }

@@ -133,6 +133,13 @@ def compile(
     return _core.compile(module, cpus, quantize, count, PassContext.current())
 
 
+def build(
+    mod: IRModule | BaseFunc, target: str | Target | None = None, pipeline: str | None = "default"
+) -> _core.Executable:
+    """`compile`, as TVM spells it for PrimFuncs. There is only one `pipeline`, so that has no effect."""
+    return compile(mod, target)
+
+
 def load(
     artifact: str | os.PathLike[str] | bytes,
     *,

@@ -35,6 +35,10 @@ class Item(_core.Node):
     def __getitem__(self, index: Any) -> Any:
         return _core.subscript(self, index)
 
+    @property
+    def __name__(self) -> str:
+        return repr(self).strip("`").rsplit(".", 1)[-1]
+
     def __getattr__(self, name: str) -> Any:
         self.__dict__[name] = member = _member(self, name)
         if isinstance(member, Item) and (doc := _operator_docs().get(repr(member))):

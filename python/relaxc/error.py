@@ -16,6 +16,10 @@ class DiagnosticError(Error):
     """A mistake in TVMScript. If Python code that the script called was at fault, its exception is the `__cause__`."""
 
 
+class ScheduleError(Error):
+    """A primitive of `tir.Schedule` cannot be applied."""
+
+
 class InternalError(Error):
     """A bug in relaxc itself."""
 
@@ -29,7 +33,11 @@ class _LookupError(Error, IndexError, KeyError):
 
 
 class _IllFormedError(Error, AssertionError):
-    """Also what the `WellFormedInstrument` of TVM raises."""
+    """Also what TVM raises for a failed assertion, and from its `WellFormedInstrument`."""
+
+
+class _ShapeError(Error, ValueError):
+    """Also what TVM raises for a failed cast."""
 
 
 TVMError = Error
@@ -49,7 +57,8 @@ def _make(message: str, code: str) -> Error:
         return _ArgumentError(message, code)
     if code in ("index-out-of-range", "undefined-name"):
         return _LookupError(message, code)
-    return (InternalError if code == "internal" else Error)(message, code)
+    kinds = {"internal": InternalError, "invalid-schedule": ScheduleError, "assertion-failed": _IllFormedError}
+    return (_ShapeError if code in ("shape-mismatch", "rank-mismatch") else kinds.get(code, Error))(message, code)
 
 
 def _describe(exception: BaseException) -> tuple[str, str]:

@@ -1,16 +1,21 @@
 """Run-time values, and the functions that programs can call by name."""
 
+import importlib
+import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from . import _core
-from ._core import Executable, Tensor
+from ._core import Executable, Object, Tensor
+from ._paths import add_path
 from .error import Error, _invalid_argument, _make
 
 __all__ = [
     "Device",
     "Executable",
+    "Module",
+    "Object",
     "ShapeTuple",
     "Tensor",
     "cpu",
@@ -19,6 +24,7 @@ __all__ = [
     "empty",
     "from_dlpack",
     "get_global_func",
+    "load_module",
     "register_func",
     "register_global_func",
     "remove_global_func",
@@ -55,6 +61,37 @@ def _assign(self: Tensor, index: Any, value: Any) -> None:
 
 
 Tensor.__setitem__ = _assign  # type: ignore[method-assign]
+
+
+def _time_evaluator(self: Executable, *args: Any, **kwargs: Any) -> Any:
+    """`time_evaluator(func_name, dev, number=10, repeat=1, min_repeat_ms=0)` gives a function that times a call."""
+    from ._timing import time_evaluator
+
+    return time_evaluator(self, *args, **kwargs)
+
+
+def _export_library(self: Executable, file_name: str | os.PathLike[str]) -> None:
+    """`save`, as TVM spells it. Whatever the file is called, it is an artifact for `load_module`."""
+    self.save(file_name)
+
+
+# What TVM does with a module, an executable does itself.
+Module = Executable
+for _name, _member in {
+    "time_evaluator": _time_evaluator,
+    "export_library": _export_library,
+    "get_function": Executable.__getitem__,
+    "mod": property(lambda self: self),
+    "jit": lambda self: self,
+}.items():
+    setattr(Executable, _name, _member)
+
+
+def load_module(path: str | os.PathLike[str]) -> Executable:
+    """`relaxc.load`, as TVM spells it."""
+    from ._compile import load
+
+    return load(path)
 
 
 def cpu(dev_id: int = 0) -> Device:
@@ -129,3 +166,20 @@ def remove_global_func(name: str) -> None:
 
 # `R.print` follows `sys.stdout`, so that notebooks and tests see it.
 _core.register_function("relaxc.write", lambda text: print(text, end="", file=sys.stdout, flush=True))
+
+
+def _from(**homes: str) -> Callable[[str], Any]:
+    """The `__getattr__` of a module whose names are imported on first use, since running needs none of them."""
+
+    def lookup(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module `{__name__}` has no attribute `{name}`")
+        return getattr(importlib.import_module(homes[name], __package__), name)
+
+    return lookup
+
+
+add_path(__name__, "vm", __getattr__=_from(VirtualMachine=".relax.vm"))
+add_path(__name__, "container", ShapeTuple=ShapeTuple)
+if not TYPE_CHECKING:
+    __getattr__ = _from(DataType="._dtype", DataTypeCode="._dtype")

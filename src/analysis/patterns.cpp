@@ -41,6 +41,27 @@ OpPattern pattern_of(const Stage& stage) {
   return highest == kBroadcast && contains(patterns, kElemWise) ? kElemWise : highest;
 }
 
+/// Whether the indices of `read` are the digits of the position that `write` stores to, each written in one of the two
+/// usual ways. It is proved in the dtype of the indices, which casts would hide.
+bool reads_digits(Analyzer& analyzer, const PrimExpr& read, const StoreStmt& write, const Substitution& values) {
+  const PrimExprs indices = substitute(read->indices(), values);
+  if (indices.empty()) return false;
+  const auto alike = [&](const PrimExpr& expr) { return cast(indices[0]->dtype, expr); };
+  PrimExpr position = alike(0);
+  for (size_t axis = 0; axis < write.indices.size(); ++axis)
+    position = position * alike(write.buffer->shape[axis]) + alike(substitute(write.indices[axis], values));
+  PrimExpr stride = alike(1);
+  for (size_t axis = indices.size(); axis-- > 0;) {
+    const PrimExpr extent = alike(read->buffer->shape[axis]);
+    if (!analyzer.can_prove_equal(alike(indices[axis]), floordiv(floormod(position, stride * extent), stride)) &&
+        !analyzer.can_prove_equal(alike(indices[axis]), floormod(floordiv(position, stride), extent))) {
+      return false;
+    }
+    stride = stride * extent;
+  }
+  return read->buffer->strides.empty() && write.buffer->strides.empty();
+}
+
 }  // namespace
 
 std::optional<Stages> stages_as_written(const PrimFuncNode& func) {
@@ -108,7 +129,8 @@ bool has_reshape_pattern(const PrimFuncNode& func) {
   // Scripts wrap the source's outermost index too, which changes nothing when the sizes agree.
   const PrimExpr wrapped = floormod(target, product(as_extents(buffers.front()->shape)));
   return analyzer.can_prove_equal(product(extents), product(as_extents(buffers.back()->shape))) &&
-         (analyzer.can_prove_equal(source, target) || analyzer.can_prove_equal(source, wrapped));
+         (analyzer.can_prove_equal(source, target) || analyzer.can_prove_equal(source, wrapped) ||
+          reads_digits(analyzer, write->value, *write, values));
 }
 
 }  // namespace relaxc

@@ -106,6 +106,11 @@ std::unordered_map<Var, int> count_uses(const Expr& expr) {
   return counts;
 }
 
+bool names_kernel(const Module& module, const ExternFuncNode& callee) {
+  const Expr function = module.find(callee.symbol);
+  return function && function->is<PrimFuncNode>() && is_public(function);
+}
+
 std::vector<std::string> referenced_globals(const Expr& expr) {
   std::unordered_set<std::string_view> seen;
   std::vector<std::string> names;

@@ -39,6 +39,9 @@ PrimExprs mentioned_symbols(const Expr& expr);
 /// How often each variable is used inside `expr`.
 std::unordered_map<Var, int> count_uses(const Expr& expr);
 
+/// Whether a packed call of `callee` runs a public PrimFunc of `module`, which it looks for before the registry.
+bool names_kernel(const Module& module, const ExternFuncNode& callee);
+
 /// The globals that `expr` refers to, in order of first use.
 std::vector<std::string> referenced_globals(const Expr& expr);
 /// The functions that can be reached from `roots` by one reference or more.

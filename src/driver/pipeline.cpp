@@ -6,6 +6,7 @@
 #include "schedule/schedule.h"
 #include "support/codes.h"
 #include "support/containers.h"
+#include "transform/optional_passes.h"
 #include "transform/passes.h"
 
 namespace relaxc {
@@ -70,19 +71,23 @@ std::vector<Pass> cpu_pipeline(const PassOptions& options) {
 
 std::vector<Pass> all_passes(const PassOptions& options) {
   return {
+      {"AdjustMatmulOrder", adjust_matmul_order},
       {"AnnotateTIROpPattern", annotate_op_patterns},
       {"ApplyWinograd", [target = options.target](const Module& module) { return apply_winograd(module, target); }},
       {"BindParams", [options](const Module& module) { return bind_params(module, options.params, options.function); }},
       {"BindSymbolicVars",
        [options](const Module& module) { return bind_symbolic_vars(module, options.dims, options.function); }},
-      {"BundleModelParams", bundle_model_params},
+      {"BundleModelParams", [](const Module& module) { return bundle_model_params(module); }},
       {"CanonicalizeBindings", canonicalize_bindings},
       {"CombineParallelMatmul", combine_parallel_matmuls},
       {"ConvertToDataflow", convert_to_dataflow},
       {"CopyExpansions", copy_expansions},
       {"DeadCodeElimination", eliminate_dead_code},
-      {"DecomposeOpsForInference", decompose_ops_for_inference},
-      {"EliminateCommonSubexpr", eliminate_common_subexprs},
+      {"DecomposeOpsForInference", [](const Module& module) { return decompose_ops_for_inference(module); }},
+      {"DecomposeOpsForTraining", [](const Module& module) { return decompose_ops_for_training(module); }},
+      {"EliminateCommonSubexpr", [](const Module& module) { return eliminate_common_subexprs(module); }},
+      {"ExpandMatmulOfSum", expand_matmul_of_sum},
+      {"ExpandTupleArguments", expand_tuple_arguments},
       {"FoldConstant", [](const Module& module) { return fold_constants(module, compile_for_host); }},
       {"FuseForLocality", fuse_for_locality},
       {"FuseOps", fuse_ops},
@@ -91,22 +96,27 @@ std::vector<Pass> all_passes(const PassOptions& options) {
       {"InlinePrivateFunctions", inline_private_functions},
       {"LambdaLift", lift_lambdas},
       {"LegalizeOps", legalize_ops},
-      {"LiftTransformParams", lift_transform_params},
+      {"LiftTransformParams", [](const Module& module) { return lift_transform_params(module); }},
       {"Normalize", normalize},
       {"PlaceChannelsLast", place_channels_last},
       {"PlaceInPlace", place_in_place},
       {"PlanMemory", plan_memory},
       {"QuantizeWeights", [how = options.quantization](const Module& module) { return quantize_weights(module, how); }},
+      {"RealizeVDevice", realize_vdevice},
       {"RecognizeAttention", recognize_attention},
       {"RecognizeGelu", recognize_gelu},
       {"RecognizeNorms", recognize_norms},
       {"RemoveDeadComputations", remove_dead_computations},
       {"RemovePurityChecking", remove_purity_checking},
+      {"RemoveUnusedOutputs", remove_unused_outputs},
+      {"RemoveUnusedParameters", remove_unused_parameters},
+      {"ReorderPermuteDimsAfterConcat", reorder_permute_dims_after_concat},
+      {"ReorderTakeAfterMatmul", reorder_take_after_matmul},
       {"ResolveGlobals", resolve_globals},
       {"RewriteDataflowReshape", rewrite_dataflow_reshapes},
       {"ScheduleKernels",
        [own = ScheduleOptions{options.target, options.plan_seed, options.on_plan, available_threads()}](
-           const Module& module) { return schedule_kernels(module, own); }},
+           const Module& module) { return lift_packing(schedule_kernels(module, own)); }},
       {"ShareComputations", share_computations},
       {"SimplifyDataMovement", simplify_data_movement},
       {"SinkDequantize", [target = options.target](const Module& module) { return sink_dequantize(module, target); }},

@@ -1,5 +1,6 @@
 #include "eval/evaluator.h"
 
+#include "analysis/uses.h"
 #include "eval/prim_func.h"
 #include "eval/relax_frame.h"
 #include "ir/codes.h"
@@ -171,6 +172,7 @@ class Evaluator {
   /// A function as a value, which may outlive the module that the evaluator was given. `self` may be null.
   Value function_value(const Expr& expr, const Var& self, const RelaxFrame& frame) {
     if (const auto* registered = expr->as<ExternFuncNode>()) {
+      if (names_kernel(module_, *registered)) return function_value(module_.global(registered->symbol), self, frame);
       return Value([symbol = registered->symbol](Arguments args) { return registered_function(symbol)(args); });
     }
     if (!shared_) shared_ = std::make_shared<const Module>(module_);
@@ -200,7 +202,7 @@ class Evaluator {
 
   Value call_operator(const CallNode& call, RelaxFrame& frame) {
     const OpDef& op = *call.op();
-    if (op.name == "call_tir" || op.name == "call_tir_inplace" || op.name == "call_dps_packed") {
+    if (op.name.starts_with("call_tir") || op.name == "call_dps_packed") {
       return call_with_outputs(call, frame);
     }
     if (const std::optional<Scan> scan = as_scan(&call)) return run(*scan, call.type, frame);

@@ -1,118 +1,28 @@
-// Each class takes the boxes that score enough from a heap, best first, until it has kept as many as it may. So what is
-// below the threshold, or is never reached, is never sorted.
-
 #include "frontend/suppression.h"
 
-#include "ops/common.h"
-#include "ops/ordering.h"
+#include "ops/boxes.h"
 
 namespace relaxc::frontend {
-namespace {
-
-/// A box is compared with this many of those that were kept at once, in a loop that can be made of vectors.
-constexpr int64_t kBlock = 16;
-
-/// The low edges along both axes, then the high ones.
-PrimExprs edges_of(Procedure& p, const Array& boxes, const PrimExpr& image, const PrimExpr& box, bool gives_centres) {
-  PrimExprs edges(4);
-  for (const int axis : {0, 1}) {
-    const PrimExpr first = boxes[{image, box, axis}];
-    const PrimExpr second = boxes[{image, box, 2 + axis}];
-    edges[axis] = p.let("low", gives_centres ? first - second / 2 : minimum(first, second));
-    edges[2 + axis] = p.let("high", gives_centres ? first + second / 2 : maximum(first, second));
-  }
-  return edges;
-}
-
-/// The share of their union that two boxes have in common, or 0 if they have nothing.
-PrimExpr overlap(const PrimExprs& a, const PrimExprs& b) {
-  const auto shared = [&](int axis) {
-    return maximum(minimum(a[2 + axis], b[2 + axis]) - maximum(a[axis], b[axis]), 0);
-  };
-  const auto area = [](const PrimExprs& box) { return (box[2] - box[0]) * (box[3] - box[1]); };
-  const PrimExpr common = shared(0) * shared(1);
-  return select(common > 0, common / (area(a) + area(b) - common), 0);
-}
-
-/// Whether `box` overlaps too much with any of the first `count` of `kept`, which has a row for each edge.
-PrimExpr is_covered(Procedure& p, const PrimExprs& box, const Buffer& kept, const PrimExpr& count,
-                    const PrimExpr& most_overlap) {
-  const Buffer covers = p.array("covers", kInt32, {kBlock});
-  p.repeat(kBlock, [&](const PrimExpr& lane) { p.set(covers, {lane}, 0); });
-  p.repeat(ceildiv(count, kBlock), [&](const PrimExpr& block) {
-    p.repeat(minimum(count - block * kBlock, kBlock), [&](const PrimExpr& lane) {
-      const PrimExprs other = mapped(all_axes(4), [&](int edge) { return load(kept, {edge, block * kBlock + lane}); });
-      p.set(covers, {lane}, select(overlap(box, other) > most_overlap, 1, load(covers, {lane})));
-    });
-  });
-  const Buffer any = p.variable("any", 0);
-  p.repeat(kBlock, [&](const PrimExpr& lane) { p.set(any, maximum(value_of(any), load(covers, {lane}))); });
-  return value_of(any) > 0;
-}
-
-/// For each class of each image, the boxes that are kept, and how many they are.
-Exprs choose_boxes(const Term& given_boxes, const Term& given_scores, const SuppressionLimits& limits) {
-  KernelBuilder k;
-  const Array boxes = k.read("boxes", given_boxes);
-  const Array scores = k.read("scores", given_scores);
-  const Array most_overlap = k.read("overlap", limits.overlap);
-  const Array least_score = limits.least_score ? k.read("least_score", limits.least_score) : Array();
-  const Buffer chosen = k.scratch("chosen", kInt64, replaced(scores.shape(), 2, limits.most));
-  const Buffer counts = k.scratch("counts", kInt64, subrange(scores.shape(), 0, 2));
-  k.emit("suppress", counts->shape, [&](Indices row) {
-    Procedure p;
-    const auto score = [&](const PrimExpr& box) { return scores[concatenated(row, {box})]; };
-    const Buffer candidates = p.array("candidates", kInt64, {scores.shape()[2]});
-    const Buffer found = p.variable("found", 0);
-    const PrimExpr least = limits.least_score ? p.let("least", least_score[{}]) : PrimExpr();
-    p.repeat(scores.shape()[2], [&](const PrimExpr& box) {
-      p.when(least ? score(box) > least : prim_bool(true), [&] {
-        p.set(candidates, {value_of(found)}, box);
-        p.set(found, value_of(found) + 1);
-      });
-    });
-    const auto is_better = [&](const PrimExpr& a, const PrimExpr& b) { return sorts_before(p, score, true, a, b); };
-    Heap heap(p, candidates, value_of(found), is_better);
-
-    const Buffer kept = p.array("kept", boxes.dtype(), {4, limits.most});
-    const Buffer count = p.variable("count", 0);
-    p.repeat_while(logical_and(heap.size() > 0, value_of(count) < limits.most), [&] {
-      const PrimExpr box = heap.pop();
-      const PrimExprs edges = edges_of(p, boxes, row[0], box, limits.gives_centres);
-      const PrimExpr rank = p.let("rank", value_of(count));
-      p.when(logical_not(is_covered(p, edges, kept, rank, most_overlap[{}])), [&] {
-        for (int edge = 0; edge < 4; ++edge) p.set(kept, {edge, rank}, edges[edge]);
-        p.set(chosen, concatenated(row, {rank}), box);
-        p.set(count, rank + 1);
-      });
-    });
-    p.repeat(limits.most - value_of(count),
-             [&](const PrimExpr& i) { p.set(chosen, concatenated(row, {limits.most - 1 - i}), -1); });
-    p.set(counts, row, value_of(count));
-    return p.finish();
-  });
-  return given_boxes.graph().run(k, "suppress", {chosen, counts});
-}
-
-}  // namespace
 
 Term suppressed(const Term& boxes, const Term& scores, const SuppressionLimits& limits) {
   GraphBuilder& graph = boxes.graph();
-  const Exprs choice = choose_boxes(boxes, scores, limits);
+  KernelBuilder choosing;
+  const Array given_boxes = choosing.read("boxes", boxes);
+  const Array given_scores = choosing.read("scores", scores);
+  const ChosenBoxes kept = choose_boxes(
+      choosing, given_boxes, given_scores,
+      {.room = limits.most,
+       .most = limits.most,
+       .overlap = choosing.read("overlap", limits.overlap)[{}],
+       .least_score = limits.least_score ? choosing.read("least_score", limits.least_score)[{}] : PrimExpr(),
+       .gives_centres = limits.gives_centres});
+  const Exprs choice = graph.run(choosing, "suppress", {kept.boxes, kept.counts});
+
   KernelBuilder k;
   const Array chosen = k.read("chosen", choice[0]);
   const Array counts = k.read("counts", choice[1]);
   const Buffer rows = k.scratch("rows", kInt64, {Term(graph, choice[1]).op("sum").as_extent(), 3});
-  Procedure p;
-  const Buffer next = p.variable("next", 0);
-  p.repeat(counts.shape(), [&](Indices row) {
-    p.repeat(p.let("count", counts[row]), [&](const PrimExpr& rank) {
-      const PrimExprs fields = concatenated(row, {chosen[concatenated(row, {rank})]});
-      for (int i = 0; i < 3; ++i) p.set(rows, {value_of(next), i}, fields[i]);
-      p.set(next, value_of(next) + 1);
-    });
-  });
-  k.emit(p.finish());
+  k.emit(list_boxes(chosen, counts, rows));
   return {graph, graph.run(k, "list_boxes", {rows})[0]};
 }
 

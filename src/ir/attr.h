@@ -111,6 +111,8 @@ inline constexpr std::string_view kNoAlias = "tir.noalias";
 inline constexpr std::string_view kIsScheduled = "tir.is_scheduled";
 /// On a PrimFunc: every access is known to be in range, so none needs a check.
 inline constexpr std::string_view kInBounds = "relaxc.in_bounds";
+/// On a PrimFunc: a user has chosen the order of its loops, so it is neither fused nor planned anew.
+inline constexpr std::string_view kKeepsLoops = "relaxc.keeps_loops";
 /// On a Relax function: the names that callers know its results by.
 inline constexpr std::string_view kResultNames = "relaxc.result_names";
 /// On a Relax function: the names of the parameters that callers give up, to be updated in place.

@@ -15,6 +15,7 @@
 namespace relaxc {
 
 class Builder;
+class GradientContext;
 class LoopContext;
 class TypeContext;
 
@@ -173,6 +174,9 @@ struct OpDef {
   void (*loops)(LoopContext& context) = nullptr;
   /// The result in terms of other operators or of kernels. The inputs' shapes are known.
   Expr (*expand)(Builder& builder, const CallNode& call) = nullptr;
+
+  /// Optional. The gradient with respect to each argument. Those that are null or left out are none.
+  Exprs (*gradient)(GradientContext& context) = nullptr;
 
   bool is(Trait wanted) const { return trait == wanted; }
   bool has_loops() const { return element || loops; }

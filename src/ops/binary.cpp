@@ -4,6 +4,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -20,7 +21,7 @@ Type infer_binary(TypeContext& c) {
   const Ref<TensorType> a = tensor_or_prim(c, 0);
   const Ref<TensorType> b = tensor_or_prim(c, 1);
   const DType dtype = a->dtype.is_void() || b->dtype.is_void() ? kVoid : a->dtype;
-  if (!dtype.is_void() && a->dtype != b->dtype) {
+  if (S != Signature::kComparison && !dtype.is_void() && a->dtype != b->dtype) {
     throw c
         .error(codes::kDTypeMismatch, "{} needs operands of one dtype, but {} is {} and {} is {}", c.op_name(),
                c.arg_name(0), a->dtype, c.arg_name(1), b->dtype)
@@ -38,24 +39,34 @@ Type infer_binary(TypeContext& c) {
   return broadcast_result(c, {a, b}, result);
 }
 
+/// Only comparisons take two dtypes. They compare in one that holds both, as far as there is one.
+template <Combine F>
+PrimExpr in_one_dtype(const PrimExpr& a, const PrimExpr& b) {
+  if (a->dtype == b->dtype) return F(a, b);
+  const DType common =
+      a->dtype.is_float() || b->dtype.is_float() || a->dtype == kUInt64 || b->dtype == kUInt64 ? kFloat64 : kInt64;
+  return F(cast(common, a), cast(common, b));
+}
+
 template <Signature S, Combine F>
 Expr combine_prim_values(TypeContext& c) {
   const auto* a = c.arg(0)->type->as<PrimType>();
   const auto* b = c.arg(1)->type->as<PrimType>();
   if (!a || !b || !a->value || !b->value) return {};
-  return make_prim_value(cast(infer_binary<S>(c)->template to<PrimType>().dtype, F(a->value, b->value)));
+  return make_prim_value(cast(infer_binary<S>(c)->template to<PrimType>().dtype, in_one_dtype<F>(a->value, b->value)));
 }
 
 template <Combine F, Signature S = Signature::kNumbers>
-OpDef elementwise(std::string_view name, std::string_view doc) {
-  return {
-      .name = name,
-      .doc = doc,
-      .params = {"x1", "x2"},
-      .trait = Trait::kElementwise,
-      .canonical = combine_prim_values<S, F>,
-      .infer = infer_binary<S>,
-      .element = [](LoopContext& c, Indices i) { return F(c.broadcast(c.input(0), i), c.broadcast(c.input(1), i)); }};
+OpDef elementwise(std::string_view name, std::string_view doc, decltype(OpDef::gradient) gradient = no_gradient) {
+  return {.name = name,
+          .doc = doc,
+          .params = {"x1", "x2"},
+          .trait = Trait::kElementwise,
+          .canonical = combine_prim_values<S, F>,
+          .infer = infer_binary<S>,
+          .element = [](LoopContext& c,
+                        Indices i) { return in_one_dtype<F>(c.broadcast(c.input(0), i), c.broadcast(c.input(1), i)); },
+          .gradient = gradient};
 }
 
 template <PrimKind Kind>
@@ -125,23 +136,57 @@ Type infer_fma(TypeContext& c) {
   return operands[0]->shape_var ? c.result_like(*operands[0], dtype) : c.result(shape, dtype);
 }
 
+using G = const GradientContext&;
+
+/// `Parts` gives the gradients with respect to both operands, as they are broadcast.
+template <auto Parts>
+Exprs by_parts(GradientContext& g) {
+  const auto [first, second] = Parts(g);
+  return {g.fit(first, 0), g.fit(second, 1)};
+}
+
+std::pair<Formula, Formula> remainder_parts(G g) { return {g.dy(), g.dy() * ((g.y() - g.x(0)) / g.x(1)).op("round")}; }
+
+std::pair<Formula, Formula> power_parts(G g) {
+  return {g.dy() * g.x(1) * g.x(0).call("power", {g.x(1) - 1}), g.dy() * g.y() * g.x(0).op("log")};
+}
+
+/// Of two equal operands, the first takes all.
+std::pair<Formula, Formula> extremum_parts(G g) {
+  const Formula is_first = g.bound(g.x(0).call("equal", {g.y()}));
+  return {g.dy().where(is_first), g.dy().like(0).where(is_first, g.dy())};
+}
+
+std::pair<Formula, Formula> angle_parts(G g) {
+  const Formula scaled = g.bound(g.dy() / (g.x(0) * g.x(0) + g.x(1) * g.x(1)));
+  return {scaled * g.x(1), -scaled * g.x(0)};
+}
+
 }  // namespace
 
 OpFamily binary_ops() {
   using enum Signature;
   static const OpDef ops[] = {
-      elementwise<arithmetic<kAdd>>("add", "The sum."),
-      elementwise<arithmetic<kSub>>("subtract", "The difference."),
-      elementwise<arithmetic<kMul>>("multiply", "The product."),
-      elementwise<arithmetic<kDiv>>("divide", "The quotient. On integers it rounds towards zero."),
+      elementwise<arithmetic<kAdd>>("add", "The sum.", by_parts<[](G g) { return std::pair(g.dy(), g.dy()); }>),
+      elementwise<arithmetic<kSub>>("subtract", "The difference.",
+                                    by_parts<[](G g) { return std::pair(g.dy(), -g.dy()); }>),
+      elementwise<arithmetic<kMul>>("multiply", "The product.",
+                                    by_parts<[](G g) { return std::pair(g.dy() * g.x(1), g.dy() * g.x(0)); }>),
+      elementwise<arithmetic<kDiv>>("divide", "The quotient. On integers it rounds towards zero.",
+                                    by_parts<[](G g) { return std::pair(g.dy() / g.x(1), -g.dy() * g.y() / g.x(1)); }>),
       elementwise<arithmetic<kFloorDiv>>("floor_divide", "The quotient, rounded down."),
-      elementwise<arithmetic<kMod>>("mod", "The remainder with the sign of `x1`."),
-      elementwise<arithmetic<kFloorMod>>("floor_mod", "The remainder with the sign of `x2`."),
-      elementwise<power>("power", "`x1` to the power `x2`. On integers, a negative power rounds towards zero."),
-      elementwise<arithmetic<kMin>>("minimum", "The smaller, or NaN if either is."),
-      elementwise<arithmetic<kMax>>("maximum", "The larger, or NaN if either is."),
-      elementwise<apply<kAtan2>, kFloats>("atan2", "The angle of the point (`x2`, `x1`)."),
-      elementwise<log_add_exp, kFloats>("log_add_exp", "`log(exp(x1) + exp(x2))`, without overflow."),
+      elementwise<arithmetic<kMod>>("mod", "The remainder with the sign of `x1`.", by_parts<remainder_parts>),
+      elementwise<arithmetic<kFloorMod>>("floor_mod", "The remainder with the sign of `x2`.",
+                                         by_parts<remainder_parts>),
+      elementwise<power>("power", "`x1` to the power `x2`. On integers, a negative power rounds towards zero.",
+                         by_parts<power_parts>),
+      elementwise<arithmetic<kMin>>("minimum", "The smaller, or NaN if either is.", by_parts<extremum_parts>),
+      elementwise<arithmetic<kMax>>("maximum", "The larger, or NaN if either is.", by_parts<extremum_parts>),
+      elementwise<apply<kAtan2>, kFloats>("atan2", "The angle of the point (`x2`, `x1`).", by_parts<angle_parts>),
+      elementwise<log_add_exp, kFloats>("log_add_exp", "`log(exp(x1) + exp(x2))`, without overflow.", by_parts<[](G g) {
+                                          return std::pair(g.dy() * (g.x(0) - g.y()).op("exp"),
+                                                           g.dy() * (g.x(1) - g.y()).op("exp"));
+                                        }>),
       elementwise<apply<kEq>, kComparison>("equal", "Whether `x1 == x2`."),
       elementwise<apply<kNe>, kComparison>("not_equal", "Whether `x1 != x2`."),
       elementwise<arithmetic<kLt>, kComparison>("less", "Whether `x1 < x2`."),
@@ -164,7 +209,10 @@ OpFamily binary_ops() {
        .element =
            [](LoopContext& c, Indices i) {
              return select(c.broadcast(c.input(0), i), c.broadcast(c.input(1), i), c.broadcast(c.input(2), i));
-           }},
+           },
+       .gradient = [](GradientContext& g) -> Exprs {
+         return {nullptr, g.fit(g.dy().where(g.x(0)), 1), g.fit(g.dy().like(0).where(g.x(0), g.dy()), 2)};
+       }},
       {.name = "masked_fill",
        .doc = "`x`, with the scalar `value` where `mask` holds.",
        .params = {"x", "mask", "value"},
@@ -178,7 +226,8 @@ OpFamily binary_ops() {
        .trait = Trait::kElementwise,
        .infer = infer_fma,
        .element = [](LoopContext& c,
-                     Indices i) { return widened(c.input(0)[i]) * widened(c.input(1)[i]) + widened(c.input(2)[i]); }},
+                     Indices i) { return widened(c.input(0)[i]) * widened(c.input(1)[i]) + widened(c.input(2)[i]); },
+       .gradient = [](GradientContext& g) -> Exprs { return {g.dy() * g.x(1), g.dy() * g.x(0), g.dy()}; }},
   };
   return ops;
 }

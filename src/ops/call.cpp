@@ -162,7 +162,10 @@ OpFamily call_ops() {
        .params = {"gvar", kArgs, kOutType, kGradName, kGradKeywords, kTirVars},
        .trait = Trait::kCallsOut,
        .canonical = write_out_arguments,
-       .infer = infer_call_tir},
+       .infer = infer_call_tir,
+       .expand = [](Builder&, const CallNode& call) -> Expr {
+         return call_op("call_tir", call.args, {}, call.type_args);
+       }},
       {.name = "dist.call_tir",
        .doc = "As `call_tir`, on distributed tensors.",
        .params = {"func", kArgs, kOutType, kTirVars},

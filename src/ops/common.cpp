@@ -82,6 +82,13 @@ void require_equal(TypeContext& c, const PrimExpr& a, const PrimExpr& b, std::st
   if (!same_tree(a, b)) c.require(eq(a, b), strf("{} {}", c.op_name(), complaint), {a, b});
 }
 
+void require_shape(TypeContext& c, size_t i, const PrimExprs& shape) {
+  const PrimExprs given = extents_at_rank(c, i, static_cast<int>(shape.size()));
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    require_equal(c, shape[axis], given[axis],
+                  strf("needs extent {{}} at axis {} of argument {}, but is given {{}}", axis, i));
+}
+
 void require_broadcasts_to(TypeContext& c, size_t i, const PrimExprs& shape, const PrimExprs& target) {
   if (shape.size() > target.size()) {
     throw c.wrong_argument(i, codes::kRankMismatch, strf("a tensor of rank {} or less", target.size()));
@@ -148,7 +155,9 @@ PrimExpr slice_bound(const PrimExpr& extent, const PrimExpr& bound, const PrimEx
   PrimExpr low = select(step > 0, 0, -1);
   if ((bound >= kBeyondAnyExtent).is_int(1)) return extent + low;
   if ((bound <= -kBeyondAnyExtent).is_int(1)) return low;
-  return select(bound < 0, maximum(maximum(bound, -kBeyondAnyExtent) + extent, low), minimum(bound, extent + low));
+  // The sum is formed only of what cannot overflow.
+  const PrimExpr from_end = bound.as_int() ? maximum(bound + extent, low) : extent + maximum(bound, low - extent);
+  return select(bound < 0, from_end, minimum(bound, extent + low));
 }
 
 PrimExpr least_value(DType dtype) {

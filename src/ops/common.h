@@ -45,6 +45,8 @@ Ref<TensorType> broadcast_result(TypeContext& c, const TensorTypes& operands, DT
 void require_extents(TypeContext& c, const PrimExprs& shape);
 /// `complaint` follows the operator's name in the message, and has a `{}` for each of `a` and `b`.
 void require_equal(TypeContext& c, const PrimExpr& a, const PrimExpr& b, std::string_view complaint);
+/// Argument `i` must have exactly that shape.
+void require_shape(TypeContext& c, size_t i, const PrimExprs& shape);
 /// Argument `i`, of the given `shape`, must broadcast to `target` without changing it.
 void require_broadcasts_to(TypeContext& c, size_t i, const PrimExprs& shape, const PrimExprs& target);
 /// The value of an attribute that must be at least `least`.

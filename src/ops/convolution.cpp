@@ -4,6 +4,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 #include "ops/layout.h"
 
 namespace relaxc {
@@ -294,6 +295,48 @@ class TransposedLoops {
 
 void transposed_loops(LoopContext& c) { TransposedLoops(c).emit(); }
 
+/// With respect to the data it is the transposed convolution. With respect to the weights it is a convolution of the
+/// data by the gradient, which sums over the batch.
+Exprs convolution_gradient(GradientContext& g) {
+  const CallNode& call = g.call();
+  const std::string_view name = call.op()->name;
+  const PrimExprs x = g.shape(0);
+  const PrimExprs w = g.shape(1);
+  const int dimensions = static_cast<int>(x.size()) - kLeadingAxes;
+  const auto has_layout = [&](std::string_view of, std::string_view leading) {
+    return *call.attrs[of].as<std::string>() == logical_axes(leading, dimensions);
+  };
+  if (!has_layout("data_layout", "NC") || !has_layout("out_layout", "NC") || !has_layout("kernel_layout", "OI"))
+    throw g.needs("the default layouts");
+  TypeContext types(call);
+  const Window window(types, dimensions);
+  const int64_t groups = call.attrs["groups"].as_int().value_or(1);
+  Ints spatial;
+  PrimExprs ends;
+  for (int axis = 0; axis < dimensions; ++axis) {
+    spatial.push_back(kLeadingAxes + axis);
+    ends.push_back(x[kLeadingAxes + axis] + window.before[axis]);
+  }
+  const Ints rest = mapped(window.strides, [](int64_t stride) { return stride - 1; });
+  const Formula padded = g.dy().call(
+      strf("{}_transpose", name), {g.x(1)},
+      {{"strides", window.strides}, {"dilation", window.dilation}, {"output_padding", rest}, {"groups", groups}});
+
+  const Ints swapped = concatenated(Ints{1, 0}, spatial);
+  const PrimExprs image = subrange(x, kLeadingAxes);
+  const Formula by_channel = g.x()
+                                 .reshape({x[0], groups, w[1], product(image)})
+                                 .permute({2, 1, 0, 3})
+                                 .reshape(concatenated({w[1], x[0] * groups}, image));
+  const Formula taps = by_channel.call(name, {g.dy().permute(swapped)},
+                                       {{"strides", window.dilation},
+                                        {"dilation", window.strides},
+                                        {"padding", call.attrs["padding"]},
+                                        {"groups", groups}});
+  return {padded.slice(spatial, {window.before.begin(), window.before.end()}, ends),
+          taps.permute(swapped).slice(spatial, PrimExprs(dimensions, 0), subrange(w, kLeadingAxes))};
+}
+
 OpDef convolution(std::string_view name, int dimensions) {
   const bool is_transposed = name.ends_with("transpose");
   const auto list = [&](const char* attribute, int64_t value) {
@@ -314,7 +357,8 @@ OpDef convolution(std::string_view name, int dimensions) {
           .trait = Trait::kConvolution,
           .canonical = complete_attributes,
           .infer = infer_convolution,
-          .loops = is_transposed ? transposed_loops : forward_loops};
+          .loops = is_transposed ? transposed_loops : forward_loops,
+          .gradient = name.ends_with("transpose") ? nullptr : convolution_gradient};
 }
 
 }  // namespace

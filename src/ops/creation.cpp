@@ -4,6 +4,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -146,6 +147,15 @@ PrimExpr hamming_window(LoopContext& c, Indices i) {
   return select(eq(size, 1), 1, cast(kFloat64, c.scalar(2)) - cast(kFloat64, c.scalar(3)) * wave);
 }
 
+Exprs triangle_gradient(GradientContext& g) {
+  return {g.dy().call(g.call().op()->name, Exprs(g.call().args.begin() + 1, g.call().args.end()))};
+}
+
+Exprs filled_gradient(GradientContext& g) {
+  const auto* value = g.call().args[1]->type->as<TensorType>();
+  return value ? Exprs{nullptr, g.dy().op("sum").op("astype", {{"dtype", value->dtype}})} : Exprs();
+}
+
 }  // namespace
 
 OpFamily creation_ops() {
@@ -154,32 +164,38 @@ OpFamily creation_ops() {
        .doc = "A tensor of zeros.",
        .params = {kShape, kDType},
        .infer = infer_filled,
-       .element = always<0>},
+       .element = always<0>,
+       .gradient = no_gradient},
       {.name = "ones",
        .doc = "A tensor of ones.",
        .params = {kShape, kDType},
        .infer = infer_filled,
-       .element = always<1>},
+       .element = always<1>,
+       .gradient = no_gradient},
       {.name = "full",
        .doc = "A tensor filled with one scalar.",
        .params = {kShape, kFillValue, kOptionalDType},
        .infer = [](TypeContext& c) { return shaped(c, or_else(c.attr(kOptionalDType), scalar_dtype(c, 1))); },
-       .element = fill_value},
+       .element = fill_value,
+       .gradient = filled_gradient},
       {.name = "zeros_like",
        .doc = "Zeros, in the shape of `x`.",
        .params = {"x", kOptionalDType},
        .infer = infer_like,
-       .element = always<0>},
+       .element = always<0>,
+       .gradient = no_gradient},
       {.name = "ones_like",
        .doc = "Ones, in the shape of `x`.",
        .params = {"x", kOptionalDType},
        .infer = infer_like,
-       .element = always<1>},
+       .element = always<1>,
+       .gradient = no_gradient},
       {.name = "full_like",
        .doc = "One scalar, in the shape of `x`.",
        .params = {"x", kFillValue, kOptionalDType},
        .infer = infer_full_like,
-       .element = fill_value},
+       .element = fill_value,
+       .gradient = filled_gradient},
       {.name = "arange",
        .doc = "The numbers from `start` up to `end`, or from 0 up to `start`.",
        .params = {{"start", Kind::kLeaf}, optional_input("end", Kind::kLeaf), {"step", Kind::kLeaf, 1}, kOptionalDType},
@@ -196,17 +212,20 @@ OpFamily creation_ops() {
        .doc = "`eye`, in the shape of `x`.",
        .params = {"x", kDiagonal, kOptionalDType},
        .infer = infer_eye_like,
-       .element = is_on_side<PrimKind::kEq>},
+       .element = is_on_side<PrimKind::kEq>,
+       .gradient = no_gradient},
       {.name = "tril",
        .doc = "Each matrix in `x`, with zeros above diagonal `k`.",
        .params = {"x", kDiagonal},
        .infer = infer_triangle,
-       .element = triangle<PrimKind::kLe>},
+       .element = triangle<PrimKind::kLe>,
+       .gradient = triangle_gradient},
       {.name = "triu",
        .doc = "Each matrix in `x`, with zeros below diagonal `k`.",
        .params = {"x", kDiagonal},
        .infer = infer_triangle,
-       .element = triangle<PrimKind::kGe>},
+       .element = triangle<PrimKind::kGe>,
+       .gradient = triangle_gradient},
       {.name = "one_hot",
        .doc = "A new axis of extent `depth`, with `on_value` where the position equals the index and `off_value` "
               "elsewhere.",

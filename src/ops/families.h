@@ -35,5 +35,6 @@ OpFamily scan_ops();
 OpFamily slicing_ops();
 OpFamily sorting_ops();
 OpFamily unary_ops();
+OpFamily vision_ops();
 
 }  // namespace relaxc

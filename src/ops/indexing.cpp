@@ -4,6 +4,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 #include "ops/procedure.h"
 
 namespace relaxc {
@@ -251,6 +252,46 @@ PrimExpr reverse_sequence(LoopContext& c, Indices i) {
   return x[replaced(i, axes[0], select(step < length, length - 1 - step, step))];
 }
 
+Exprs take_gradient(GradientContext& g) {
+  if (*g.call().attrs["mode"].as<std::string>() != "fast" || !g.call().args[1]->type->is<TensorType>())
+    throw g.needs("a tensor of indices, and the mode \"fast\"");
+  return {g.dy().call("grad.take_backward", g.call().args, {{"axis", g.call().attrs["axis"]}})};
+}
+
+int taken_axis(TypeContext& c) { return c.axis(c.call().attrs["axis"].as_int().value_or(0), c.tensor(1).rank); }
+
+Type infer_take_backward(TypeContext& c) {
+  if (!c.wants_exact()) return &c.tensor(1);
+  const PrimExprs shape = c.extents(c.tensor(1));
+  const PrimExprs leading = concatenated(subrange(shape, 0, taken_axis(c)), c.extents(c.integer_tensor(2)));
+  require_shape(c, 0, concatenated(leading, subrange(shape, taken_axis(c) + 1)));
+  return &c.tensor(1);
+}
+
+void take_backward_loops(LoopContext& c) {
+  const Array& gradient = c.input(0);
+  const Array& indices = c.input(2);
+  const int axis = taken_axis(c.types());
+  const Buffer out = c.output_buffer();
+  c.emit("zeros", out->shape, [&](Indices at) { return Body{store(out, at, 0)}; });
+  c.emit("add", subrange(out->shape, 0, axis), [&](Indices outer) {
+    const PrimExprs inner = mapped(subrange(gradient.shape(), axis), [](const PrimExpr&) { return prim_var("i"); });
+    const PrimExpr row = c.checked_index(indices[subrange(inner, 0, indices.rank())], out->shape[axis], 2);
+    const PrimExprs to = concatenated(concatenated(outer, {row}), subrange(inner, indices.rank()));
+    Body body = {store(out, to, load(out, to) + gradient[concatenated(outer, inner)])};
+    for (size_t i = inner.size(); i-- > 0;) body = {loop(inner[i], gradient.shape()[axis + i], body)};
+    return body;
+  });
+}
+
+Exprs gather_gradient(GradientContext& g) {
+  Attrs attrs = {{"reduction", "add"}};
+  const bool is_nd = g.call().is_op("gather_nd");
+  if (is_nd && g.call().attrs["batch_dims"].as_int() != 0) throw g.needs("`batch_dims` to be 0");
+  if (!is_nd) attrs.set("axis", g.call().attrs["axis"]);
+  return {g.x().op("zeros_like").call(is_nd ? "scatter_nd" : "scatter_elements", {g.x(1), g.dy()}, attrs)};
+}
+
 }  // namespace
 
 OpFamily indexing_ops() {
@@ -262,19 +303,27 @@ OpFamily indexing_ops() {
        .params = {"x", {"indices", Kind::kLeaf}, kTakeAxis, kMode},
        .trait = Trait::kLooksUp,
        .infer = infer_take,
-       .element = take},
+       .element = take,
+       .gradient = take_gradient},
+      {.name = "grad.take_backward",
+       .doc = "The gradient of `take` with respect to `x`.",
+       .params = {"output_grad", "x", "indices", Attr<std::optional<int64_t>>("axis")},
+       .infer = infer_take_backward,
+       .loops = take_backward_loops},
       {.name = "gather_elements",
        .doc = "For each element of `indices`, the element of `data` at that index along `axis`.",
        .params = {"data", "indices", kAxis},
        .trait = Trait::kLooksUp,
        .infer = infer_gather_elements,
-       .element = [](LoopContext& c, Indices i) { return c.input(0)[element_position(c, i)]; }},
+       .element = [](LoopContext& c, Indices i) { return c.input(0)[element_position(c, i)]; },
+       .gradient = gather_gradient},
       {.name = "gather_nd",
        .doc = "For each row of `indices`, the slice of `data` whose leading indices, after `batch_dims`, are that row.",
        .params = {"data", "indices", kBatchDims},
        .trait = Trait::kLooksUp,
        .infer = infer_gather_nd,
-       .element = [](LoopContext& c, Indices i) { return c.input(0)[picked_position(c, i, c.attr(kBatchDims))]; }},
+       .element = [](LoopContext& c, Indices i) { return c.input(0)[picked_position(c, i, c.attr(kBatchDims))]; },
+       .gradient = gather_gradient},
       {.name = "index_tensor",
        .doc = "`data[indices]` as in NumPy, for tensors that index the leading axes.",
        .params = {"data", kIndexTuple},

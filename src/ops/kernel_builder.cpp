@@ -38,7 +38,7 @@ void KernelBuilder::add_block(const std::string& name, const PrimExprs& spatial,
     for (const PrimExpr& extent : extents) {
       const std::string axis = strf("{}{}", letter, vars.size());
       vars.push_back(prim_var("v" + axis));
-      block.axes.push_back({vars.back(), kind, {0, extent}, prim_var(axis)});
+      block.axes.push_back({vars.back(), kind, {0, cast(kInt64, extent)}, prim_var(axis)});
     }
     return vars;
   };

@@ -65,6 +65,10 @@ class KernelBuilder {
   /// Adds statements as they are.
   void emit(const Body& body);
 
+  /// What has been added so far, and the buffers that it fills.
+  const Body& body() const { return body_; }
+  const std::vector<Buffer>& allocations() const { return allocations_; }
+
   /// Adds the kernel to the module under a name like `hint`, and returns a call of it. Its `results` are among what
   /// `compute`, `reduce` and `scratch` gave, and several make a tuple.
   Expr call(Builder& builder, const std::string& hint, const std::vector<Buffer>& results) const;

@@ -5,6 +5,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -172,6 +173,32 @@ void einsum_loops(LoopContext& c) {
   }));
 }
 
+Exprs matmul_gradient(GradientContext& g) {
+  // A vector counts as a row or a column.
+  const auto as_matrix = [&](size_t i) {
+    const PrimExprs shape = g.shape(i);
+    return shape.size() > 1 ? shape : (i == 0 ? PrimExprs{1, shape[0]} : PrimExprs{shape[0], 1});
+  };
+  const PrimExprs shapes[] = {as_matrix(0), as_matrix(1)};
+  const PrimExprs batch = subrange(g.result_shape(), 0, std::max(shapes[0].size(), shapes[1].size()) - 2);
+  const auto transposed = [&](size_t i) {
+    const std::vector<int> all = all_axes(static_cast<int>(shapes[i].size()));
+    Ints axes(all.begin(), all.end());
+    std::swap(axes[axes.size() - 2], axes.back());
+    return (g.shape(i).size() > 1 ? g.x(i) : g.x(i).reshape(shapes[i])).permute(axes);
+  };
+  const auto fitted = [&](const Formula& gradient, size_t i) {
+    const Formula summed = g.fit(gradient, concatenated(batch, subrange(shapes[i], shapes[i].size() - 2)), shapes[i]);
+    return g.shape(i).size() > 1 ? summed : summed.reshape(g.shape(i));
+  };
+  Formula dy = g.dy();
+  if (g.result_shape().size() != batch.size() + 2)
+    dy = g.bound(dy.reshape(concatenated(batch, {shapes[0][shapes[0].size() - 2], shapes[1].back()})));
+  const DType dtype = g.call().args[0]->type->to<TensorType>().dtype;
+  if (dtype != g.call().type->to<TensorType>().dtype) dy = g.bound(dy.op("astype", {{"dtype", dtype}}));
+  return {fitted(dy.call("matmul", {transposed(1)}), 0), fitted(transposed(0).call("matmul", {dy}), 1)};
+}
+
 }  // namespace
 
 OpFamily linear_algebra_ops() {
@@ -180,7 +207,8 @@ OpFamily linear_algebra_ops() {
        .doc = "The matrix product, as NumPy's: leading axes broadcast, and a vector is a row or a column.",
        .params = {"x1", "x2", kOutDType},
        .infer = infer_matmul,
-       .loops = matmul_loops},
+       .loops = matmul_loops,
+       .gradient = matmul_gradient},
       {.name = "linear",
        .doc = "`data` times the transpose of `weight`, plus `bias`.",
        .params = {"data", "weight", optional_input("bias"), kOutDType},
@@ -189,7 +217,10 @@ OpFamily linear_algebra_ops() {
        .doc = "The product of each element of one vector with each of another.",
        .params = {"x1", "x2"},
        .infer = infer_outer,
-       .element = [](LoopContext& c, Indices i) { return c.input(0)[{i[0]}] * c.input(1)[{i[1]}]; }},
+       .element = [](LoopContext& c, Indices i) { return c.input(0)[{i[0]}] * c.input(1)[{i[1]}]; },
+       .gradient = [](GradientContext& g) -> Exprs {
+         return {g.dy().call("matmul", {g.x(1)}), g.x(0).call("matmul", {g.dy()})};
+       }},
       {.name = "einsum",
        .doc = "The sum of products that `subscripts` describes, as NumPy's.",
        .params = {{"operands", Param::Kind::kTuple}, kSubscripts},

@@ -2,6 +2,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -70,6 +71,42 @@ void nll_loss_loops(LoopContext& c) {
   c.output([&](Indices i) { return sum[i] / weights[i]; });
 }
 
+Exprs cross_entropy_gradient(GradientContext& g) {
+  const Formula each = g.bound(-(g.shape().size() > 1 ? g.dy() / g.number(g.shape()[0]) : g.dy()));
+  return {each * g.x(1), each * g.x(0)};
+}
+
+void nll_backward_loops(LoopContext& c) {
+  const Array& targets = c.input(2);
+  const int axis = class_axis(c.input(1).rank());
+  const auto target = [&](Indices i) { return c.checked_index(targets[i], c.result_shape()[axis], 2); };
+  const auto counts = [&](Indices i) { return ne(cast(kInt64, targets[i]), c.attr(kIgnoreIndex)); };
+  const auto weight = [&](Indices i) {
+    return c.arg_count() > 3 ? widened(c.input(3)[{target(i)}]) : prim_const(accumulator_dtype(c.result_dtype()), 1);
+  };
+  const Array total = c.attr(kReduction) != "mean"
+                          ? Array()
+                          : c.reduce("weights", {}, targets.shape(), Reducer::kSum,
+                                     [&](Indices, Indices i) { return if_then_else(counts(i), weight(i), 0); });
+  c.output([&](Indices at) {
+    const PrimExprs i = without_axes(at, {axis});
+    const PrimExpr value = -widened(c.input(0)[c.attr(kReduction) == "none" ? i : PrimExprs()]) * weight(i);
+    return if_then_else(logical_and(counts(i), eq(target(i), at[axis])), total.buffer() ? value / total[{}] : value, 0);
+  });
+}
+
+Type infer_nll_backward(TypeContext& c) {
+  const TensorType& predictions = c.tensor(1);
+  if (!c.wants_exact()) return &predictions;
+  const PrimExprs shape = c.extents(tensor_of_least_rank(c, 1, 1));
+  const int axis = class_axis(predictions.rank);
+  const PrimExprs cases = without_axes(shape, {axis});
+  require_shape(c, 0, choice(c, kReduction, {"mean", "sum", "none"}) == "none" ? cases : PrimExprs());
+  require_shape(c, 2, cases);
+  if (c.arg_count() > 3) require_shape(c, 3, {shape[axis]});
+  return &predictions;
+}
+
 }  // namespace
 
 OpFamily loss_ops() {
@@ -78,17 +115,22 @@ OpFamily loss_ops() {
        .doc = "`-sum(predictions * labels)`, divided by the extent of the first axis if there are several.",
        .params = {"predictions", "labels"},
        .infer = infer_cross_entropy,
-       .loops = cross_entropy_loops},
+       .loops = cross_entropy_loops,
+       .gradient = cross_entropy_gradient},
       {.name = "nn.nll_loss",
        .doc = "Minus the weighted prediction for each target's class, along axis 1: their \"mean\", their \"sum\", or "
               "with \"none\" all of them.",
        .params = {"predictions", "targets", optional_input("weights"), kReduction, kIgnoreIndex},
        .infer = infer_nll_loss,
-       .loops = nll_loss_loops},
+       .loops = nll_loss_loops,
+       .gradient = [](GradientContext& g) -> Exprs {
+         return {g.dy().call("grad.nll_loss_backward", g.call().args, g.call().attrs)};
+       }},
       {.name = "grad.nll_loss_backward",
        .doc = "The gradient of `nn.nll_loss` with respect to `predictions`.",
        .params = {"output_grad", "predictions", "targets", optional_input("weights"), kReduction, kIgnoreIndex},
-       .infer = [](TypeContext& c) -> Type { return &c.tensor(1); }},
+       .infer = infer_nll_backward,
+       .loops = nll_backward_loops},
   };
   return ops;
 }

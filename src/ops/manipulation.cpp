@@ -2,6 +2,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -321,6 +322,54 @@ PrimExpr pixel_shuffle(LoopContext& c, Indices i) {
       0)[concatenated(subrange(i, 0, i.size() - 3), {channel, floordiv(last[1], factor), floordiv(last[2], factor)})];
 }
 
+Exprs permute_gradient(GradientContext& g) {
+  if (g.call().attrs["axes"].is_none()) return {g.dy().op("permute_dims")};
+  const Ints axes = g.axes("axes");
+  Ints inverse(axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) inverse[axes[i]] = static_cast<int64_t>(i);
+  return {g.dy().permute(inverse)};
+}
+
+/// Of `concat` and `stack`.
+Exprs joined_gradient(GradientContext& g) {
+  const Types parts = flatten_once(g.call().args[0]->type);
+  const std::optional<int64_t> given = g.call().attrs["axis"].as_int();
+  const auto rank = std::ssize(g.result_shape());
+  const int64_t axis = (given.value_or(0) + rank) % rank;
+  const bool keeps_shapes = given && g.call().is_op("concat");
+  PrimExprs ends = {0};
+  for (const Type& part : parts)
+    ends.push_back(ends.back() + (keeps_shapes ? g.shape_of(part)[axis] : (given ? 1 : product(g.shape_of(part)))));
+  if (const std::optional<Extents> cuts = constant_extents(ends); cuts && keeps_shapes && parts.size() > 1)
+    return {g.dy().op("split", {{"indices_or_sections", Ints(cuts->begin() + 1, cuts->end() - 1)}, {"axis", axis}})};
+  Exprs pieces;
+  for (size_t i = 0; i < parts.size(); ++i)
+    pieces.push_back(g.dy().slice({axis}, {ends[i]}, {ends[i + 1]}).reshape(g.shape_of(parts[i])));
+  return {make_tuple(pieces)};
+}
+
+Exprs repeat_gradient(GradientContext& g) {
+  const bool is_flat = g.call().attrs["axis"].is_none();
+  PrimExprs apart = is_flat ? PrimExprs{product(g.shape())} : g.shape();
+  const int64_t copies = is_flat ? 1 : g.axes("axis")[0] + 1;
+  apart.insert(apart.begin() + copies, g.call().attrs["repeats"].as_int().value_or(1));
+  return {g.dy().reshape(apart).reduce("sum", {copies}).reshape(g.shape())};
+}
+
+Exprs tile_gradient(GradientContext& g) {
+  const size_t rank = g.result_shape().size();
+  const PrimExprs own = concatenated(PrimExprs(rank - g.shape().size(), 1), g.shape());
+  const Ints given = AttrTraits<Ints>::read(g.call().attrs["repeats"]);
+  const Ints repeats = concatenated(Ints(rank - given.size(), 1), given);
+  PrimExprs apart;
+  Ints copies;
+  for (size_t i = 0; i < rank; ++i) {
+    copies.push_back(std::ssize(apart));
+    append(apart, PrimExprs{repeats[i], own[i]});
+  }
+  return {g.dy().reshape(apart).reduce("sum", copies).reshape(g.shape())};
+}
+
 }  // namespace
 
 OpFamily manipulation_ops() {
@@ -331,23 +380,27 @@ OpFamily manipulation_ops() {
        .trait = Trait::kView,
        .canonical = resolve_reshape,
        .infer = infer_reshape,
-       .element = same_position},
+       .element = same_position,
+       .gradient = reshaped_gradient},
       {.name = "flatten",
        .doc = "The same elements along one axis.",
        .params = {"x"},
        .infer = infer_flatten,
-       .element = same_position},
+       .element = same_position,
+       .gradient = reshaped_gradient},
       {.name = "nn.batch_flatten",
        .doc = "Flattens all axes but the first.",
        .params = {"data"},
        .infer = infer_batch_flatten,
-       .element = same_position},
+       .element = same_position,
+       .gradient = reshaped_gradient},
       {.name = "permute_dims",
        .doc = "Puts the axes in the order `axes`, or reverses them.",
        .params = {"x", kOrder},
        .infer = infer_permute_dims,
        .element = [](LoopContext& c,
-                     Indices i) { return c.input(0)[merge_axes({}, i, permutation(c.types(), c.input(0).rank()))]; }},
+                     Indices i) { return c.input(0)[merge_axes({}, i, permutation(c.types(), c.input(0).rank()))]; },
+       .gradient = permute_gradient},
       {.name = "expand_dims",
        .doc = "Adds axes of extent 1, at the positions `axis` of the result.",
        .params = {"x", kAxes},
@@ -355,45 +408,53 @@ OpFamily manipulation_ops() {
        .element =
            [](LoopContext& c, Indices i) {
              return c.input(0)[without_axes(i, c.types().axes(c.attr(kAxes), static_cast<int>(i.size())))];
-           }},
+           },
+       .gradient = reshaped_gradient},
       {.name = "squeeze",
        .doc = "Removes the axes of extent 1 among `axis`, or all of them. A symbolic extent in `axis` must be 1.",
        .params = {"x", kOptionalAxes},
        .infer = infer_squeeze,
-       .element = squeeze},
+       .element = squeeze,
+       .gradient = reshaped_gradient},
       {.name = "broadcast_to",
        .doc = "Repeats `x` along its axes of extent 1 and along new leading ones.",
        .params = {"x", kShape},
        .infer = infer_broadcast_to,
-       .element = [](LoopContext& c, Indices i) { return c.broadcast(c.input(0), i); }},
+       .element = [](LoopContext& c, Indices i) { return c.broadcast(c.input(0), i); },
+       .gradient = [](GradientContext& g) -> Exprs { return {g.fit(g.dy(), 0)}; }},
       {.name = "concat",
        .doc = "Joins the tensors along `axis`. With None, they are flattened first.",
        .params = {kTensors, kConcatAxis},
        .canonical = flatten_concat,
        .infer = infer_concat,
-       .element = concat},
+       .element = concat,
+       .gradient = joined_gradient},
       {.name = "stack",
        .doc = "Joins tensors of one shape along a new axis.",
        .params = {kTensors, kFirstAxis},
        .infer = infer_stack,
-       .element = stack},
+       .element = stack,
+       .gradient = joined_gradient},
       {.name = "flip",
        .doc = "Reverses the order along `axis`.",
        .params = {"data", kAxis},
        .trait = Trait::kAlongAxis,
        .infer = infer_flip,
-       .element = flip},
+       .element = flip,
+       .gradient = [](GradientContext& g) -> Exprs { return {g.dy().op("flip", g.call().attrs)}; }},
       {.name = "repeat",
        .doc = "Repeats each element along `axis`, or of the flattened tensor.",
        .params = {"data", kRepeats, kOptionalAxis},
        .trait = Trait::kAlongAxis,
        .infer = infer_repeat,
-       .element = repeat},
+       .element = repeat,
+       .gradient = repeat_gradient},
       {.name = "tile",
        .doc = "Repeats the whole tensor along its last axes.",
        .params = {"data", kTiles},
        .infer = infer_tile,
-       .element = tile},
+       .element = tile,
+       .gradient = tile_gradient},
       {.name = "meshgrid",
        .doc = "Broadcasts each vector along the axes of the others. With \"xy\", the first two axes swap.",
        .params = {kTensors, kIndexing},

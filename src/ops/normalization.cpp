@@ -2,6 +2,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -205,6 +206,37 @@ void rms_norm_loops(LoopContext& c) {
       [&](Indices i) { return widened(x[i]) * factor[without_axes(i, axes)] * widened(c.input(1)[at_axes(i, axes)]); });
 }
 
+Exprs softmax_gradient(GradientContext& g) {
+  return {(g.dy() - (g.dy() * g.y()).reduce("sum", g.axes("axis"))) * g.y()};
+}
+
+Exprs log_softmax_gradient(GradientContext& g) {
+  return {g.dy() - g.dy().reduce("sum", {g.call().attrs["axis"].as_int().value_or(-1)}) * g.y().op("exp")};
+}
+
+/// Of layer norm, and of RMS norm, which does not centre.
+template <bool Centres>
+Exprs norm_gradient(GradientContext& g) {
+  const Attrs& attrs = g.call().attrs;
+  const Ints axes = g.axes("axes");
+  if (!std::ranges::is_sorted(axes)) throw g.needs("its axes in order");
+  PrimExprs along(g.shape().size(), 1);
+  for (const int64_t axis : axes) along[axis] = g.shape()[axis];
+  const auto centred = [&](const Formula& x) { return Centres ? g.bound(x - x.reduce("mean", axes)) : x; };
+  const auto summed = [&](const Formula& each, size_t i) -> Expr {
+    return g.fit(each, g.shape(), along).reshape(g.shape(i));
+  };
+  const bool scales = !Centres || attrs.flag("scale");
+  const Formula x = centred(g.x());
+  const Formula scale = g.bound(((x * x).reduce("mean", axes) + *attrs["epsilon"].as<double>()).op("rsqrt"));
+  const Formula normal = g.bound(x * scale);
+  const Formula inner = scales ? g.bound(g.dy() * g.x(1).reshape(along)) : g.dy();
+  Exprs gradients = {(centred(inner) - normal * (inner * normal).reduce("mean", axes)) * scale,
+                     scales ? summed(g.dy() * normal, 1) : Expr()};
+  if (Centres && attrs.flag("center")) gradients.push_back(summed(g.dy(), 2));
+  return gradients;
+}
+
 }  // namespace
 
 OpFamily normalization_ops() {
@@ -214,18 +246,21 @@ OpFamily normalization_ops() {
        .params = {"data", kAxis},
        .trait = Trait::kAlongAxis,
        .infer = infer_softmax,
-       .loops = softmax_loops},
+       .loops = softmax_loops,
+       .gradient = softmax_gradient},
       {.name = "nn.log_softmax",
        .doc = "The logarithm of `nn.softmax`, without underflow.",
        .params = {"data", kAxis},
        .trait = Trait::kAlongAxis,
        .infer = infer_softmax,
-       .loops = log_softmax_loops},
+       .loops = log_softmax_loops,
+       .gradient = log_softmax_gradient},
       {.name = "nn.layer_norm",
        .doc = "Gives `data` mean 0 and variance 1 over `axes`, then multiplies by `gamma` and adds `beta`.",
        .params = {"data", "gamma", "beta", kAxes, kEpsilon, kCenter, kScale},
        .infer = infer_layer_norm,
-       .loops = layer_norm_loops},
+       .loops = layer_norm_loops,
+       .gradient = norm_gradient<true>},
       {.name = "nn.instance_norm",
        .doc = "As `nn.layer_norm`, but `gamma` and `beta` run along `channel_axis`.",
        .params = {"data", "gamma", "beta", kChannelAxis, kAxes, kEpsilon, kCenter, kScale},
@@ -247,7 +282,8 @@ OpFamily normalization_ops() {
        .doc = "Divides `data` by its root mean square over `axes`, then multiplies by `weight`.",
        .params = {"data", "weight", kLastAxes, kEpsilon},
        .infer = infer_rms_norm,
-       .loops = rms_norm_loops},
+       .loops = rms_norm_loops,
+       .gradient = norm_gradient<false>},
   };
   return ops;
 }

@@ -2,6 +2,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 #include "ops/layout.h"
 
 namespace relaxc {
@@ -17,10 +18,10 @@ const Attr<std::optional<Ints>> kOutputSize("output_size");
 
 std::string out_layout(TypeContext& c) { return c.attr(kOutLayout).value_or(c.attr(kLayout)); }
 
-/// What all pools have: their name ends in the number of dimensions and a `d`.
+/// What all pools have. In their name, the number of dimensions follows `pool`.
 struct Pool {
   explicit Pool(TypeContext& c)
-      : dimensions(c.op_name()[c.op_name().size() - 2] - '0'),
+      : dimensions(c.op_name()[c.op_name().find("pool") + 4] - '0'),
         data(c, kLayout.name, c.attr(kLayout), logical_axes("NC", dimensions)),
         out(c, kOutLayout.name, out_layout(c), logical_axes("NC", dimensions)) {}
 
@@ -34,12 +35,13 @@ struct SlidingPool : Pool {
       : Pool(c), window(c, dimensions), sizes(per_axis(c, "pool_size", dimensions, 1)) {}
 
   /// Combines the elements of each window as `dtype`, with `fill` wherever the data has none.
-  Array reduce(LoopContext& c, const LaidOutArray& x, Reducer reducer, const PrimExpr& fill, DType dtype) const {
+  Array reduce(LoopContext& c, const LaidOutArray& x, Reducer reducer, const PrimExpr& fill, DType dtype,
+               const PrimExprs& shape) const {
     Window overhanging = window;
     for (int axis = 0; axis < dimensions && c.attr(kCeilMode); ++axis)
       overhanging.after[axis] += window.strides[axis] - 1;
     const LaidOutArray padded = overhanging.pad(c, x, fill);
-    return c.reduce("pool", c.result_shape(), {sizes.begin(), sizes.end()}, reducer, [&](Indices at, Indices offset) {
+    return c.reduce("pool", shape, {sizes.begin(), sizes.end()}, reducer, [&](Indices at, Indices offset) {
       const PrimExprs i = out.logical_indices(at);
       return cast(dtype, padded[concatenated({i[0], i[1]}, window.source(subrange(i, kLeadingAxes), offset))]);
     });
@@ -57,9 +59,10 @@ Expr complete_attributes(TypeContext& c) {
   return with_attrs(c, attrs);
 }
 
-Type infer_pool(TypeContext& c) {
+/// Of the pool of argument `i`.
+PrimExprs pooled_shape(TypeContext& c, size_t i) {
   const SlidingPool pool(c);
-  PrimExprs extents = pool.data.extents_of(c, 0);
+  PrimExprs extents = pool.data.extents_of(c, i);
   for (int axis = 0; axis < pool.dimensions; ++axis) {
     const PrimExpr given = extents[kLeadingAxes + axis];
     const PrimExpr stride = pool.window.strides[axis];
@@ -75,8 +78,10 @@ Type infer_pool(TypeContext& c) {
               {pool.sizes[axis], given});
     extents[kLeadingAxes + axis] = count;
   }
-  return c.result(pool.out.stored_shape(c, extents), c.tensor(0).dtype);
+  return pool.out.stored_shape(c, extents);
 }
+
+Type infer_pool(TypeContext& c) { return c.result(pooled_shape(c, 0), c.tensor(0).dtype); }
 
 DType sum_dtype(DType dtype) { return dtype.is_float() ? accumulator_dtype(dtype) : kInt64; }
 
@@ -84,17 +89,16 @@ void max_pool_loops(LoopContext& c) {
   const SlidingPool pool(c.types());
   const DType dtype = c.result_dtype();
   c.output(pool.reduce(c, LaidOutArray(c, 0, pool.data), Reducer::kMax, least_value(dtype),
-                       dtype.is_bool() ? kUInt8 : dtype));
+                       dtype.is_bool() ? kUInt8 : dtype, c.result_shape()));
 }
 
-void avg_pool_loops(LoopContext& c) {
-  const SlidingPool pool(c.types());
+/// For each spatial axis, how many elements count in each window of a pool of that `shape`.
+std::vector<Array> window_sizes(LoopContext& c, const SlidingPool& pool, const LaidOutArray& x, const PrimExprs& shape,
+                                DType dtype) {
   const Window& window = pool.window;
-  const LaidOutArray x(c, 0, pool.data);
-  const DType dtype = sum_dtype(c.result_dtype());
   const bool counts_padding = c.attr(kCountsPadding);
-  const PrimExprs extents = pool.out.logical_extents(c.result_shape());
-  const std::vector<Array> counts = mapped(all_axes(pool.dimensions), [&](int axis) {
+  const PrimExprs extents = pool.out.logical_extents(shape);
+  return mapped(all_axes(pool.dimensions), [&](int axis) {
     return c.compute("count", {extents[kLeadingAxes + axis]}, [&](Indices i) {
       const PrimExpr start = i[0] * window.strides[axis] - window.before[axis];
       const PrimExpr end = x.extents[kLeadingAxes + axis] + (counts_padding ? window.after[axis] : 0);
@@ -107,13 +111,102 @@ void avg_pool_loops(LoopContext& c) {
       return cast(dtype, maximum(count, 1));
     });
   });
-  const Array sum = pool.reduce(c, x, Reducer::kSum, prim_const(c.result_dtype(), 0), dtype);
+}
+
+void avg_pool_loops(LoopContext& c) {
+  const SlidingPool pool(c.types());
+  const LaidOutArray x(c, 0, pool.data);
+  const DType dtype = sum_dtype(c.result_dtype());
+  const std::vector<Array> counts = window_sizes(c, pool, x, c.result_shape(), dtype);
+  const Array sum = pool.reduce(c, x, Reducer::kSum, prim_const(c.result_dtype(), 0), dtype, c.result_shape());
   c.output([&](Indices at) {
     const PrimExprs i = pool.out.logical_indices(at);
     PrimExpr count = prim_const(dtype, 1);
     for (int axis = 0; axis < pool.dimensions; ++axis) count = count * counts[axis][{i[kLeadingAxes + axis]}];
     return sum[at] / count;
   });
+}
+
+/// Makes each element of the result the sum of `share` over the windows that hold it. That is given the stored indices
+/// of the window, and the element's offset in it.
+void gather_from_windows(LoopContext& c, const SlidingPool& pool, FunctionRef<PrimExpr(Indices, Indices)> share) {
+  const Window& window = pool.window;
+  const PrimExprs counts = pool.out.logical_extents(c.input(0).shape());
+  const PrimExprs sizes(pool.sizes.begin(), pool.sizes.end());
+  c.output(c.reduce("sum", c.result_shape(), sizes, Reducer::kSum, [&](Indices at, Indices offset) {
+    PrimExprs i = pool.data.logical_indices(at);
+    PrimExpr holds_it = prim_bool(true);
+    for (int axis = 0; axis < pool.dimensions; ++axis) {
+      PrimExpr& index = i[kLeadingAxes + axis];
+      const PrimExpr start = index + window.before[axis] - offset[axis] * window.dilation[axis];
+      index = floordiv(start, window.strides[axis]);
+      holds_it = logical_and(holds_it, logical_and(eq(floormod(start, window.strides[axis]), 0),
+                                                   is_within(index, counts[kLeadingAxes + axis])));
+    }
+    return if_then_else(holds_it, share(pool.out.stored_indices(i), offset), 0);
+  }));
+}
+
+/// The first greatest element of a window takes all of its gradient.
+void max_pool_backward_loops(LoopContext& c) {
+  const SlidingPool pool(c.types());
+  const Array& gradient = c.input(0);
+  const LaidOutArray x(c, 1, pool.data);
+  const PrimExprs sizes(pool.sizes.begin(), pool.sizes.end());
+  const DType dtype = c.result_dtype();
+  const Array best = pool.reduce(c, x, Reducer::kMax, least_value(dtype), dtype, gradient.shape());
+  const Array first = c.reduce("first", gradient.shape(), sizes, Reducer::kMin, [&](Indices at, Indices offset) {
+    PrimExprs i = pool.out.logical_indices(at);
+    const PrimExprs source = pool.window.source(subrange(i, kLeadingAxes), offset);
+    PrimExpr is_inside = prim_bool(true);
+    for (int axis = 0; axis < pool.dimensions; ++axis) {
+      i[kLeadingAxes + axis] = source[axis] - pool.window.before[axis];
+      is_inside = logical_and(is_inside, is_within(i[kLeadingAxes + axis], x.extents[kLeadingAxes + axis]));
+    }
+    return if_then_else(logical_and(is_inside, eq(x[i], best[at])), flatten(offset, sizes), product(sizes));
+  });
+  gather_from_windows(c, pool, [&](Indices at, Indices offset) {
+    return select(eq(first[at], flatten(offset, sizes)), widened(gradient[at]), 0);
+  });
+}
+
+void avg_pool_backward_loops(LoopContext& c) {
+  const SlidingPool pool(c.types());
+  const Array& gradient = c.input(0);
+  const DType dtype = accumulator_dtype(c.result_dtype());
+  const std::vector<Array> counts = window_sizes(c, pool, LaidOutArray(c, 1, pool.data), gradient.shape(), dtype);
+  gather_from_windows(c, pool, [&](Indices at, Indices) {
+    const PrimExprs i = pool.out.logical_indices(at);
+    PrimExpr share = widened(gradient[at]);
+    for (int axis = 0; axis < pool.dimensions; ++axis) share = share / counts[axis][{i[kLeadingAxes + axis]}];
+    return share;
+  });
+}
+
+Type infer_pool_backward(TypeContext& c) {
+  if (c.wants_exact()) require_shape(c, 0, pooled_shape(c, 1));
+  return &c.tensor(1);
+}
+
+Exprs pool_gradient(GradientContext& g) {
+  return {g.dy().call(strf("grad.{}_backward", g.call().op()->name.substr(3)), g.call().args, g.call().attrs)};
+}
+
+Exprs adaptive_gradient(GradientContext& g) {
+  const PrimExprs from = g.shape();
+  const PrimExprs to = g.result_shape();
+  PrimExprs windows;
+  PrimExprs spread;
+  PrimExpr size = 1;
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    const bool is_kept = same_tree(from[axis], to[axis]);
+    if (g.attr(kOutLayout) != g.attr(kLayout) || !(is_kept || Analyzer().can_prove_divisible(from[axis], to[axis])))
+      throw g.needs("windows of one size, and one layout");
+    append(windows, PrimExprs{to[axis], 1});
+    append(spread, PrimExprs{to[axis], is_kept ? 1 : floordiv(from[axis], to[axis])});
+    size = size * spread.back();
+  }
+  return {(g.dy() / g.number(size)).reshape(windows).broadcast_to(spread).reshape(from)};
 }
 
 PrimExprs adaptive_extents(TypeContext& c, const Pool& pool) {
@@ -196,7 +289,8 @@ OpDef max_pool(std::string_view name, int dimensions) {
           .trait = Trait::kLaidOut,
           .canonical = complete_attributes,
           .infer = infer_pool,
-          .loops = max_pool_loops};
+          .loops = max_pool_loops,
+          .gradient = dimensions == 2 ? pool_gradient : nullptr};
 }
 
 OpDef avg_pool(std::string_view name, int dimensions) {
@@ -206,7 +300,8 @@ OpDef avg_pool(std::string_view name, int dimensions) {
           .trait = Trait::kLaidOut,
           .canonical = complete_attributes,
           .infer = infer_pool,
-          .loops = avg_pool_loops};
+          .loops = avg_pool_loops,
+          .gradient = dimensions == 2 ? pool_gradient : nullptr};
 }
 
 OpDef adaptive_avg_pool(std::string_view name, int dimensions) {
@@ -216,14 +311,16 @@ OpDef adaptive_avg_pool(std::string_view name, int dimensions) {
           .trait = Trait::kLaidOut,
           .canonical = complete_adaptive,
           .infer = infer_adaptive,
-          .loops = adaptive_loops};
+          .loops = adaptive_loops,
+          .gradient = adaptive_gradient};
 }
 
-OpDef gradient(std::string_view name) {
+OpDef backward(std::string_view name, decltype(OpDef::loops) loops) {
   return {.name = name,
           .doc = "The gradient of a pool with respect to `data`.",
           .params = window_params({"output_grad", "data"}, 2, false),
-          .infer = [](TypeContext& c) -> Type { return &c.tensor(1); }};
+          .infer = infer_pool_backward,
+          .loops = loops};
 }
 
 }  // namespace
@@ -239,8 +336,8 @@ OpFamily pooling_ops() {
       adaptive_avg_pool("nn.adaptive_avg_pool1d", 1),
       adaptive_avg_pool("nn.adaptive_avg_pool2d", 2),
       adaptive_avg_pool("nn.adaptive_avg_pool3d", 3),
-      gradient("grad.max_pool2d_backward"),
-      gradient("grad.avg_pool2d_backward"),
+      backward("grad.max_pool2d_backward", max_pool_backward_loops),
+      backward("grad.avg_pool2d_backward", avg_pool_backward_loops),
   };
   return ops;
 }

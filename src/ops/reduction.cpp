@@ -2,6 +2,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -116,8 +117,49 @@ void position_loops(LoopContext& c) {
   }));
 }
 
-OpDef reduction(std::string_view name, std::string_view doc, decltype(OpDef::loops) loops) {
-  return {.name = name, .doc = doc, .params = {"x", kAxes, kKeepDims}, .infer = infer_reduction, .loops = loops};
+/// The result of a reduction, or its gradient, with the axes that it needs to be broadcast to the argument.
+Formula with_axes(const GradientContext& g, const Formula& reduced) {
+  return g.attr(kKeepDims) || !g.attr(kAxes) ? reduced : reduced.op("expand_dims", {{"axis", g.axes(kAxes.name)}});
+}
+
+Formula count_of(const GradientContext& g) {
+  return g.number(product(mapped(g.axes(kAxes.name), [&](int64_t axis) { return g.shape()[axis]; })));
+}
+
+Exprs sum_gradient(GradientContext& g) { return {with_axes(g, g.dy()).broadcast_to(g.shape())}; }
+Exprs mean_gradient(GradientContext& g) { return {with_axes(g, g.dy() / count_of(g)).broadcast_to(g.shape())}; }
+
+/// An element's is the product of the others, which a division cannot give where it is 0.
+Exprs product_gradient(GradientContext& g) {
+  const Ints axes = g.axes(kAxes.name);
+  const Formula one = g.dy().like(1);
+  const Formula is_zero = g.bound(g.x().call("equal", {one.like(0)}));
+  const Formula factor = g.bound(one.where(is_zero, g.x()));
+  const Formula zero = g.bound(one.where(is_zero));
+  const Formula others = factor.reduce("prod", axes) / factor;
+  return {with_axes(g, g.dy()) * others.where(zero.reduce("sum", axes).call("equal", {zero}))};
+}
+
+/// Equal elements share it.
+Exprs extremum_gradient(GradientContext& g) {
+  const Formula is_it = g.bound(g.dy().like(1).where(g.x().call("equal", {with_axes(g, g.y())})));
+  return {with_axes(g, g.dy()) * is_it / is_it.reduce("sum", g.axes(kAxes.name))};
+}
+
+template <bool TakesRoot>
+Exprs variance_gradient(GradientContext& g) {
+  const Formula outer = (TakesRoot ? g.dy() / g.y() : g.dy() * 2) / count_of(g);
+  return {with_axes(g, outer) * (g.x() - g.x().reduce("mean", g.axes(kAxes.name)))};
+}
+
+OpDef reduction(std::string_view name, std::string_view doc, decltype(OpDef::loops) loops,
+                decltype(OpDef::gradient) gradient) {
+  return {.name = name,
+          .doc = doc,
+          .params = {"x", kAxes, kKeepDims},
+          .infer = infer_reduction,
+          .loops = loops,
+          .gradient = gradient};
 }
 
 OpDef position(std::string_view name, std::string_view doc, decltype(OpDef::loops) loops) {
@@ -156,27 +198,31 @@ void collapse_loops(LoopContext& c) {
 
 OpFamily reduction_ops() {
   static const OpDef ops[] = {
-      reduction("sum", "The sum over `axis`, or over all axes.", plain_loops<Reducer::kSum>),
-      reduction("prod", "The product over `axis`, or over all axes.", plain_loops<Reducer::kProduct>),
-      reduction("min", "The least element, or NaN if any is. Of none, the dtype's highest.",
-                plain_loops<Reducer::kMin>),
+      reduction("sum", "The sum over `axis`, or over all axes.", plain_loops<Reducer::kSum>, sum_gradient),
+      reduction("prod", "The product over `axis`, or over all axes.", plain_loops<Reducer::kProduct>, product_gradient),
+      reduction("min", "The least element, or NaN if any is. Of none, the dtype's highest.", plain_loops<Reducer::kMin>,
+                extremum_gradient),
       reduction("max", "The greatest element, or NaN if any is. Of none, the dtype's lowest.",
-                plain_loops<Reducer::kMax>),
-      reduction("mean", "The arithmetic mean. On integers it rounds towards zero, and is 0 of none.", mean_loops),
-      reduction("variance", "The mean of the squared differences from the mean.", variance_loops<false>),
-      reduction("std", "The square root of the variance.", variance_loops<true>),
+                plain_loops<Reducer::kMax>, extremum_gradient),
+      reduction("mean", "The arithmetic mean. On integers it rounds towards zero, and is 0 of none.", mean_loops,
+                mean_gradient),
+      reduction("variance", "The mean of the squared differences from the mean.", variance_loops<false>,
+                variance_gradient<false>),
+      reduction("std", "The square root of the variance.", variance_loops<true>, variance_gradient<true>),
       position("argmin", "The position of the first least element or NaN.", position_loops<Reducer::kMin>),
       position("argmax", "The position of the first greatest element or NaN.", position_loops<Reducer::kMax>),
       {.name = "collapse_sum_to",
        .doc = "Sums `data` over the axes along which `shape` would be broadcast to it.",
        .params = {"data", {"shape", Param::Kind::kShape}},
        .infer = [](TypeContext& c) { return collapsed_type(c, c.result_shaped_by(1, c.tensor(0).dtype)); },
-       .loops = collapse_loops},
+       .loops = collapse_loops,
+       .gradient = [](GradientContext& g) -> Exprs { return {g.dy().broadcast_to(g.shape())}; }},
       {.name = "collapse_sum_like",
        .doc = "`collapse_sum_to` the shape of `collapse_target`.",
        .params = {"data", "collapse_target"},
        .infer = [](TypeContext& c) { return collapsed_type(c, c.result_like(c.tensor(1), c.tensor(0).dtype)); },
-       .loops = collapse_loops},
+       .loops = collapse_loops,
+       .gradient = [](GradientContext& g) -> Exprs { return {g.dy().broadcast_to(g.shape())}; }},
   };
   return ops;
 }

@@ -17,7 +17,7 @@ std::span<const OpDef* const> all_ops() {
              linear_algebra_ops(), loss_ops(),        manipulation_ops(), memory_ops(),
              normalization_ops(),  pooling_ops(),     quantization_ops(), random_ops(),
              reduction_ops(),      scan_ops(),        slicing_ops(),      sorting_ops(),
-             unary_ops(),
+             unary_ops(),          vision_ops(),
          }) {
       for (const OpDef& op : family) sorted.push_back(&op);
     }

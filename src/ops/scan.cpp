@@ -2,6 +2,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 #include "ops/procedure.h"
 
 namespace relaxc {
@@ -80,6 +81,14 @@ void multinomial_loops(LoopContext& c) {
   });
 }
 
+Exprs cumsum_gradient(GradientContext& g) {
+  const Attrs along = {{"axis", g.call().attrs["axis"].as_int().value_or(0)}};
+  Attrs backwards = along;
+  backwards.set("exclusive", g.call().attrs["exclusive"]);
+  backwards.set("dtype", g.call().args[0]->type->to<TensorType>().dtype);
+  return {g.dy().op("flip", along).op("cumsum", backwards).op("flip", along).reshape(g.shape())};
+}
+
 }  // namespace
 
 OpFamily scan_ops() {
@@ -89,7 +98,8 @@ OpFamily scan_ops() {
            "The running sum along `axis`, or of the flattened tensor. With `exclusive`, of the elements before each.",
        .params = {"data", kAxis, kDType, kExclusive},
        .infer = infer_scan,
-       .loops = scan_loops<PrimKind::kAdd>},
+       .loops = scan_loops<PrimKind::kAdd>,
+       .gradient = cumsum_gradient},
       {.name = "cumprod",
        .doc = "As `cumsum`, but the running product.",
        .params = {"data", kAxis, kDType, kExclusive},

@@ -3,6 +3,7 @@
 #include "ops/common.h"
 #include "ops/expansion.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -158,6 +159,17 @@ std::vector<Slice> split_slices(TypeContext& c, const PrimExpr& extent) {
     throw c.error(codes::kInvalidArgument,
                   "split needs 1 to {} sections or a list of constant indices, but is given {}", kMostSections, given);
   }
+  // A cut that lies within the axis unless a symbol is negative is taken to, and that is checked.
+  Analyzer usual;
+  PrimExprs symbols;
+  collect_vars(extent, symbols);
+  usual.assume_extents(symbols);
+  for (const AttrValue& cut : *cuts) {
+    const PrimExpr is_inside = extent >= *cut.as_int();
+    if (!usual.can_prove(is_inside) || c.analyzer().can_prove(is_inside)) continue;
+    c.require(is_inside, "split cannot cut an axis of extent {} at {}", {extent, *cut.as_int()});
+    c.analyzer().assume(is_inside);
+  }
   for (size_t n = 0; n <= cuts->size(); ++n) {
     const int64_t begin = n == 0 ? 0 : *(*cuts)[n - 1].as_int();
     const int64_t end = n == cuts->size() ? INT64_MAX : *(*cuts)[n].as_int();
@@ -253,6 +265,22 @@ PrimExpr pad(LoopContext& c, Indices i) {
   return if_then_else(is_inside, x[source], c.attr(kPadValue));
 }
 
+/// The positions that were picked are found by slicing a tensor of all positions.
+Exprs slice_gradient(GradientContext& g) {
+  const PrimExpr count = product(g.shape());
+  const Formula all(
+      call_op("arange", {make_prim_value(0), make_prim_value(count), make_prim_value(1)}, {{"dtype", kInt64}}), kInt64);
+  const Exprs bounds(g.call().args.begin() + 1, g.call().args.end());
+  const Formula picked = all.reshape(g.shape()).call("strided_slice", bounds, g.call().attrs);
+  return {g.dy().call("grad.take_backward", {g.x().reshape({count}), picked}).reshape(g.shape())};
+}
+
+Exprs pad_gradient(GradientContext& g) {
+  if (*g.call().attrs["pad_mode"].as<std::string>() != "constant") throw g.needs("the mode \"constant\"");
+  const Ints widths = mapped(AttrTraits<Ints>::read(g.call().attrs["pad_width"]), std::negate());
+  return {g.dy().op("nn.pad", {{"pad_width", widths}})};
+}
+
 }  // namespace
 
 OpFamily slicing_ops() {
@@ -267,7 +295,8 @@ OpFamily slicing_ops() {
                   optional_input("strides", Kind::kTuple),
                   kAssumeInbound},
        .infer = infer_strided_slice,
-       .element = strided_slice},
+       .element = strided_slice,
+       .gradient = slice_gradient},
       {.name = "dynamic_strided_slice",
        .doc = "`begin:end:stride` along every axis, with the bounds in tensors.",
        .params = {"x", "begin", "end", "strides"},
@@ -278,7 +307,10 @@ OpFamily slicing_ops() {
            "Cuts `x` along `axis` at the given indices, or into that many sections, of which the last may be smaller.",
        .params = {"x", kSections, kAxis},
        .infer = infer_split,
-       .loops = split_loops},
+       .loops = split_loops,
+       .gradient = [](GradientContext& g) -> Exprs {
+         return {g.dy().op("concat", {{"axis", g.call().attrs["axis"]}})};
+       }},
       {.name = "slice_scatter",
        .doc = "`input_tensor`, with `src` in place of `start:end:step` along `axis`.",
        .params = {"input_tensor", "src", {"start", Kind::kLeaf}, {"end", Kind::kLeaf}, {"step", Kind::kLeaf}, kAxis},
@@ -289,7 +321,8 @@ OpFamily slicing_ops() {
               "negative width removes some.",
        .params = {"data", kPadWidth, kPadMode, kPadValue},
        .infer = infer_pad,
-       .element = pad},
+       .element = pad,
+       .gradient = pad_gradient},
   };
   return ops;
 }

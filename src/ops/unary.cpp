@@ -4,6 +4,7 @@
 
 #include "ops/common.h"
 #include "ops/families.h"
+#include "ops/gradient.h"
 
 namespace relaxc {
 namespace {
@@ -11,6 +12,13 @@ namespace {
 using enum PrimKind;
 using Map = PrimExpr (*)(const PrimExpr&);
 using Rule = decltype(OpDef::infer);
+using Gradient = decltype(OpDef::gradient);
+using F = const Formula&;
+
+constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = 0.044715;
+constexpr double kSeluAlpha = 1.6732632423543772;
+constexpr double kSeluScale = 1.0507009873554805;
 
 const Attr<DType> kDType("dtype");
 const Attr<DType> kParamDType("dtype", kFloat32);
@@ -20,14 +28,16 @@ const Attr<double> kThreshold("threshold", 20.0);
 const Attr<int64_t> kChannelAxis("axis", 1);
 const Attr<double> kRate("rate", 0.5);
 
-template <Map F>
-OpDef elementwise(std::string_view name, std::string_view doc, Rule infer = infer_same) {
+template <Map Function>
+OpDef elementwise(std::string_view name, std::string_view doc, Gradient gradient = no_gradient,
+                  Rule infer = infer_same) {
   return {.name = name,
           .doc = doc,
           .params = {name.starts_with("nn.") ? "data" : "x"},
           .trait = Trait::kElementwise,
           .infer = infer,
-          .element = [](LoopContext& c, Indices i) { return F(widened(c.input(0)[i])); }};
+          .element = [](LoopContext& c, Indices i) { return Function(widened(c.input(0)[i])); },
+          .gradient = gradient};
 }
 
 template <PrimKind Kind>
@@ -35,9 +45,10 @@ PrimExpr apply(const PrimExpr& x) {
   return unary(Kind, x);
 }
 
-template <PrimKind Kind>
+/// `Slope` is given the argument and the result.
+template <PrimKind Kind, auto Slope>
 OpDef on_floats(std::string_view doc) {
-  return elementwise<apply<Kind>>(prim_op(Kind).name, doc, infer_same_float);
+  return elementwise<apply<Kind>>(prim_op(Kind).name, doc, by_slope<Slope>, infer_same_float);
 }
 
 Type infer_test(TypeContext& c) { return c.result_like(c.tensor(0), kBool); }
@@ -53,14 +64,11 @@ PrimExpr gelu(const PrimExpr& x) { return x * (unary(kErf, x * (1 / std::numbers
 PrimExpr silu(const PrimExpr& x) { return x * unary(kSigmoid, x); }
 
 PrimExpr gelu_tanh(const PrimExpr& x) {
-  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   // `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which does not cancel where `u` is negative.
-  return x * unary(kSigmoid, x * (x * x * (2 * 0.044715 * kRootOfTwoOverPi) + 2 * kRootOfTwoOverPi));
+  return x * unary(kSigmoid, x * (x * x * (2 * kGeluCubic * kRootOfTwoOverPi) + 2 * kRootOfTwoOverPi));
 }
 
-PrimExpr selu(const PrimExpr& x) {
-  return select(x > 0, x, (unary(kExp, x) - 1) * 1.6732632423543772) * 1.0507009873554805;
-}
+PrimExpr selu(const PrimExpr& x) { return select(x > 0, x, (unary(kExp, x) - 1) * kSeluAlpha) * kSeluScale; }
 
 PrimExpr softplus(LoopContext& c, Indices i) {
   const PrimExpr x = widened(c.input(0)[i]);
@@ -109,47 +117,96 @@ void dropout_loops(LoopContext& c) {
   c.output([](Indices) { return PrimExpr(1); });
 }
 
+OpDef marker(std::string_view name, std::string_view doc, Gradient gradient) {
+  return {.name = name,
+          .doc = doc,
+          .params = {"input"},
+          .trait = Trait::kView,
+          .infer = [](TypeContext& c) { return c.arg(0)->type; },
+          .expand = [](Builder&, const CallNode& call) { return call.args[0]; },
+          .gradient = gradient};
+}
+
+Exprs same_gradient(GradientContext& g) { return {g.dy()}; }
+
+Exprs gelu_gradient(GradientContext& g) {
+  const Formula x = g.x();
+  const Formula density = (x * x * -0.5).op("exp") * (kRootOfTwoOverPi / 2);
+  return {g.dy() * ((x * (1 / std::numbers::sqrt2)).op("erf") * 0.5 + 0.5 + x * density)};
+}
+
+Exprs gelu_tanh_gradient(GradientContext& g) {
+  const Formula x = g.x();
+  const Formula gate = g.bound((x * (x * x * kGeluCubic + 1) * (2 * kRootOfTwoOverPi)).op("sigmoid"));
+  return {g.dy() * (gate + g.y() * (1 - gate) * (x * x * (3 * kGeluCubic) + 1) * (2 * kRootOfTwoOverPi))};
+}
+
+Exprs silu_gradient(GradientContext& g) {
+  const Formula gate = g.bound(g.x().op("sigmoid"));
+  return {g.dy() * (gate + g.y() * (1 - gate))};
+}
+
+Exprs prelu_gradient(GradientContext& g) {
+  PrimExprs along(g.shape().size(), 1);
+  along[g.axes(kChannelAxis.name)[0]] = g.shape(1)[0];
+  const Formula is_positive = g.bound(g.x() > 0);
+  const Formula by_slope = g.dy().like(0).where(is_positive, g.dy() * g.x());
+  return {g.dy().where(is_positive, g.dy() * g.x(1).reshape(along)),
+          g.fit(by_slope, g.shape(), along).reshape(g.shape(1))};
+}
+
+Exprs converted_gradient(GradientContext& g) {
+  return {g.dy().op("astype", {{"dtype", g.call().args[0]->type->to<TensorType>().dtype}})};
+}
+
+Exprs softplus_gradient(GradientContext& g) {
+  const Formula scaled = g.bound(g.x() * g.attr(kBeta));
+  return {g.dy().where(scaled > g.attr(kThreshold), g.dy() * scaled.op("sigmoid"))};
+}
+
 }  // namespace
 
 OpFamily unary_ops() {
   static const OpDef ops[] = {
-      elementwise<absolute>("abs", "The absolute value."),
-      elementwise<negative>("negative", "`-x`."),
+      elementwise<absolute>("abs", "The absolute value.", by_slope<[](F x, F) { return x.op("sign"); }>),
+      elementwise<negative>("negative", "`-x`.", [](GradientContext& g) -> Exprs { return {-g.dy()}; }),
       elementwise<sign>("sign", "-1, 0 or 1, or NaN."),
-      elementwise<square>("square", "`x * x`."),
+      elementwise<square>("square", "`x * x`.", by_slope<[](F x, F) { return x * 2; }>),
       elementwise<apply<kFloor>>("floor", "Rounds down."),
       elementwise<apply<kCeil>>("ceil", "Rounds up."),
       elementwise<apply<kTrunc>>("trunc", "Rounds towards zero."),
       elementwise<apply<kNearbyint>>("round", "Rounds to the nearest integer, and a tie to the even one."),
       elementwise<apply<kBitNot>>("bitwise_not", "Inverts every bit."),
       elementwise<is_false>("logical_not", "Whether `x` is zero, in the dtype of `x`."),
-      elementwise<apply<kIsNan>>("isnan", "Whether `x` is NaN.", infer_test),
-      elementwise<apply<kIsInf>>("isinf", "Whether `x` is infinite.", infer_test),
-      elementwise<apply<kIsFinite>>("isfinite", "Whether `x` is neither infinite nor NaN.", infer_test),
-      on_floats<kExp>("The exponential."),
-      on_floats<kLog>("The natural logarithm."),
-      on_floats<kSqrt>("The square root."),
-      on_floats<kRsqrt>("`1 / sqrt(x)`."),
-      on_floats<kErf>("The error function."),
-      on_floats<kSigmoid>("`1 / (1 + exp(-x))`."),
-      on_floats<kSin>("The sine."),
-      on_floats<kCos>("The cosine."),
-      on_floats<kTan>("The tangent."),
-      on_floats<kAsin>("The inverse sine."),
-      on_floats<kAcos>("The inverse cosine."),
-      on_floats<kAtan>("The inverse tangent."),
-      on_floats<kSinh>("The hyperbolic sine."),
-      on_floats<kCosh>("The hyperbolic cosine."),
-      on_floats<kTanh>("The hyperbolic tangent."),
-      on_floats<kAsinh>("The inverse hyperbolic sine."),
-      on_floats<kAcosh>("The inverse hyperbolic cosine."),
-      on_floats<kAtanh>("The inverse hyperbolic tangent."),
+      elementwise<apply<kIsNan>>("isnan", "Whether `x` is NaN.", no_gradient, infer_test),
+      elementwise<apply<kIsInf>>("isinf", "Whether `x` is infinite.", no_gradient, infer_test),
+      elementwise<apply<kIsFinite>>("isfinite", "Whether `x` is neither infinite nor NaN.", no_gradient, infer_test),
+      on_floats<kExp, [](F, F y) { return y; }>("The exponential."),
+      on_floats<kLog, [](F x, F) { return 1 / x; }>("The natural logarithm."),
+      on_floats<kSqrt, [](F, F y) { return 0.5 / y; }>("The square root."),
+      on_floats<kRsqrt, [](F, F y) { return y * y * y * -0.5; }>("`1 / sqrt(x)`."),
+      on_floats<kErf, [](F x, F) { return (-(x * x)).op("exp") * (2 * std::numbers::inv_sqrtpi); }>(
+          "The error function."),
+      on_floats<kSigmoid, [](F, F y) { return y * (1 - y); }>("`1 / (1 + exp(-x))`."),
+      on_floats<kSin, [](F x, F) { return x.op("cos"); }>("The sine."),
+      on_floats<kCos, [](F x, F) { return -x.op("sin"); }>("The cosine."),
+      on_floats<kTan, [](F, F y) { return y * y + 1; }>("The tangent."),
+      on_floats<kAsin, [](F x, F) { return (1 - x * x).op("rsqrt"); }>("The inverse sine."),
+      on_floats<kAcos, [](F x, F) { return -(1 - x * x).op("rsqrt"); }>("The inverse cosine."),
+      on_floats<kAtan, [](F x, F) { return 1 / (x * x + 1); }>("The inverse tangent."),
+      on_floats<kSinh, [](F x, F) { return x.op("cosh"); }>("The hyperbolic sine."),
+      on_floats<kCosh, [](F x, F) { return x.op("sinh"); }>("The hyperbolic cosine."),
+      on_floats<kTanh, [](F, F y) { return 1 - y * y; }>("The hyperbolic tangent."),
+      on_floats<kAsinh, [](F x, F) { return (x * x + 1).op("rsqrt"); }>("The inverse hyperbolic sine."),
+      on_floats<kAcosh, [](F x, F) { return (x * x - 1).op("rsqrt"); }>("The inverse hyperbolic cosine."),
+      on_floats<kAtanh, [](F x, F) { return 1 / (1 - x * x); }>("The inverse hyperbolic tangent."),
       {.name = "astype",
        .doc = "Converts to `dtype`. Integers wrap; a float saturates to an integer, and NaN becomes 0.",
        .params = {"x", kDType},
        .trait = Trait::kElementwise,
        .infer = [](TypeContext& c) -> Type { return c.result_like(c.tensor(0), c.attr(kDType)); },
-       .element = unchanged},
+       .element = unchanged,
+       .gradient = converted_gradient},
       {.name = "builtin.change_precision",
        .doc =
            "As `astype`, for a conversion that serves only to store or to compute. Between float32 and a 16-bit float, "
@@ -157,24 +214,32 @@ OpFamily unary_ops() {
        .params = {"x", kDType},
        .trait = Trait::kElementwise,
        .infer = [](TypeContext& c) -> Type { return c.result_like(c.tensor(0), c.attr(kDType)); },
-       .element = unchanged},
+       .element = unchanged,
+       .gradient = converted_gradient},
       {.name = "wrap_param",
        .doc = "A parameter, converted to `dtype`.",
        .params = {"data", kParamDType},
        .trait = Trait::kElementwise,
        .infer = [](TypeContext& c) -> Type { return c.result_like(c.tensor(0), c.attr(kParamDType)); },
-       .element = unchanged},
+       .element = unchanged,
+       .gradient = converted_gradient},
       {.name = "clip",
        .doc = "Limits `x` to the range from `min` to `max`.",
        .params = {"x", {"min", Param::Kind::kLeaf}, {"max", Param::Kind::kLeaf}},
        .trait = Trait::kElementwise,
        .infer = infer_clip,
-       .element = clip},
-      elementwise<relu>("nn.relu", "`max(data, 0)`."),
-      elementwise<gelu>("nn.gelu", "`data` times the standard normal distribution function of it.", infer_same_float),
-      elementwise<gelu_tanh>("nn.gelu_tanh", "The approximation of `nn.gelu` by `tanh`.", infer_same_float),
-      elementwise<silu>("nn.silu", "`data * sigmoid(data)`.", infer_same_float),
-      elementwise<selu>("nn.selu", "The scaled exponential linear unit.", infer_same_float),
+       .element = clip,
+       .gradient = [](GradientContext& g) -> Exprs { return {g.dy().where(g.x().call("equal", {g.y()}))}; }},
+      elementwise<relu>("nn.relu", "`max(data, 0)`.",
+                        [](GradientContext& g) -> Exprs { return {g.dy().where(g.x() > 0)}; }),
+      elementwise<gelu>("nn.gelu", "`data` times the standard normal distribution function of it.", gelu_gradient,
+                        infer_same_float),
+      elementwise<gelu_tanh>("nn.gelu_tanh", "The approximation of `nn.gelu` by `tanh`.", gelu_tanh_gradient,
+                             infer_same_float),
+      elementwise<silu>("nn.silu", "`data * sigmoid(data)`.", silu_gradient, infer_same_float),
+      elementwise<selu>("nn.selu", "The scaled exponential linear unit.",
+                        by_slope<[](F x, F y) { return x.like(kSeluScale).where(x > 0, y + kSeluScale * kSeluAlpha); }>,
+                        infer_same_float),
       {.name = "nn.relu6",
        .doc = "`clip(data, 0, 6)`.",
        .params = {"data"},
@@ -188,24 +253,32 @@ OpFamily unary_ops() {
            [](LoopContext& c, Indices i) {
              const PrimExpr x = widened(c.input(0)[i]);
              return select(x > 0, x, x * c.attr(kAlpha));
-           }},
+           },
+       .gradient = [](GradientContext& g) -> Exprs { return {g.dy().where(g.x() > 0, g.dy() * g.attr(kAlpha))}; }},
       {.name = "nn.prelu",
        .doc = "Keeps positive elements, and scales the rest by the entry of `alpha` for their position along `axis`.",
        .params = {"data", "alpha", kChannelAxis},
        .trait = Trait::kAlongAxis,
        .infer = infer_prelu,
-       .element = prelu},
+       .element = prelu,
+       .gradient = prelu_gradient},
       {.name = "nn.softplus",
        .doc = "`log(1 + exp(beta * data)) / beta`, or `data` where `beta * data` is above `threshold`.",
        .params = {"data", kBeta, kThreshold},
        .trait = Trait::kElementwise,
        .infer = infer_same_float,
-       .element = softplus},
+       .element = softplus,
+       .gradient = softplus_gradient},
+      marker("grad.no_grad", "`input` itself, through which no gradient flows.", no_gradient),
+      marker("grad.start_checkpoint", "`input` itself. TVM would compute what follows again for its gradient.",
+             same_gradient),
+      marker("grad.end_checkpoint", "`input` itself. It ends what `grad.start_checkpoint` starts.", same_gradient),
       {.name = "nn.dropout",
        .doc = "Dropout at inference: `data` itself, and a mask of ones.",
        .params = {"data", kRate},
        .infer = [](TypeContext& c) { return tuple_type(Types(2, &c.tensor(0))); },
-       .loops = dropout_loops},
+       .loops = dropout_loops,
+       .gradient = [](GradientContext& g) -> Exprs { return {make_tuple_item(g.dy(), 0)}; }},
   };
   return ops;
 }

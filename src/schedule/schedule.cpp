@@ -7,6 +7,7 @@
 #include "analysis/lower_to_loops.h"
 #include "analysis/operations.h"
 #include "analysis/uses.h"
+#include "analysis/weights.h"
 #include "arith/analyzer.h"
 #include "arith/build.h"
 #include "ir/mutator.h"
@@ -179,7 +180,12 @@ std::set<std::string> kernels_given_aliases(const Module& module) {
 class Scheduler {
  public:
   Scheduler(const Module& module, const ScheduleOptions& options)
-      : module_(module), options_(options), given_aliases_(kernels_given_aliases(module)), tables_(module) {}
+      : module_(module), options_(options), given_aliases_(kernels_given_aliases(module)), tables_(module) {
+    for (const auto& [name, function] : module.functions) {
+      if (!function->is<FunctionNode>() || !attrs_of(function).contains(kPackedBy)) continue;
+      for (const Var& var : known_before_inputs(function->as<FunctionNode>(), module)) weights_.insert(var);
+    }
+  }
 
   Module run() {
     schedule_ahead();
@@ -263,7 +269,9 @@ class Scheduler {
     for (int i = 0; func && needs_schedule(func) && i < std::ssize(call.inputs); ++i) {
       const Buffer& buffer = func->params[i].buffer;
       const auto* constant = call.inputs[i]->as<ConstantNode>();
-      if (!constant || !buffer || !constant_extents(buffer->shape)) continue;
+      if (!buffer || !constant_extents(buffer->shape)) continue;
+      if (weights_.contains(call.inputs[i])) constants[i] = {};
+      if (!constant) continue;
       if (!facts_.contains(call.inputs[i])) facts_[call.inputs[i]] = ConstantFacts::of(constant->value, may_saturate);
       constants[i] = facts_[call.inputs[i]];
       constants[i].is_table = tables_.is_looked_up(constant->value);
@@ -328,6 +336,8 @@ class Scheduler {
   const ScheduleOptions& options_;
   std::set<std::string> given_aliases_;
   SharedTables tables_;
+  /// They are not known, but are packed only once.
+  std::unordered_set<Expr> weights_;
   Cache cache_;
   /// They take a pass over the elements, and are asked for several times.
   std::unordered_map<Expr, ConstantFacts> facts_;

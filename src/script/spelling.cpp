@@ -1,10 +1,7 @@
 #include "script/spelling.h"
 
-#include <charconv>
-
 #include "arith/analyzer.h"
 #include "arith/build.h"
-#include "ir/equal.h"
 #include "script/codes.h"
 #include "support/containers.h"
 
@@ -38,6 +35,7 @@ constexpr Intrinsic kIntrinsics[] = {
     {"call_llvm_pure_intrin", Result::kGivenFirst},
     {"type_annotation", Result::kGivenFirst},
     {"get_active_lane_mask", Result::kGivenFirst},
+    {"llvm_lookup_intrinsic_id", Result::kFixed, kUInt32},
     {"vectorlow", Result::kGivenFirst},
     {"vectorhigh", Result::kGivenFirst},
     {"vectorcombine", Result::kGivenFirst},
@@ -65,34 +63,6 @@ constexpr Intrinsic kIntrinsics[] = {
 };
 
 constexpr std::string_view kBase64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-/// Those of one kind that the module lists under `key`.
-template <class Info>
-std::vector<Ref<Info>> listed(const Module& module, std::string_view key) {
-  std::vector<Ref<Info>> result;
-  if (const auto* infos = find_in(module.global_infos, key)) {
-    for (const GlobalInfo& info : *infos) {
-      if (const auto* wanted = std::get_if<Ref<Info>>(&info)) result.push_back(*wanted);
-    }
-  }
-  return result;
-}
-
-std::vector<Ref<VDevice>> devices_of_kind(const Module& module, std::string_view kind) {
-  std::vector<Ref<VDevice>> devices = listed<VDevice>(module, "vdevice");
-  std::erase_if(devices, [&](const Ref<VDevice>& device) {
-    const auto* its_kind = device->target["kind"].as<std::string>();
-    return kind != "vdevice" && (!its_kind || *its_kind != kind);
-  });
-  return devices;
-}
-
-/// The number after the character at `separator`, or 0 if there is no such character.
-size_t number_after(std::string_view text, size_t separator) {
-  size_t number = separator == std::string_view::npos ? 0 : SIZE_MAX;
-  if (number != 0) std::from_chars(text.data() + separator + 1, text.data() + text.size(), number);
-  return number;
-}
 
 }  // namespace
 
@@ -138,40 +108,23 @@ std::string_view exact_constructor(PrimKind kind) {
   return position < std::size(kArithmetic) ? kArithmetic[position] : "";
 }
 
+bool classic_resize_rounds_down(const CallNode& call) {
+  const auto says = [&](std::string_view name, std::string_view value) {
+    const auto* text = call.attrs.contains(name) ? call.attrs[name].as<std::string>() : nullptr;
+    return text && *text == value;
+  };
+  if (!says("method", "nearest_neighbor") || !says("coordinate_transformation_mode", "asymmetric") ||
+      !says("rounding_method", "round")) {
+    return false;
+  }
+  const PrimExprs from = extents_of(call.args[0]->type).value_or(PrimExprs());
+  const PrimExprs to = extents_of(call.type).value_or(PrimExprs());
+  return !from.empty() && std::ranges::equal(from, to, [](const PrimExpr& a, const PrimExpr& b) {
+    return same_tree(a, b) || (a.as_int() > 0 && b.as_int() && *b.as_int() % *a.as_int() == 0);
+  });
+}
+
 std::span<const Intrinsic> intrinsics() { return kIntrinsics; }
-
-std::string global_info_name(const Module& module, const GlobalInfo& info) {
-  if (const auto* device = std::get_if<Ref<VDevice>>(&info)) {
-    const auto* kind = (*device)->target["kind"].as<std::string>();
-    const std::vector<Ref<VDevice>> devices = devices_of_kind(module, kind ? *kind : "");
-    for (size_t i = 0; i < devices.size(); ++i) {
-      if (same_device(devices[i], *device)) return strf("{}:{}", *kind, i);
-    }
-  }
-  if (const auto* mesh = std::get_if<Ref<DeviceMesh>>(&info)) {
-    const std::vector<Ref<DeviceMesh>> meshes = listed<DeviceMesh>(module, "mesh");
-    for (size_t i = 0; i < meshes.size(); ++i) {
-      if (meshes[i]->shape == (*mesh)->shape && meshes[i]->device_ids == (*mesh)->device_ids)
-        return strf("mesh[{}]", i);
-    }
-  }
-  return {};
-}
-
-Ref<VDevice> find_device(const Module& module, std::string_view name) {
-  const size_t colon = name.find(':');
-  const std::vector<Ref<VDevice>> devices = devices_of_kind(module, name.substr(0, colon));
-  if (const size_t position = number_after(name, colon); position < devices.size()) return devices[position];
-  throw Error(codes::kUndefinedName, {}, "the module lists no device \"{}\"", name)
-      .help("list it under \"vdevice\" in `I.module_global_infos`");
-}
-
-Ref<DeviceMesh> find_mesh(const Module& module, std::string_view name) {
-  const size_t bracket = name.find('[');
-  const std::vector<Ref<DeviceMesh>> meshes = listed<DeviceMesh>(module, name.substr(0, bracket));
-  if (const size_t position = number_after(name, bracket); position < meshes.size()) return meshes[position];
-  throw Error(codes::kUndefinedName, {}, "the module lists no device mesh \"{}\"", name);
-}
 
 std::string to_base64(std::string_view bytes) {
   std::string text;

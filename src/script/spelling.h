@@ -29,6 +29,12 @@ IndexRange range_between(const PrimExpr& start, const PrimExpr& stop);
 /// which case its named function does not fold.
 std::string_view exact_constructor(PrimKind kind);
 
+/// Whether `call`, which is typed, is a resize whose `rounding_method="round"` means rounding down in the classic
+/// dialect: to the nearest neighbour, with asymmetric coordinates and constant whole scales.
+bool classic_resize_rounds_down(const CallNode& call);
+/// The `rounding_method` that means "round" even then.
+inline constexpr std::string_view kAlwaysRound = "round_half_even";
+
 /// A function of `T` that builds an opaque call.
 struct Intrinsic {
   enum class Result : uint8_t { kFixed, kGivenFirst, kOfFirstOperand };
@@ -41,12 +47,6 @@ std::span<const Intrinsic> intrinsics();
 
 /// The opaque call by which one PrimFunc calls another, whose name is its first operand.
 inline constexpr std::string_view kCallGlobal = "call_global";
-
-/// How types name a device or a mesh of `module`: "llvm:0", "mesh[1]". Empty if the module does not list it.
-std::string global_info_name(const Module& module, const GlobalInfo& info);
-/// Each raises an `Error` if the module lists no such thing.
-Ref<VDevice> find_device(const Module& module, std::string_view name);
-Ref<DeviceMesh> find_mesh(const Module& module, std::string_view name);
 
 std::string to_base64(std::string_view bytes);
 /// Raises an `Error` unless `text` is base64.

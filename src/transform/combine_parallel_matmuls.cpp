@@ -6,6 +6,7 @@
 #include "support/containers.h"
 #include "transform/cleanup.h"
 #include "transform/graph_rewriter.h"
+#include "transform/optional_passes.h"
 #include "transform/passes.h"
 
 namespace relaxc {
@@ -29,8 +30,8 @@ struct Group {
 
 class Combiner : public Mutator {
  public:
-  Combiner(Builder& builder, const Function& function)
-      : Mutator(builder), aliases_(function, builder.module()), uses_(count_uses(function)) {}
+  Combiner(Builder& builder, const Function& function, ProductsFilter is_wanted)
+      : Mutator(builder), aliases_(function, builder.module()), uses_(count_uses(function)), is_wanted_(is_wanted) {}
 
  private:
   void visit(const BindingBlock& block) override {
@@ -70,7 +71,13 @@ class Combiner : public Mutator {
           branch.biased = (*sum)->var;
           branch.bias = bias;
         }
-        if (group.branches.size() > 1) groups_[group.branches[0].product] = group;
+        const auto all = [&](Expr Branch::* field) {
+          return mapped(group.branches, [&](const Branch& b) { return b.*field; });
+        };
+        Exprs biases = all(&Branch::bias);
+        if (contains(biases, Expr())) biases.clear();
+        if (group.branches.size() > 1 && is_wanted_(input, all(&Branch::weight), biases))
+          groups_[group.branches[0].product] = group;
       }
     }
   }
@@ -106,7 +113,8 @@ class Combiner : public Mutator {
     Ints ends;
     for (const Branch& branch : group.branches) ends.push_back((ends.empty() ? 0 : ends.back()) + branch.columns);
     ends.pop_back();
-    const Var parts = builder().emit(call_op("split", {all}, {{"indices_or_sections", ends}, {"axis", -1}}));
+    const int axis = group.call->type->to<TensorType>().rank - 1;
+    const Var parts = builder().emit(call_op("split", {all}, {{"indices_or_sections", ends}, {"axis", axis}}));
     for (int64_t i = 0; i < std::ssize(group.branches); ++i) {
       parts_[has_biases ? group.branches[i].biased : group.branches[i].product] = make_tuple_item(parts, i);
     }
@@ -114,6 +122,7 @@ class Combiner : public Mutator {
 
   Aliases aliases_;
   std::unordered_map<Var, int> uses_;
+  ProductsFilter is_wanted_;
   /// By their first product.
   std::unordered_map<Var, Group> groups_;
   std::unordered_map<Var, Expr> parts_;
@@ -121,9 +130,14 @@ class Combiner : public Mutator {
 
 }  // namespace
 
+Module combine_chosen_matmuls(const Module& module, ProductsFilter is_wanted) {
+  return map_functions(module, [&](Builder& builder, const Function& f) {
+    return remove_dead_bindings(Combiner(builder, f, is_wanted).mutate(f));
+  });
+}
+
 Module combine_parallel_matmuls(const Module& module) {
-  return map_functions(
-      module, [](Builder& builder, const Function& f) { return remove_dead_bindings(Combiner(builder, f).mutate(f)); });
+  return combine_chosen_matmuls(module, [](const Expr&, const Exprs&, const Exprs&) { return true; });
 }
 
 }  // namespace relaxc

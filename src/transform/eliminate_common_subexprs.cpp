@@ -43,8 +43,8 @@ Module eliminate(const Module& module, FunctionRef<bool(const Binding&)> is_kept
 
 }  // namespace
 
-Module eliminate_common_subexprs(const Module& module) {
-  return eliminate(module, [](const Binding&) { return false; });
+Module eliminate_common_subexprs(const Module& module, bool only_calls) {
+  return eliminate(module, [&](const Binding& binding) { return only_calls && !binding.value->is<CallNode>(); });
 }
 
 Module share_computations(const Module& module) { return eliminate(module, HiddenEffects(module)); }

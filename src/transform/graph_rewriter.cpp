@@ -41,13 +41,21 @@ Expr Graph::value(const Expr& expr) const {
   return found;
 }
 
-const CallNode* Graph::call(const Expr& expr, std::string_view name) const {
-  const CallNode* found = as_op_call(value(expr), name);
-  if (!found) return nullptr;
+Expr Graph::definition(const Expr& expr) const {
   const auto is_stable = [&](const Expr& arg) {
     return !arg->is<VarNode>() || !aliases_.may_be_written(arg->as<VarNode>());
   };
-  return is_stable(expr) && std::ranges::all_of(found->args, is_stable) ? found : nullptr;
+  Expr found = expr;
+  while (found->is<VarNode>() && is_stable(found)) {
+    const Expr next = builder_.value_of(found);
+    if (!next || (next->is<CallNode>() && !std::ranges::all_of(next->to<CallNode>().args, is_stable))) break;
+    found = next;
+  }
+  return found;
+}
+
+const CallNode* Graph::call(const Expr& expr, std::string_view name) const {
+  return expr ? as_op_call(definition(expr), name) : nullptr;
 }
 
 const CallNode* Graph::sole_use(const Expr& expr, std::string_view name) const {
@@ -98,12 +106,14 @@ PrimExprs known_extents(const Expr& expr) {
   return as_known_tensor(expr) ? extents_of(expr->type).value_or(PrimExprs()) : PrimExprs();
 }
 
+Function rewrite_graph(Builder& builder, const Function& function, Rule rule) {
+  GraphRewriter rewriter(builder, function, rule);
+  const Function result = rewriter.mutate(function);
+  return rewriter.has_changed ? remove_dead_bindings(result) : function;
+}
+
 Module rewrite_graphs(const Module& module, Rule rule) {
-  return map_functions(module, [&](Builder& builder, const Function& function) {
-    GraphRewriter rewriter(builder, function, rule);
-    const Function result = rewriter.mutate(function);
-    return rewriter.has_changed ? remove_dead_bindings(result) : function;
-  });
+  return map_functions(module, [&](Builder& builder, const Function& f) { return rewrite_graph(builder, f, rule); });
 }
 
 }  // namespace relaxc

@@ -10,8 +10,17 @@
 
 namespace relaxc {
 
+/// What a pattern is matched against.
+class ValueSource {
+ public:
+  virtual ~ValueSource() = default;
+  /// `expr`, or what it was bound to, past any aliases, if computing that again would give the same. Else `expr`.
+  virtual Expr definition(const Expr& expr) const = 0;
+  virtual int uses(const Expr& expr) const = 0;
+};
+
 /// Lets a rule look back from one binding at how its operands were computed.
-class Graph {
+class Graph final : public ValueSource {
  public:
   Graph(Builder& builder, const std::unordered_map<Var, int>& uses, const Aliases& aliases, Var var)
       : builder_(builder), uses_(uses), aliases_(aliases), var_(std::move(var)) {}
@@ -21,13 +30,14 @@ class Graph {
 
   /// `expr`, or what it was bound to, past any aliases. Null if that is not known.
   Expr value(const Expr& expr) const;
+  Expr definition(const Expr& expr) const override;
   /// The same, if it is a call of the operator `name`. `expr` may be null.
   const CallNode* call(const Expr& expr, std::string_view name) const;
   /// The same, but only if nothing else uses the value, so that absorbing it saves computing it.
   const CallNode* sole_use(const Expr& expr, std::string_view name) const;
 
   /// How often `expr` is used. What a rule has made counts as used once.
-  int uses(const Expr& expr) const;
+  int uses(const Expr& expr) const override;
 
   /// Binds `expr`, for a rule that needs its type or uses it twice.
   Expr emit(const Expr& expr) const { return builder_.leaf(expr); }
@@ -64,5 +74,8 @@ PrimExprs known_extents(const Expr& expr);
 
 /// Replaces the value of each binding with what `rule` returns for it, unless that is null. Then drops what has died.
 Module rewrite_graphs(const Module& module, FunctionRef<Expr(const Graph&, const Expr& value)> rule);
+/// The same for one function of the builder's module.
+Function rewrite_graph(Builder& builder, const Function& function,
+                       FunctionRef<Expr(const Graph&, const Expr& value)> rule);
 
 }  // namespace relaxc

@@ -1,9 +1,9 @@
 #include "analysis/uses.h"
-#include "ir/lattice.h"
 #include "ir/mutator.h"
 #include "ir/traverse.h"
 #include "support/containers.h"
 #include "transform/cleanup.h"
+#include "transform/inline_call.h"
 #include "transform/passes.h"
 
 namespace relaxc {
@@ -17,30 +17,6 @@ struct Candidate {
   Function function;
   size_t bindings = 0;
   bool has_branch = false;
-};
-
-/// Copies a callee's body to where the builder stands.
-class Splicer : public Mutator {
- public:
-  explicit Splicer(Builder& builder) : Mutator(builder) { refresh_definitions(); }
-
-  Expr inline_call(const FunctionNode& callee, const Exprs& args) {
-    Substitution met;
-    for (size_t i = 0; i < args.size(); ++i) match_symbols(callee.params[i]->type, args[i]->type, met);
-    for (const auto& [symbol, extent] : met) replace(symbol, extent);
-    // The checks that the call would have made are kept as one cast, since any parameter may define another's symbols.
-    const Type expected = tuple_type(mapped(callee.params, [](const Var& param) { return param->type; }));
-    Expr given = make_tuple(args);
-    const bool fits = is_base_of(mutate(expected), given->type);
-    if (!fits) given = rebind({make_var("args", expected), given, expected, builder().span()}, given);
-    for (int64_t i = 0; i < std::ssize(args); ++i) {
-      const Expr arg = fits ? args[i] : Expr(builder().emit(make_tuple_item(given, i), callee.params[i]->name));
-      replace(callee.params[i], arg->is<TupleNode>() ? Expr(builder().emit(arg)) : arg);
-    }
-    const Expr result = splice(callee.sequence());
-    const Type promised = mutate(callee.result_type);
-    return is_base_of(promised, result->type) ? result : Expr(builder().match_cast(result, promised));
-  }
 };
 
 class Inliner {
@@ -81,7 +57,7 @@ class Inliner {
       added += callee.bindings + 1;
       total_added_ += callee.bindings + 1;
       inlined_.push_back(global->name);
-      return Splicer(builder).inline_call(*callee.function, call->args);
+      return inline_call(builder, *callee.function, call->args);
     });
     Candidate result{alone.find(name)->as<FunctionNode>()};
     if (added > 0) result.function = settle_dataflow_scopes(result.function);

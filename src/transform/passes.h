@@ -25,7 +25,7 @@ Module canonicalize_bindings(const Module& module);
 Module eliminate_dead_code(const Module& module);
 /// The same, but a call of a packed function, of a callback or in place stays, even if it is declared pure.
 Module remove_dead_computations(const Module& module);
-Module eliminate_common_subexprs(const Module& module);
+Module eliminate_common_subexprs(const Module& module, bool only_calls = false);
 /// The same, but for the calls that `remove_dead_computations` keeps.
 Module share_computations(const Module& module);
 
@@ -42,10 +42,16 @@ Module bind_params(const Module& module, const std::map<std::string, Tensor>& va
 /// The same for the symbols in a signature, and numbers.
 Module bind_symbolic_vars(const Module& module, const std::map<std::string, int64_t>& values,
                           const std::string& only = {});
+/// The same two for one function. A parameter may also become a shape or a scalar, and a symbol a formula of others.
+Function bind_params(const Function& function, const std::unordered_map<Var, Expr>& values);
+Function bind_symbols(const Function& function, const Substitution& values);
 /// Moves the work on a function's weights (the parameters after its `num_input`) to `<name>_transform_params`.
-Module lift_transform_params(const Module& module);
-/// Packs a function's weights into one tuple.
-Module bundle_model_params(const Module& module);
+/// If `is_shared`, one `transform_params` serves all functions. If it `packs`, `lift_packing` may add to its work.
+Module lift_transform_params(const Module& module, bool is_shared = false, bool packs = false);
+/// Moves the packing of weights, which scheduling asks for, to the function that transforms them.
+Module lift_packing(const Module& module);
+/// Packs a function's weights into one tuple called `name`.
+Module bundle_model_params(const Module& module, const std::string& name = "model_params");
 
 // Structure.
 
@@ -61,8 +67,10 @@ Module remove_purity_checking(const Module& module);
 
 // Operators.
 
-/// Expands batch norm to arithmetic on its moving statistics.
-Module decompose_ops_for_inference(const Module& module);
+/// Expands batch norm to arithmetic on its moving statistics, in the function `only` or else in all.
+Module decompose_ops_for_inference(const Module& module, const std::string& only = {});
+/// Expands it on the statistics of the batch, which move the others, and layer norm too.
+Module decompose_ops_for_training(const Module& module, const std::string& only = {});
 /// Replaces layer norm and RMS norm, where they are spelled out in arithmetic, with the operators.
 Module recognize_norms(const Module& module);
 /// Replaces `softmax(q @ k * scale + bias) @ v` with `nn.attention`, which never stores all the scores.

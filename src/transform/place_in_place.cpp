@@ -143,8 +143,21 @@ class Placer {
 
   /// The position of the result that `state` becomes, and the axis of its updates.
   Ints place(const Var& state) {
-    const auto [result, axis] = place_updates(state, results_);
-    return {index_of(results_, Expr(result)), axis};
+    Exprs ends;
+    std::vector<int64_t> positions;
+    for (int64_t i = 0; i < std::ssize(results_); ++i) {
+      add_leaves(results_[i], ends);
+      positions.resize(ends.size(), i);
+    }
+    const auto [result, axis] = place_updates(state, ends);
+    // A `State` takes out the results that it holds, so it cannot hold one that lies inside another.
+    if (contains(results_, Expr(result))) return {index_of(results_, Expr(result)), axis};
+    return {positions[index_of(ends, Expr(result))], kAnywhere};
+  }
+
+  void add_leaves(const Expr& value, Exprs& leaves) const {
+    if (!value->is<TupleNode>()) return leaves.push_back(value);
+    for (const Expr& field : value->to<TupleNode>().fields) add_leaves(resolved(field), leaves);
   }
 
   /// Drops the kernel that gives `copy` if the updates that lead to it can be in place, and otherwise makes it write

@@ -81,6 +81,18 @@ Expr slice_of_heads(const Graph& graph, const Expr& x, const PrimExprs& shape) {
   return call_op("strided_slice", {all, one(last), one(begin[0] / width), one(begin[0] / width + heads)});
 }
 
+/// A slice that is then given a batch of one, as a slice of such a batch. The view of a cache is then read in place.
+Expr slice_of_batch(const Graph& graph, const Expr& x, const PrimExprs& shape) {
+  const CallNode* slice = graph.sole_use(x, "strided_slice");
+  const PrimExprs whole = slice ? known_extents(slice->args[0]) : PrimExprs();
+  const std::optional<Ints> axes = slice ? as_integers(slice->args[1]) : std::nullopt;
+  if (whole.empty() || !axes || !are_equal(shape, concatenated(PrimExprs{1}, known_extents(x)))) return {};
+  Exprs args = slice->args;
+  args[0] = call_op("expand_dims", {args[0]}, {{"axis", Ints{0}}});
+  args[1] = make_tuple(mapped(*axes, [](int64_t axis) -> Expr { return make_prim_value(axis < 0 ? axis : axis + 1); }));
+  return call_op("strided_slice", std::move(args), slice->attrs);
+}
+
 /// A transposition of matrices with its batch axes reshaped, as a transposition in the new batch axes.
 Expr transposition_in_shape(const Graph& graph, const Expr& x, PrimExprs shape) {
   const CallNode* transposition = graph.sole_use(x, "permute_dims");
@@ -116,6 +128,7 @@ Expr simplify_reshape(const Graph& graph, const CallNode& outer) {
   if (inner) return call_op("reshape", {source, outer.args[1]});
   if (Expr moved = product_in_shape(graph, x, known_extents(&outer))) return moved;
   if (Expr moved = slice_of_heads(graph, x, known_extents(&outer))) return moved;
+  if (Expr moved = slice_of_batch(graph, x, known_extents(&outer))) return moved;
   if (Expr moved = softmax_in_shape(graph, x, known_extents(&outer))) return moved;
   return transposition_in_shape(graph, x, known_extents(&outer));
 }
@@ -124,6 +137,8 @@ Expr simplify(const Graph& graph, const Expr& value) {
   if (!as_known_tensor(value)) return {};
   if (const CallNode* call = graph.call(value, "permute_dims")) return simplify_transposition(graph, *call);
   if (const CallNode* call = graph.call(value, "reshape")) return simplify_reshape(graph, *call);
+  if (const CallNode* call = graph.call(value, "expand_dims"))
+    return slice_of_batch(graph, call->args[0], known_extents(value));
   Expr source;
   for (const std::string_view name : {"astype", "broadcast_to", "concat"}) {
     if (const CallNode* call = graph.call(value, name)) source = call->args[0];

@@ -67,6 +67,7 @@ LAYERS = {
     "frontend": ["eval"],
     "onnx": ["frontend"],
     "transform": ["eval", "target"],
+    "primitives": ["analysis"],
     "schedule": ["analysis", "target"],
     "codegen": ["analysis", "target", "runtime"],
     "llm": ["onnx", "transform"],

@@ -257,8 +257,8 @@ def test_damage_to_a_target_is_noticed_even_if_it_would_not_run(folder):
         ("x86-64, ,aarch64", "invalid-argument", "a name is missing"),
         ([], "invalid-argument", "the list of targets is empty"),
         (["x86-64", ""], "invalid-argument", "a name is missing"),
-        (["x86-64", None], "invalid-argument", "a target is a string, not NoneType"),
-        (["x86-64", 3], "invalid-argument", "a target is a string, not int"),
+        (["x86-64", None], "invalid-argument", "a target is a string, or a dict with a `kind`, not NoneType"),
+        (["x86-64", 3], "invalid-argument", "a target is a string, or a dict with a `kind`, not int"),
         (["x86-64", "cuda"], "unsupported", "not for `cuda`"),
     ],
 )

@@ -47,7 +47,7 @@ class Module(BasePyModule):
 #|
 #|     @R.function
 #|     def devices(a: R.Tensor((2,), "int8", vdevice="cuda:1"), b: R.DTensor((4, 4), "float32", device_mesh="mesh[0]", placement="S[0], R")) -> R.Tensor((2,), "int8"):
-#|         hinted: R.Tensor((2,), "int8", vdevice="cuda:1") = R.hint_on_device(a, dst_vdevice=R.device("cpu"))
+#|         hinted: R.Tensor((2,), "int8", vdevice="cuda:1") = R.hint_on_device(a, dst_vdevice=R.device("cpu:0"))
 #|         gv: R.Tensor((2,), "int8") = R.to_vdevice(hinted, dst_vdevice="llvm")
 #|         return gv
 #|
@@ -75,7 +75,7 @@ class Module(BasePyModule):
 #|
 #|     @R.function
 #|     def devices(a: R.Tensor((2,), "int8", vdevice="cuda:1"), b: R.dist.DTensor((4, 4), "float32", device_mesh="mesh[0]", placement="S[0], R")) -> R.Tensor((2,), "int8"):
-#|         hinted: R.Tensor((2,), "int8", vdevice="cuda:1") = R.hint_on_device(a, dst_vdevice=R.device("cpu"))
+#|         hinted: R.Tensor((2,), "int8", vdevice="cuda:1") = R.hint_on_device(a, dst_vdevice=R.device("cpu:0"))
 #|         gv: R.Tensor((2,), "int8") = R.to_vdevice(hinted, dst_vdevice="llvm")
 #|         return gv
 #|

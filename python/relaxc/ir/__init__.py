@@ -1,7 +1,7 @@
 """What Relax and TensorIR share: modules, spans, structural comparison and the pass infrastructure."""
 
 from .._node import Attrs, Node
-from . import instrument, transform
+from . import container, diagnostics, instrument, transform
 from .base import (
     SourceName,
     Span,
@@ -11,14 +11,16 @@ from .base import (
     structural_equal,
     structural_hash,
 )
+from .container import Array, Map
 from .expr import BaseFunc, GlobalVar, Op, PrimExpr, Range, RelaxExpr
 from .global_info import DeviceMesh, DummyGlobalInfo, GlobalInfo, VDevice
 from .module import IRModule
-from .type import EnvFunc, FuncType, PrimType, TupleType, Type
+from .type import EnvFunc, FuncType, PointerType, PrimType, TupleType, Type
 
 DictAttrs = Attrs
 
 __all__ = [
+    "Array",
     "Attrs",
     "BaseFunc",
     "DeviceMesh",
@@ -29,8 +31,10 @@ __all__ = [
     "GlobalInfo",
     "GlobalVar",
     "IRModule",
+    "Map",
     "Node",
     "Op",
+    "PointerType",
     "PrimExpr",
     "PrimType",
     "Range",
@@ -41,6 +45,8 @@ __all__ = [
     "Type",
     "VDevice",
     "assert_structural_equal",
+    "container",
+    "diagnostics",
     "instrument",
     "load_json",
     "make_node",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from .. import _core
+from .. import _core, _parts
 from .._node import Attrs, Node, native, operator, predefined
 from ..error import Error, _invalid_argument, _make
 from .base import Span
@@ -134,7 +134,11 @@ class Op(RelaxExpr, namespace="ir"):
         return op
 
     def get_attr(self, attr_name: str) -> Any:
-        """`"FPurity"` is whether a call is free of effects. Any other attribute is None."""
+        """`"FPurity"` is whether a call is free of effects, and `"FPrimalGradient"` its rule. Any other is None."""
+        if attr_name == "FPrimalGradient":
+            from ..relax._gradient import primal_gradient
+
+            return primal_gradient if _parts.has_gradient(self) else None
         return self._is_pure if attr_name == "FPurity" else None
 
     def has_attr(self, attr_name: str) -> bool:

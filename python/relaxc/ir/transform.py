@@ -1,6 +1,7 @@
 """Passes, and the context that they run in."""
 
 import functools
+import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, cast
@@ -174,6 +175,28 @@ def module_pass(
 ) -> Any:
     """Makes a pass of a function `(mod, ctx)`, or of a class with a method `transform_module(mod, ctx)`."""
     return _pass_decorator(ModulePass, "transform_module", pass_func, opt_level, name, required)
+
+
+def ApplyPassToFunction(
+    transform: Pass, func_name_regex: str, error_if_no_function_matches_regex: bool = False
+) -> Pass:
+    """Keeps what `transform` makes of the functions whose names match, and the functions that it adds."""
+
+    def run(module: IRModule, context: PassContext) -> IRModule:
+        others = {
+            var.name_hint: f for var, f in module.functions_items() if not re.fullmatch(func_name_regex, var.name_hint)
+        }
+        if error_if_no_function_matches_regex and len(others) == len(module.functions):
+            raise _invalid_argument(f"no function's name matches `{func_name_regex}`")
+        # So that the pass takes none of those that it is to change for unused.
+        private = [var.name_hint for var, f in module.functions_items() if "global_symbol" not in f.attrs]
+        module.update({name: module[name].with_attr("global_symbol", name) for name in private})
+        result = transform(module)
+        result.update({name: result[name].without_attr("global_symbol") for name in private if name in result})
+        result.update(others)
+        return result
+
+    return ModulePass(run, PassInfo(0, f"ApplyPassTo{func_name_regex}"))
 
 
 def PrintIR(header: str = "", show_meta_data: bool = False) -> Pass:

@@ -21,6 +21,16 @@ class PrimType(Type):
         self.dtype = dtype
 
 
+class PointerType(Type):
+    """A variable of this type is a plain handle."""
+
+    dtype = "handle"
+
+    def __init__(self, element_type: Type, storage_scope: str = "") -> None:
+        self.element_type = element_type
+        self.storage_scope = storage_scope
+
+
 class TupleType(Type):
     def __init__(self, fields: Iterable[Type]) -> None:
         self.fields = list(fields)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .. import tir
+from .. import _parts, tir
 from .._node import native
 from ..error import _invalid_argument
 from ..ir import GlobalVar, IRModule, PrimExpr, PrimType, Span, Type, structural_equal
@@ -225,10 +225,16 @@ def detect_recursion(mod: IRModule) -> list[list[GlobalVar]]:
     return [[mod.get_global_var(name) for name in group] for group in native.recursive_groups(mod)]
 
 
-def remove_all_unused(func: Function) -> Function:
-    """`func` without the pure bindings that nothing uses."""
-    result: Function = native.remove_unused(func)
-    return result
+def remove_all_unused(func: Expr) -> Any:
+    """A function or a sequence, without the pure bindings that nothing uses."""
+    if isinstance(func, Function):
+        return native.remove_unused(func)
+    return native.remove_unused(Function([], func, func.struct_info, is_pure=False)).body
+
+
+def computable_at_compile_time(func: Function) -> list[Var]:
+    """The parameters after `num_input`, and the variables that can be computed from those alone."""
+    return _parts.known_before_inputs(func) if "num_input" in func.attrs else []
 
 
 def has_reshape_pattern(func: tir.PrimFunc) -> bool:

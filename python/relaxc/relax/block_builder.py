@@ -2,12 +2,12 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from .. import tir
-from .._node import native
+from .._node import native, predefined
 from ..error import _invalid_argument, _misplaced
 from ..ir import BaseFunc, GlobalVar, IRModule, structural_equal
 from .expr import (
@@ -27,9 +27,11 @@ from .struct_info import PrimStructInfo, StructInfo
 
 
 class _OpenFunction:
-    def __init__(self, params: list[Var] | None) -> None:
-        self.params = params
-        self.body: SeqExpr | None = None
+    def __init__(self, name: str, params: list[Var] | None, pure: bool, attrs: Mapping[str, Any]) -> None:
+        self.name, self.params, self.pure, self.attrs = name, params, pure, attrs
+        self.is_finished = False
+        # The outputs that dataflow variables were given.
+        self.outputs: dict[Any, Var] = {}
 
 
 class BlockBuilder:
@@ -79,6 +81,15 @@ class BlockBuilder:
         native.abandon_sequence(self._native)
         self._in_dataflow.pop()
 
+    @contextmanager
+    def _adopting(self) -> Iterator[None]:
+        """For while the core has a dataflow block open on this builder."""
+        self._in_dataflow.append(True)
+        try:
+            yield
+        finally:
+            self._in_dataflow.pop()
+
     def _begin_binding_block(self) -> None:
         self.begin_scope()
 
@@ -107,7 +118,8 @@ class BlockBuilder:
         private: bool = False,
     ) -> Iterator["BlockBuilder"]:
         """Opens a function, which `emit_func_output` completes. The parameters may be given to either."""
-        opened = _OpenFunction(_as_params(params))
+        linkage = {} if private else {"global_symbol": name}
+        opened = _OpenFunction(name, _as_params(params), pure, {**(attrs or {}), **linkage})
         outer, self._threads.current = self.current(), self
         self._functions.append(opened)
         try:
@@ -116,10 +128,8 @@ class BlockBuilder:
         finally:
             self._functions.pop()
             self._threads.current = outer
-        if opened.body is None or opened.params is None:
+        if not opened.is_finished:
             raise _misplaced(f"the function `{name}` needs a call of `emit_func_output`")
-        linkage = {} if private else {"global_symbol": name}
-        self.update_func(name, Function(opened.params, opened.body, None, pure, {**(attrs or {}), **linkage}))
 
     @contextmanager
     def testing_scope(self, def_vars: Iterable[tir.Var]) -> Iterator["BlockBuilder"]:
@@ -163,7 +173,42 @@ class BlockBuilder:
         if not self.current_block_is_dataflow():
             raise _misplaced("`emit_output` belongs inside a dataflow block")
         var: Var = native.emit_output(self._native, output, self._name(name_hint or "gv"))
+        if self._functions and isinstance(output, DataflowVar):
+            self._functions[-1].outputs[output] = var
         return var
+
+    def call_te(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Call:
+        """Adds the kernel that `func` defines, given a `te.Tensor` for each tensor, and gives its `call_tir`.
+
+        The keyword `primfunc_name_hint` names the kernel, and `primfunc_attrs` gives it attributes.
+        """
+        from ..te._call import kernel_call
+
+        name, kernel, inputs, result = kernel_call(func, *map(self._as_leaves, args), **kwargs)
+        call: Call = predefined.R.call_tir(self.add_func(kernel, name), inputs, result)
+        return call
+
+    def call_te_with_grad(
+        self,
+        func: Callable[..., Any],
+        *args: Any,
+        te_grad_name: str,
+        te_grad_kwargs: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> Call:
+        """The same, with the gradient that `register_te_gradient` was given under that name."""
+        plain = self.call_te(func, *args, **kwargs)
+        call: Call = predefined.R.call_tir_with_grad(*plain.args, plain.sinfo_args[0], te_grad_name, te_grad_kwargs)
+        return call
+
+    def emit_te(self, func: Callable[..., Any], *args: Any, name_hint: str = "", **kwargs: Any) -> Var:
+        """Binds what `call_te` gives."""
+        return self.emit(self.call_te(func, *args, **kwargs), name_hint)
+
+    def _as_leaves(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._as_leaves, value))
+        return self.emit(value) if isinstance(value, Call | TupleGetItem) else value
 
     def match_cast(self, value: Expr, struct_info: StructInfo, name_hint: str = "") -> Var:
         var: Var = native.match_cast(self._native, value, struct_info, self._name(name_hint))
@@ -173,17 +218,25 @@ class BlockBuilder:
         """Appends a binding exactly as it is."""
         native.append(self._native, binding)
 
-    def emit_func_output(self, output: Any, params: Var | Sequence[Var] | None = None) -> None:
-        """Gives the open function its result."""
-        if not self._functions or self._functions[-1].body is not None:
+    def emit_func_output(self, output: Any, params: Var | Sequence[Var] | None = None) -> GlobalVar:
+        """Gives the open function its result, and adds it to the module."""
+        if not self._functions or self._functions[-1].is_finished:
             raise _misplaced("`emit_func_output` is called once, inside `function`")
         opened = self._functions[-1]
         if (opened.params is None) == (params is None):
             raise _misplaced("give the parameters either to `function` or to `emit_func_output`")
-        if isinstance(output, DataflowVar):
+        if isinstance(output, DataflowVar) and output not in opened.outputs:
             raise _misplaced(f"`{output}` is a dataflow variable; return the result of `emit_output`")
         opened.params = opened.params if params is None else _as_params(params)
-        opened.body = self._close(output)
+        return self._finish_function(opened.outputs[output] if isinstance(output, DataflowVar) else output)
+
+    def _finish_function(self, result: Any) -> GlobalVar:
+        opened = self._functions[-1]
+        self.update_func(
+            opened.name, Function(opened.params or [], self._close(result), None, opened.pure, opened.attrs)
+        )
+        opened.is_finished = True
+        return self._module.get_global_var(opened.name)
 
     def normalize(self, expr: Any) -> Any:
         """`expr` with struct info, and with leaves as its operands. What is hoisted out of it is emitted.
@@ -203,9 +256,10 @@ class BlockBuilder:
             whole = self._close(()) if not isinstance(expr, SeqExpr) else self._close(result)
         if isinstance(expr, SeqExpr):
             return whole
-        if whole.blocks:
+        if whole.blocks and any(isinstance(part, Call) and part != expr for part in native.post_order(expr)):
             raise _misplaced("a nested call can be normalised only inside a function, where its parts can be bound")
-        return result
+        # An operator that stands for several others stays as it is written.
+        return native.retyped(expr, result.struct_info) if whole.blocks else result
 
     def lookup_binding(self, var: Var) -> Expr | None:
         """The value of `var`, if it can still be used here."""

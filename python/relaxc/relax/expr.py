@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .. import _parts
 from .._node import Attrs, Node, native
-from ..error import _invalid_argument
+from ..error import _invalid_argument, _make
 from ..ir import BaseFunc, IRModule, PrimExpr, RelaxExpr, Span
+from ..ir import GlobalVar as GlobalVar
 from ..runtime import Tensor
 
 if TYPE_CHECKING:
@@ -255,21 +257,47 @@ class Function(BaseFunc):
         return Function(params, native.retyped(body, ret_struct_info), ret_struct_info, is_pure, attrs, span)
 
     def bind_params(self, binding_map: Mapping[Any, Any]) -> "Function":
-        """The function with these parameters replaced by constants."""
-        from .transform import BindParams
+        """The function with these parameters, or those of these names, replaced by arrays, shapes or scalars."""
+        params = _resolved(binding_map, self.params, "parameter")
+        return _parts.bind_params(self, [(param, _as_constant(value, param.struct_info)) for param, value in params])
 
-        function: Function = BindParams("main", binding_map)(self._alone())["main"]
-        return function.with_attrs({k: v for k, v in self.attrs.items() if k == "global_symbol"})
+    def bind_symbolic_vars(self, binding_map: Mapping[Any, PrimExpr | int]) -> "Function":
+        """The function with these symbols, or those of these names, replaced by integers or by formulas of others."""
+        if not all(isinstance(value, PrimExpr) or hasattr(value, "__index__") for value in binding_map.values()):
+            raise _invalid_argument("a symbol can be bound only to an integer, or to a formula of other symbols")
+        return _parts.bind_symbols(self, _resolved(binding_map, native.symbols_of(self)[1], "dimension"))
 
-    def bind_symbolic_vars(self, binding_map: Mapping[Any, Any]) -> "Function":
-        """The function with these symbols of its signature replaced by numbers."""
-        from .transform import BindSymbolicVars
+    def inline_functions(self, function_map: Mapping[Any, "Function"]) -> "Function":
+        """The function with its calls of these globals, or of those of these names, replaced by their bodies."""
+        callees = IRModule(function_map)
+        if len(callees.functions) < len(function_map):
+            raise _invalid_argument("a function is given twice")
+        return _parts.inline_functions(self, callees)
 
-        function: Function = BindSymbolicVars(binding_map, "main")(self._alone())["main"]
-        return function.with_attrs({k: v for k, v in self.attrs.items() if k == "global_symbol"})
 
-    def _alone(self) -> IRModule:
-        return IRModule({"main": self.without_attr("global_symbol")})
+def _resolved(values: Mapping[Any, Any], variables: Sequence[Any], kind: str) -> list[tuple[Any, Any]]:
+    """Each of `values` with the variable that its key is, or names."""
+    pairs: list[tuple[Any, Any]] = []
+    for key, value in values.items():
+        found = [var for var in variables if (var.name_hint == key if isinstance(key, str) else var.same_as(key))]
+        if not found:
+            known = ", ".join(var.name_hint for var in variables)
+            message = f"there is no {kind} named `{key}` to bind" + f"\nhelp: there are: {known}" * bool(known)
+            raise _make(f"error[undefined-name]: {message}", "undefined-name")
+        if len(found) > 1 or any(found[0].same_as(var) for var, _ in pairs):
+            raise _invalid_argument(f"`{key}` stands for several {kind}s, or is bound twice")
+        pairs.append((found[0], value))
+    return pairs
+
+
+def _as_constant(value: Any, info: Any) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, list | tuple) and not hasattr(info, "dtype"):
+        return ShapeExpr(value) if hasattr(info, "values") else Tuple([*map(_as_constant, value, info.fields)])
+    if hasattr(info, "value"):
+        return PrimValue(native.PrimConst(value, info.dtype) if isinstance(value, int | float) else value)
+    return const(value, None if hasattr(value, "dtype") else getattr(info, "dtype", None) or None)
 
 
 class ExternFunc(BaseFunc):

@@ -32,6 +32,11 @@ def get_pipeline(name: str = "zero", **kwargs: Any) -> Pass:
     return _PIPELINES[name](**kwargs)
 
 
+def get_default_pipeline(target: str | Target) -> Pass:
+    """All that `compile` runs for `target`."""
+    return _default(target)
+
+
 def register_pipeline(name: str) -> Callable[[Callable[..., Pass]], Callable[..., Pass]]:
     """A decorator that adds a function which makes a pass to those of `get_pipeline`."""
 

@@ -1,15 +1,24 @@
 """The passes. Each function returns a `Pass`; docs/passes.md says what they do."""
 
-from collections.abc import Callable, Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from .. import _core
-from ..error import _invalid_argument
+from .. import _core, _parts
+from .._node import native
+from .._paths import add_path
+from ..error import _invalid_argument, _make
 from ..ir import IRModule, Op
 from ..ir.transform import ModulePass, Pass, PassContext, PassInfo, _pass_decorator
+from ._gradient import Gradient as Gradient
+from ._pattern_fusion import FuseOpsByPattern as FuseOpsByPattern
+from ._pattern_fusion import FusionPattern as FusionPattern
+from ._pattern_fusion import PatternCheckContext as PatternCheckContext
+from .analysis import get_var2val
 from .block_builder import BlockBuilder
-from .expr import Call, Constant, DataflowBlock, Expr, Function
+from .expr import Call, DataflowBlock, Expr, Function, Var
 from .expr_functor import PyExprMutator
+from .struct_info import StructInfo
 
 
 class FunctionPass(Pass):
@@ -67,15 +76,10 @@ def _native(
     name: str,
     *,
     target: str = "host",
-    function: str = "",
-    dims: dict[str, int] | None = None,
-    params: dict[str, Any] | None = None,
     quantize: str | None = None,
 ) -> Pass:
     return ModulePass(
-        lambda mod, context: _core.transform(
-            mod, context, name, target, function, dims or {}, params or {}, quantize or ""
-        ),
+        lambda mod, context: _core.transform(mod, context, name, target, quantize or ""),
         PassInfo(0, name),
     )
 
@@ -88,25 +92,26 @@ def _plain(name: str, doc: str) -> Callable[[], Pass]:
     return make
 
 
+AdjustMatmulOrder = _plain("AdjustMatmulOrder", "Brackets products of three matrices in the cheaper way.")
 AnnotateTIROpPattern = _plain("AnnotateTIROpPattern", "Gives each PrimFunc the `op_pattern` that fusion goes by.")
 ApplyWinograd = _plain("ApplyWinograd", "Computes 3x3 convolutions with fewer products, where that is quicker.")
-BundleModelParams = _plain("BundleModelParams", "Packs the parameters after `num_input` into one tuple.")
 CanonicalizeBindings = _plain("CanonicalizeBindings", "Removes aliases, redundant casts and projections of tuples.")
-CombineParallelMatmul = _plain("CombineParallelMatmul", "Merges products that share their first operand.")
 CopyExpansions = _plain("CopyExpansions", "Gives each user of a large, cheap mask a copy of its own to fuse.")
-DecomposeOpsForInference = _plain("DecomposeOpsForInference", "Expands batch norm on its moving statistics.")
-EliminateCommonSubexpr = _plain("EliminateCommonSubexpr", "Shares repeated pure computations.")
+
+
+ExpandMatmulOfSum = _plain("ExpandMatmulOfSum", "Makes `x @ (a + b)` a sum of two products.")
+ExpandTupleArguments = _plain("ExpandTupleArguments", "Flattens the tuples that private functions take.")
 FoldConstant = _plain("FoldConstant", "Evaluates calls whose inputs are all constant.")
 FuseForLocality = _plain("FuseForLocality", "As `FuseOps`, and fuses views and attention too.")
 FuseScans = _plain("FuseScans", "Makes a loop whose state keeps its shape one PrimFunc.")
 FuseTIR = _plain("FuseTIR", "Makes each group of `FuseOps` one PrimFunc.")
 InlinePrivateFunctions = _plain("InlinePrivateFunctions", "Inlines private functions that are not recursive.")
 LambdaLift = _plain("LambdaLift", "Makes local functions global.")
-LiftTransformParams = _plain("LiftTransformParams", "Moves work on the weights alone to a function of its own.")
 Normalize = _plain("Normalize", "Restores normal form and fills in struct info.")
 PlaceChannelsLast = _plain("PlaceChannelsLast", "Keeps the channels of images innermost around convolutions.")
 PlaceInPlace = _plain("PlaceInPlace", "Makes the kernels that update slices of state write over it.")
 PlanMemory = _plain("PlanMemory", "Places intermediate tensors in one block of storage.")
+RealizeVDevice = _plain("RealizeVDevice", "Spreads what hints and types say of devices to all connected tensors.")
 RecognizeAttention = _plain("RecognizeAttention", "Replaces attention, where it is spelled out, with the operator.")
 RecognizeGelu = _plain("RecognizeGelu", "Replaces GELU, where it is spelled out, with the operators.")
 RecognizeNorms = _plain("RecognizeNorms", "Replaces layer and RMS norm, where spelled out, with the operators.")
@@ -114,6 +119,10 @@ RemoveDeadComputations = _plain(
     "RemoveDeadComputations", "As `DeadCodeElimination`, but packed calls and callbacks stay."
 )
 RemovePurityChecking = _plain("RemovePurityChecking", "Forces purity and unwraps the pure call forms.")
+RemoveUnusedOutputs = _plain("RemoveUnusedOutputs", "Drops the results of private functions that no caller takes.")
+RemoveUnusedParameters = _plain("RemoveUnusedParameters", "Drops the parameters that private functions do not use.")
+ReorderPermuteDimsAfterConcat = _plain("ReorderPermuteDimsAfterConcat", "Transposes a concatenation, not its parts.")
+ReorderTakeAfterMatmul = _plain("ReorderTakeAfterMatmul", "Picks the columns of a product, not those of its weights.")
 ResolveGlobals = _plain("ResolveGlobals", "Ties each global to the module's function of that name.")
 RewriteDataflowReshape = _plain("RewriteDataflowReshape", "Replaces kernels that only reshape with views.")
 ShareComputations = _plain("ShareComputations", "As `EliminateCommonSubexpr`, but packed calls and callbacks stay.")
@@ -125,25 +134,136 @@ UseIntegerProducts = _plain("UseIntegerProducts", "Computes products of quantise
 WidenHalfArithmetic = _plain("WidenHalfArithmetic", "Carries chains of float16 and bfloat16 arithmetic in float32.")
 
 
-def _name_of(key: Any) -> str:
-    name = getattr(key, "name_hint", key)
-    if not isinstance(name, str):
-        raise _invalid_argument(f"expected a variable or its name, not a {type(key).__name__}")
-    return name
+def _with_options(name: str, run: Callable[..., IRModule], *options: Any) -> Pass:
+    return ModulePass(lambda module, context: run(module, *options), PassInfo(0, name))
+
+
+def _relax_function(module: IRModule, name: str) -> Function:
+    if not isinstance(function := module[name], Function):
+        raise _invalid_argument(f"`{name}` is not a Relax function")
+    return function
 
 
 def BindParams(func_name: str, params: Mapping[Any, Any]) -> Pass:
-    """Replaces parameters of one function, given by name or as variables, with arrays or constants."""
-    values = {_name_of(key): value.data if isinstance(value, Constant) else value for key, value in params.items()}
-    return _native("BindParams", function=func_name, params=values)
+    """Replaces parameters of one function, given by name or as variables, with arrays, shapes or scalars."""
+
+    def run(module: IRModule, context: PassContext) -> IRModule:
+        module[func_name] = _relax_function(module, func_name).bind_params(params)
+        return module
+
+    return ModulePass(run, PassInfo(0, "BindParams"))
 
 
 def BindSymbolicVars(binding_map: Mapping[Any, Any], func_name: str | None = None) -> Pass:
-    """Replaces symbols with numbers, in one function or else in every public one."""
-    if not all(hasattr(value, "__index__") for value in binding_map.values()):
-        raise _invalid_argument("a symbol can be bound only to an integer")
-    dims = {_name_of(key): int(value) for key, value in binding_map.items()}
-    return _native("BindSymbolicVars", function=func_name or "", dims=dims)
+    """Replaces symbols, given by name or as variables, in one function or else in every one that has them."""
+
+    def run(module: IRModule, context: PassContext) -> IRModule:
+        if func_name is not None:
+            module[func_name] = _relax_function(module, func_name).bind_symbolic_vars(binding_map)
+            return module
+        unused, names = dict(binding_map), set()
+        for var, function in module.functions_items():
+            symbols = (
+                native.symbols_of(function)[1]
+                if isinstance(function, Function) and "global_symbol" in function.attrs
+                else []
+            )
+            names |= {symbol.name for symbol in symbols}
+            own = {
+                key: value
+                for key, value in binding_map.items()
+                if any(each.name == key if isinstance(key, str) else each.same_as(key) for each in symbols)
+            }
+            unused = {key: value for key, value in unused.items() if key not in own}
+            module[var] = function.bind_symbolic_vars(own) if own else function
+        for key in unused:
+            message = (
+                f"there is no dimension named `{key}` to bind"
+                + f"\nhelp: there are: {', '.join(sorted(names))}" * bool(names)
+            )
+            raise _make(f"error[undefined-name]: {message}", "undefined-name")
+        return module
+
+    return ModulePass(run, PassInfo(0, "BindSymbolicVars"))
+
+
+def BundleModelParams(param_tuple_name: str | None = None) -> Pass:
+    """Packs the parameters after `num_input` into one tuple."""
+    return _with_options("BundleModelParams", _parts.bundle_model_params, param_tuple_name or "model_params")
+
+
+def LiftTransformParams(shared_transform: bool = False, *, pack: bool = False) -> Pass:
+    """Moves the work on the weights alone to `<name>_transform_params`, or to one shared `transform_params`.
+
+    With `pack`, compiling adds to that work: the weights are laid out for the kernels, as constants would be. Its
+    results are then of use only to the same executable.
+    """
+    return _with_options("LiftTransformParams", _parts.lift_transform_params, bool(shared_transform), bool(pack))
+
+
+def EliminateCommonSubexpr(call_only: bool = False) -> Pass:
+    """Shares repeated pure computations, or only calls."""
+    return _with_options("EliminateCommonSubexpr", _parts.eliminate_common_subexprs, bool(call_only))
+
+
+def DecomposeOpsForInference(func_name: str | None = None) -> Pass:
+    """Expands batch norm on its moving statistics, in one function or in all."""
+    return _with_options("DecomposeOpsForInference", _parts.decompose_ops_for_inference, func_name or "")
+
+
+def DecomposeOpsForTraining(func_name: str | None = None) -> Pass:
+    """Expands batch norm on the statistics of the batch, and layer norm."""
+    return _with_options("DecomposeOpsForTraining", _parts.decompose_ops_for_training, func_name or "")
+
+
+def CombineParallelMatmul(check: Callable[[Expr, list[Expr], list[Expr], dict[Var, Expr]], bool] | None = None) -> Pass:
+    """Merges products that share their first operand.
+
+    `check(operand, weights, biases, bindings)` says whether to merge a group. `biases` is empty unless all have one.
+    """
+    if check is None:
+        return _native("CombineParallelMatmul")
+
+    def combine(module: IRModule) -> IRModule:
+        functions = [function for _, function in module.functions_items() if isinstance(function, Function)]
+        bindings = {var: value for function in functions for var, value in get_var2val(function).items()}
+        return _parts.combine_chosen_matmuls(module, lambda x, weights, biases: check(x, weights, biases, bindings))
+
+    return _with_options("CombineParallelMatmul", combine)
+
+
+def AttachGlobalSymbol() -> Pass:
+    """Makes every function public."""
+    return _with_options("AttachGlobalSymbol", _parts.attach_global_symbols)
+
+
+def NormalizeGlobalVar() -> Pass:
+    """Names each public function by its `global_symbol`. A private one that had such a name gets another."""
+    return _with_options("NormalizeGlobalVar", _parts.normalize_global_vars)
+
+
+def UpdateParamStructInfo(sinfo_func: Callable[[Var], StructInfo | None]) -> Pass:
+    """Gives each parameter the struct info that `sinfo_func` gives for it, if any, and infers the rest again."""
+    return _with_options("UpdateParamStructInfo", _parts.update_param_types, sinfo_func)
+
+
+def ConvertLayout(desired_layouts: Mapping[str, Sequence[str]]) -> Pass:
+    """Gives operators other layouts, such as `{"relax.nn.conv2d": ["NHWC", "OHWI"]}`, which those after them keep."""
+    return _with_options("ConvertLayout", _parts.convert_layout, dict(desired_layouts))
+
+
+def ToMixedPrecision(out_dtype: str = "float32", fp16_input_names: Sequence[str] | None = None) -> Pass:
+    """Gives products float16 operands and results in `out_dtype`. What then has only such operands works in float16."""
+    return _with_options("ToMixedPrecision", _parts.to_mixed_precision, str(out_dtype), list(fp16_input_names or ()))
+
+
+def TopologicalSort(order: str = "depth-first", direction: str = "from-inputs") -> Pass:
+    """Orders the bindings of each dataflow block. The other choices are `"breadth-first"` and `"from-outputs"`."""
+    searches = {"depth-first": _parts.Search.DEPTH_FIRST, "breadth-first": _parts.Search.BREADTH_FIRST}
+    directions = {"from-inputs": _parts.Direction.FROM_INPUTS, "from-outputs": _parts.Direction.FROM_OUTPUTS}
+    if order not in searches or direction not in directions:
+        raise _invalid_argument(f"`order` is one of {list(searches)}, and `direction` one of {list(directions)}")
+    return _with_options("TopologicalSort", _parts.topological_sort, searches[order], directions[direction])
 
 
 def ConvertToDataflow(min_size: int = 1) -> Pass:
@@ -207,3 +327,6 @@ def QuantizeWeights(quantize: str | None = None) -> Pass:
 def ScheduleKernels(target: str = "host") -> Pass:
     """Gives each PrimFunc tiled, vector and parallel loops for an instruction set."""
     return _native("ScheduleKernels", target=target)
+
+
+add_path(__name__, "transform", sys.modules[__name__])

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..error import _invalid_argument
-from . import ir, parser, relax, tir
+from . import ir, ir_builder, parser, relax, tir
 from ._decorators import parse as _parse
 from .ir import ir_module
 
-__all__ = ["from_source", "ir", "ir_module", "parser", "relax", "tir", "tirx"]
+__all__ = ["from_source", "ir", "ir_builder", "ir_module", "parser", "relax", "tir", "tirx"]
 
 tirx = sys.modules[f"{__name__}.tirx"] = tir
 

@@ -1,6 +1,7 @@
 """The decorators. Each hands the source of what it decorates to the native parser, with the Python names around it."""
 
 import builtins
+import functools
 import re
 import sys
 from collections import ChainMap
@@ -11,7 +12,7 @@ from typing import Any
 from .. import _core
 from .._node import Item, predefined
 from ..error import DiagnosticError, Error, InternalError, _invalid_argument
-from ..ir import IRModule
+from ..ir import IRModule, diagnostics
 
 _DIALECTS = {"auto": 0, "classic": 1, "current": 2}
 _CO_NEWLOCALS = 2
@@ -22,13 +23,15 @@ _BUILTINS = {name: value for name, value in vars(builtins).items() if name not i
 def parse(text: str, file: str, names: Mapping[str, Any], dialect: str = "auto", check: bool = True) -> IRModule:
     if dialect not in _DIALECTS:
         raise _invalid_argument(f'`dialect` must be "auto", "classic" or "current", not {dialect!r}')
-    causes: list[BaseException | None] = []
+    causes: list[Any] = []
     try:
         module: IRModule = _core.parse_hosted(text, file, names, _DIALECTS[dialect], bool(check), causes)
     except InternalError:
         raise
     except Error as error:
-        raise DiagnosticError(str(error), error.code) from next(iter(causes), None)
+        cause, *faults = causes or [None]
+        diagnostics._render(faults)
+        raise DiagnosticError(str(error), error.code) from cause
     return module
 
 
@@ -101,6 +104,13 @@ class Decorator:
 
     def __init__(self, kind: str, native: Item, doc: str, options: Mapping[str, Any] | None = None) -> None:
         self.kind, self._native, self.__doc__, self._options = kind, native, doc, dict(options or {})
+        self._finish: Callable[[Any], Any] = lambda module: module
+
+    def followed_by(self, finish: Callable[[IRModule], Any], doc: str) -> "Decorator":
+        """One that reads a class in the same way, and gives what `finish` makes of the module."""
+        longer = Decorator(self.kind, self._native, doc)
+        longer._finish = finish
+        return longer
 
     def _script_value(self) -> Item:
         configured: Item = self._native(**self._options) if self._options else self._native
@@ -119,15 +129,27 @@ class Decorator:
         file, text = _source_of(definition, frame)
         names = _visible_names(frame, definition).new_child({"__decorator__": configured})
         if self.kind == "macro":
-            return _core.macro(text, file, names, bool(configured._options.get("hygienic", True)))
+            macro = _core.macro(text, file, names, bool(configured._options.get("hygienic", True)))
+            return _Method(macro) if _is_class_body(frame) else macro
         dialect = "current" if configured._options.get("s_tir") else "auto"
         module = parse(text, file, names, dialect, check=self.kind != "relax")
         if self.kind == "module":
-            return _finish_module(definition, module)
+            return self._finish(_finish_module(definition, module))
         function = module[definition.__name__]
+        function.__dict__["__name__"] = definition.__name__
         if self.kind == "relax" and configured._options.get("check_well_formed", True):
             _check_alone(function)
         return function
+
+
+class _Method:
+    """A macro that is defined in a class, and so takes the instance first."""
+
+    def __init__(self, macro: Item) -> None:
+        self._macro = macro
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self._macro if instance is None else functools.partial(self._macro, instance)
 
 
 def _check_alone(function: Any) -> None:
@@ -221,6 +243,10 @@ def _waits_for_script(argument: Any) -> bool:
 class _Constructor(Annotation):
     """One that has not been called."""
 
+    def __init__(self, constructor: Item) -> None:
+        super().__init__(lambda: constructor)
+        self.__name__ = constructor.__name__
+
 
 def annotation(constructor: Item) -> Annotation:
-    return _Constructor(lambda: constructor)
+    return _Constructor(constructor)

@@ -6,7 +6,7 @@ let or a buffer in a sequence is its `body`.
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._node import Attrs, Node, native
 from ..error import _invalid_argument
@@ -151,6 +151,11 @@ class ForKind(IntEnum):
     THREAD_BINDING = 4
 
 
+class ThreadBinding(NamedTuple):
+    var: Var
+    thread_tag: str
+
+
 class For(Stmt):
     loop_var: Var
     min: PrimExpr
@@ -159,6 +164,12 @@ class For(Stmt):
     body: Stmt
     annotations: Attrs
     step: PrimExpr | None
+    _thread: str
+
+    @property
+    def thread_binding(self) -> "ThreadBinding | None":
+        """The GPU thread that the loop is bound to, if any."""
+        return ThreadBinding(self.loop_var, self._thread) if self.kind == ForKind.THREAD_BINDING else None
 
     def __init__(
         self,

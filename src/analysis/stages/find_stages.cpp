@@ -294,6 +294,7 @@ class StageFinder {
 }  // namespace
 
 std::optional<Stages> find_stages(const PrimFuncNode& func, const Body& body, Marks marks) {
+  if (func.attrs.flag(attr::kKeepsLoops)) return std::nullopt;
   return StageFinder(func, marks).run(body);
 }
 

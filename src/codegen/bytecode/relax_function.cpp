@@ -100,8 +100,11 @@ class FunctionCompiler {
       case ExprKind::kConstant: return program_.constant(value->to<ConstantNode>().value);
       case ExprKind::kString: return program_.constant(value->to<StringNode>().value);
       case ExprKind::kDType: return program_.constant(value->to<DTypeNode>().value);
-      case ExprKind::kExternFunc:
-        return out_.write_value(Opcode::kExtern, program_.text(value->to<ExternFuncNode>().symbol), {});
+      case ExprKind::kExternFunc: {
+        const auto& named = value->to<ExternFuncNode>();
+        if (names_kernel(program_.module(), named)) return compile(program_.module().global(named.symbol));
+        return out_.write_value(Opcode::kExtern, program_.text(named.symbol), {});
+      }
       case ExprKind::kTuple: return out_.write_value(Opcode::kTuple, 0, operands(value->to<TupleNode>().fields));
       case ExprKind::kGlobal: {
         const std::string& name = value->to<GlobalNode>().name;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "ir/global_info.h"
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
@@ -54,7 +55,8 @@ Value runtime_device(const Value& type, const Value& index) {
   const auto* known = std::ranges::find(kKinds, type.as_int(), &std::pair<int64_t, std::string_view>::first);
   std::string name = known != std::end(kKinds) ? std::string(known->second) : to_text(type);
   if (name.starts_with("cpu")) name.replace(0, 3, "llvm");
-  return index.is_none() ? name : strf("{}:{}", name, to_int(index));
+  if (!index.is_none()) return strf("{}:{}", name, to_int(index));
+  return name.find(':') == std::string::npos ? name + ":0" : name;
 }
 
 Value device_mesh(Evaluator& /*e*/, const Bound& a) {

@@ -1,6 +1,7 @@
 // The types and the leaves of Relax.
 
 #include "arith/build.h"
+#include "ir/global_info.h"
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
@@ -138,8 +139,10 @@ void add_relax_names(Library& library) {
   I.set("StringImm", R.members.at("str"));
   R.define("dtype DataTypeImm", "value",
            [](Evaluator& e, const Bound& a) -> Value { return make_dtype(to_dtype(a[0]), e.span()); });
-  R.define("ExternFunc extern", "global_symbol",
-           [](Evaluator& e, const Bound& a) -> Value { return make_extern_func(to_text(a[0]), e.span()); });
+  R.define("ExternFunc extern", "global_symbol, struct_info=", [](Evaluator& e, const Bound& a) -> Value {
+    const Expr function = make_extern_func(to_text(a[0]), e.span());
+    return a[1].is_none() ? function : with_type(function, to_type(e, a[1]));
+  });
   R.define("tuple", "*fields", tuple);
   R.define("Call", "op, args, attrs=, sinfo_args=", [](Evaluator& e, const Bound& a) -> Value {
     Exprs args = mapped(to_values(a[1]), [&](const Value& arg) { return to_leaf(e, arg); });

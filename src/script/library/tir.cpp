@@ -127,6 +127,15 @@ Value exact_cast(Evaluator& e, const Bound& a) {
                                                                                          : folded;
 }
 
+/// `T.reinterpret(dtype, value)`, where the dtype may also follow as a keyword.
+Value reinterpretation(Evaluator& e, const Bound& a) {
+  Values given(a.rest.begin(), a.rest.end());
+  if (!a[0].is_none()) given.insert(given.begin(), a[0]);
+  if (!a[1].is_none()) given.push_back(a[1]);
+  if (given.size() != 2) throw Error(codes::kArgumentCount, {}, "T.reinterpret takes a dtype and a value");
+  return reinterpret(to_dtype(given[0]), to_prim(e, given[1]));
+}
+
 int to_lanes(const Value& value) { return static_cast<int>(std::clamp<int64_t>(to_int(value), 0, INT32_MAX)); }
 
 Value let_expression(Evaluator& e, const Bound& a) {
@@ -241,8 +250,7 @@ void add_tir_expressions(Library& library) {
   T.define("Cast", "dtype, value", exact_cast);
   T.define("cast", "value, dtype",
            [](Evaluator& e, const Bound& a) -> Value { return cast(to_dtype(a[1]), to_prim(e, a[0])); });
-  T.define("reinterpret", "dtype, value",
-           [](Evaluator& e, const Bound& a) -> Value { return reinterpret(to_dtype(a[0]), to_prim(e, a[1])); });
+  T.define("reinterpret", "*operands, dtype=, value=", reinterpretation);
   T.define("Select", "condition, true_value, false_value", conditional(kSelect));
   T.define("if_then_else", "cond, t, f, dtype=", conditional(kIfThenElse));
   T.define("Let", "expr, where", let_expression);
@@ -254,9 +262,11 @@ void add_tir_expressions(Library& library) {
   T.define("BufferLoad", "buffer, indices", [](Evaluator& e, const Bound& a) { return get_item(e, a[0], a[1]); });
   T.define("masked_load", "dtype, buffer, *indices_and_mask", masked_load);
   T.define("index_map", "mapping, inverse_index_map=, index_dtype=", index_map);
-  T.define("comm_reducer", "combiner, identity", reducer);
+  T.define("comm_reducer", "combiner, identity, name=", reducer);
   T.define("iter_var", "v, dom=, iter_type=, thread_tag=", [](Evaluator&, const Bound& a) { return a[0]; });
   T.define("call_intrin", "dtype, func_name, *args", call_intrinsic);
+  T.define("call_tir", "global_var, *args",
+           [](Evaluator& e, const Bound& a) { return e.call(a[0], Arguments{Values(a.rest.begin(), a.rest.end())}); });
   T.define("tvm_struct_get", "arr, index, field, dtype", [](Evaluator& e, const Bound& a) -> Value {
     return opaque_call(to_dtype(a[3]), "tvm_struct_get", to_operands(e, Values{a[0], a[1], a[2]}));
   });

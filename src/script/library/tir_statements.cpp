@@ -5,7 +5,7 @@
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
-#include "script/read/tir_reader.h"
+#include "script/read/tir_builder.h"
 #include "script/spelling.h"
 #include "support/containers.h"
 
@@ -42,35 +42,44 @@ Buffer read_buffer(Evaluator& e, const Bound& a, size_t first = 0, const Region*
   if (given(5) && !to_text(*given(5)).empty()) buffer.scope = to_text(*given(5));
   if (given(6) && to_int(*given(6)) > 0) buffer.align = static_cast<int>(to_scalar(*given(6), kInt32).integer);
   if (given(7) && to_int(*given(7)) > 0) buffer.offset_factor = static_cast<int>(to_scalar(*given(7), kInt32).integer);
-  if (auto* reader = dynamic_cast<TirReader*>(e.reader)) reader->buffer_data.insert(buffer.data);
+  if (auto* builder = e.reader ? e.reader->tir_builder() : nullptr) builder->buffer_data.insert(buffer.data);
   return make(std::move(buffer));
 }
 
 Value plain_buffer(Evaluator& e, const Bound& a) {
   const Buffer buffer = read_buffer(e, a);
-  if (auto* reader = dynamic_cast<TirReader*>(e.reader); reader && !a[2].is_none()) reader->emit(declare_alias(buffer));
+  if (auto* builder = e.reader ? e.reader->tir_builder() : nullptr; builder && !a[2].is_none())
+    builder->emit(declare_alias(buffer));
   return buffer;
 }
 
 Value declare_buffer(Evaluator& e, const Bound& a) {
-  TirReader& reader = TirReader::of(e, "decl_buffer");
+  TirBuilder& builder = TirBuilder::of(e, "decl_buffer");
   const Buffer buffer = read_buffer(e, a);
-  reader.emit(a[2].is_none() ? allocate(buffer) : declare_alias(buffer));
+  builder.emit(a[2].is_none() ? allocate(buffer) : declare_alias(buffer));
   return buffer;
 }
 
 Value block_buffer(Evaluator& e, const Bound& a) {
-  BlockStmt& owner = TirReader::of(e, "alloc_buffer").owner();
+  BlockStmt& owner = TirBuilder::of(e, "alloc_buffer").owner();
   return owner.allocations.emplace_back(read_buffer(e, a));
 }
 
 Buffer allocate_in_scope(Evaluator& e, const Value& shape, const Value& dtype, std::string scope) {
-  TirReader& reader = TirReader::of(e, "allocate");
+  TirBuilder& builder = TirBuilder::of(e, "allocate");
   Buffer buffer = make_buffer(e.next_name("buffer"), dtype.is_none() ? kFloat32 : to_dtype(dtype), to_extents(e, shape),
                               std::move(scope));
-  reader.buffer_data.insert(buffer->data);
-  reader.emit(allocate(buffer));
+  builder.buffer_data.insert(buffer->data);
+  builder.emit(allocate(buffer));
   return buffer;
+}
+
+/// `T.realize(A[0:n], scope)` gives memory to a buffer that is not a parameter's.
+Value realize(Evaluator& e, const Bound& a) {
+  TirBuilder& builder = TirBuilder::of(e, "realize");
+  const Buffer buffer = to_region(e, a[0]).buffer;
+  if (std::ranges::count(builder.params, buffer, &PrimParam::buffer) == 0) builder.emit(allocate(buffer));
+  return make_item<Alias>(buffer);
 }
 
 /// The data becomes stores, as the IR has no constant memory.
@@ -80,15 +89,15 @@ Value allocate_constant(Evaluator& e, const Bound& a) {
   if (!buffer->shape[0].is_int(data.size()))
     throw Error(codes::kShapeMismatch, {}, "the data does not have these extents");
   for (int64_t i = 0; i < data.size(); ++i)
-    TirReader::of(e, "allocate_const").emit(store(buffer, {i}, prim_const(data.get(i))));
+    TirBuilder::of(e, "allocate_const").emit(store(buffer, {i}, prim_const(data.get(i))));
   return make_item<Alias>(buffer->data);
 }
 
 Value match_buffer(Evaluator& e, const Bound& a) {
-  TirReader& reader = TirReader::of(e, "match_buffer");
+  TirBuilder& builder = TirBuilder::of(e, "match_buffer");
   if (const auto* handle = a[0].as<PrimExpr>(); handle && handle->is_var()) {
     const Buffer buffer = read_buffer(e, a, 1);
-    reader.match_parameter(*handle, buffer);
+    builder.match_parameter(*handle, buffer);
     return buffer;
   }
   const Region source = to_region(e, a[0]);
@@ -106,7 +115,7 @@ Value match_buffer(Evaluator& e, const Bound& a) {
     throw Error(codes::kShapeMismatch, {}, "axis {} of the region has extent {}, but `{}` needs {}", i, *actual,
                 buffer->name, *wanted);
   }
-  reader.block("match_buffer").block.sub_buffers.push_back({buffer, source});
+  builder.block("match_buffer").block.sub_buffers.push_back({buffer, source});
   return buffer;
 }
 
@@ -147,7 +156,7 @@ Value grid(Evaluator& e, const Bound& a) {
 }
 
 Value add_axis(Evaluator& e, AxisKind kind, const IndexRange& domain, const PrimExpr& value) {
-  BlockStmt& block = TirReader::of(e, "axis").block("axis").block;
+  BlockStmt& block = TirBuilder::of(e, "axis").block("axis").block;
   if (!value->dtype.is_integer() || value->dtype.is_vector())
     throw wrong_value("an integer as the value of an axis", value);
   const DType dtype = value->dtype.bits > domain.extent->dtype.bits ? value->dtype : domain.extent->dtype;
@@ -180,7 +189,7 @@ Value remap(Evaluator& e, const Bound& a) {
       throw Error(codes::kInvalidArgument, {}, "the kind of an axis is S or R, not `{}`", kind);
     const PrimExpr var = to_prim(e, loops[vars.size()]);
     vars.push_back(add_axis(e, kind == 'S' ? AxisKind::kSpatial : AxisKind::kReduce,
-                            TirReader::of(e, "axis").range_of_loop(var), var));
+                            TirBuilder::of(e, "axis").range_of_loop(var), var));
   }
   return make_item<Alias>(vars.size() == 1 ? vars[0] : list_of(vars));
 }
@@ -188,33 +197,43 @@ Value remap(Evaluator& e, const Bound& a) {
 BuiltinFunction regions(bool is_write) {
   return [is_write](Evaluator& e, const Bound& a) {
     const std::string_view name = is_write ? "writes" : "reads";
-    TirReader::OpenBlock& open = TirReader::of(e, name).block(name);
+    TirBuilder& builder = TirBuilder::of(e, name);
+    TirBuilder::OpenBlock& open = builder.block(name);
     if (std::exchange(is_write ? open.has_writes : open.has_reads, true))
       throw Error(codes::kDuplicate, {}, "a block has only one `T.{}`", name);
     for (const Value& given : a.rest) {
       for (const Value& item : as_values(given))
-        (is_write ? open.block.writes : open.block.reads).push_back(to_region(e, item));
+        builder.hoist_alias((is_write ? open.block.writes : open.block.reads).emplace_back(to_region(e, item)).buffer);
     }
     return Value();
   };
 }
 
 Value where(Evaluator& e, const Bound& a) {
-  BlockStmt& block = TirReader::of(e, "where").block("where").block;
-  if (block.predicate) throw Error(codes::kDuplicate, {}, "a block has only one `T.where`");
+  TirBuilder::OpenBlock& open = TirBuilder::of(e, "where").block("where");
+  if (std::exchange(open.has_predicate, true)) throw Error(codes::kDuplicate, {}, "a block has only one `T.where`");
   const PrimExpr predicate = a[0].as_int() ? prim_bool(to_bool(a[0])) : to_prim(e, a[0]);
-  if (!a[0].as_int() || !predicate.is_int(1)) block.predicate = predicate;
+  if (!a[0].as_int() || !predicate.is_int(1)) open.block.predicate = predicate;
   return {};
 }
 
-Value block_attrs(Evaluator& e, const Bound& a) {
-  BlockStmt& block = TirReader::of(e, "block_attr").owner();
-  for (const auto& [key, value] : to_attrs(e, a[0])) {
-    if (block.attrs.contains(key) && !structural_equal(block.attrs[key], value)) {
+/// Two dicts under one key are merged in turn.
+Attrs merged(Attrs attrs, const Attrs& more) {
+  for (const auto& [key, value] : more) {
+    const bool differs = attrs.contains(key) && !structural_equal(attrs[key], value);
+    if (differs && !(attrs[key].as<Attrs>() && value.as<Attrs>()))
       throw Error(codes::kDuplicate, {}, "the block has the attribute `{}` already", key);
-    }
-    block.attrs.set(key, value);
+    attrs.set(key, differs ? AttrValue(merged(*attrs[key].as<Attrs>(), *value.as<Attrs>())) : value);
   }
+  return attrs;
+}
+
+Value block_attrs(Evaluator& e, const Bound& a) {
+  TirBuilder& builder = TirBuilder::of(e, "block_attr");
+  const Attrs given = to_attrs(e, a[0]);
+  // Outside a block, attributes give the function a root block to hold them. With none there is no block to speak of.
+  BlockStmt& block = given.empty() ? builder.block("block_attr").block : builder.owner();
+  block.attrs = merged(block.attrs, given);
   return {};
 }
 
@@ -238,7 +257,7 @@ Value attribute(Evaluator& e, const Bound& a) {
 
 PrimVar new_thread(Evaluator& e, const Value& tag, DType dtype) {
   PrimVar var = prim_var(e.next_name("thread"), dtype, e.span());
-  TirReader::of(e, "env_thread").threads[var] = to_text(tag);
+  TirBuilder::of(e, "env_thread").threads[var] = to_text(tag);
   return var;
 }
 
@@ -247,18 +266,18 @@ Value launch_thread(Evaluator& e, const Bound& a) {
   stmt.key = "thread_extent";
   stmt.value = to_prim(e, a[1]);
   stmt.thread_var = a[0].as<std::string>() ? new_thread(e, a[0], stmt.value->dtype) : to_prim(e, a[0]);
-  const std::string* tag = find_in(TirReader::of(e, "launch_thread").threads, stmt.thread_var);
+  const std::string* tag = find_in(TirBuilder::of(e, "launch_thread").threads, stmt.thread_var);
   if (!tag) throw wrong_value("a thread's tag or a variable of `T.env_thread`", a[0]);
   stmt.node = *tag;
   return make_item<Opener>(Opener::Kind::kAttr, "", std::move(stmt));
 }
 
 Value bind(Evaluator& e, const Bound& a) {
-  TirReader& reader = TirReader::of(e, "bind");
-  if (a[2].is_none()) return make_item<Alias>(reader.let(e.next_name("v"), a[0], to_dtype(a[1])));
+  TirBuilder& builder = TirBuilder::of(e, "bind");
+  if (a[2].is_none()) return make_item<Alias>(builder.let(e, e.next_name("v"), a[0], to_dtype(a[1])));
   const PrimExpr var = to_prim(e, a[2]);
   if (!var.is_var()) throw wrong_value("a variable", a[2]);
-  reader.emit(let_stmt(var, to_prim(e, a[0])));
+  builder.emit(let_stmt(var, to_prim(e, a[0])));
   return make_item<Alias>(var);
 }
 
@@ -267,7 +286,7 @@ BuiltinFunction jump(JumpStmt::Target target) {
     JumpStmt stmt;
     stmt.target = target;
     if (!a.named.empty()) stmt.value = to_prim(e, a[0]);
-    TirReader::of(e, "ret").emit(make(std::move(stmt)));
+    TirBuilder::of(e, "ret").emit(make(std::move(stmt)));
     return Value();
   };
 }
@@ -275,7 +294,7 @@ BuiltinFunction jump(JumpStmt::Target target) {
 Value store_statement(Evaluator& e, const Value& target, const Value& value, const Value& indices, const Value& mask) {
   const auto* buffer = target.as<Buffer>();
   if (!buffer) throw wrong_value("a buffer", target);
-  TirReader::of(e, "buffer_store")
+  TirBuilder::of(e, "buffer_store")
       .emit(store(*buffer, to_indices(e, *buffer, indices), to_prim(e, value),
                   mask.is_none() ? PrimExpr() : to_prim(e, mask)));
   return {};
@@ -298,6 +317,7 @@ void add_buffers(Namespace& T) {
     return make_item<Alias>(
         allocate_in_scope(e, a[0], a[1], a[2].is_none() || to_text(a[2]).empty() ? "global" : to_text(a[2]))->data);
   });
+  T.define("realize", "buffer_slice, storage_scope=, condition=", realize);
   T.define("allocate_const", "data, dtype, extents, annotations=", allocate_constant);
   T.define("buffer_store", "buffer, value, indices, predicate=", [](Evaluator& e, const Bound& a) {
     return store_statement(e, a[0], a[1], a[2], a[3]);
@@ -345,12 +365,13 @@ void add_tir_statements(Library& library) {
   T.define("break_loop Break", "", jump(JumpStmt::Target::kBreak));
   T.define("continue_loop Continue", "", jump(JumpStmt::Target::kContinue));
   T.define("evaluate", "value", [](Evaluator& e, const Bound& a) {
-    TirReader& reader = TirReader::of(e, "evaluate");
-    if (!a[0].is_none() && a[0].as_int() != 0) reader.emit(evaluate(to_call_argument(e, a[0])));
+    TirBuilder& builder = TirBuilder::of(e, "evaluate");
+    if (a[0].as<Buffer>()) throw wrong_value("an expression", a[0]);
+    if (!a[0].is_none() && a[0].as_int() != 0) builder.emit(evaluate(to_call_argument(e, a[0])));
     return Value();
   });
   T.define("func_attr", "attrs", [](Evaluator& e, const Bound& a) {
-    TirReader::of(e, "func_attr").add_attrs(to_attrs(e, a[0]));
+    TirBuilder::of(e, "func_attr").add_attrs(to_attrs(e, a[0]));
     return Value();
   });
 }

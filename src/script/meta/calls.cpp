@@ -1,12 +1,13 @@
 // Calls of functions, and of operators as their records declare them.
 
 #include "arith/build.h"
+#include "ir/builder.h"
+#include "ir/equal.h"
 #include "ops/registry.h"
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
 #include "script/meta/operators.h"
-#include "script/read/tir_reader.h"
 #include "script/spelling.h"
 #include "support/containers.h"
 
@@ -76,6 +77,22 @@ void require_written_out(const Value& args) {
       .help("unpack it, as in `(*args,)`");
 }
 
+/// The call of a resize, with the rounding that the dialect means.
+Expr with_meant_rounding(const Evaluator& e, const Call& call) {
+  const auto rounded = [&](const char* method) {
+    return edit(*call, [&](CallNode& copy) { copy.attrs.set("rounding_method", method); });
+  };
+  if (structural_equal(call->attrs["rounding_method"], AttrValue(std::string(kAlwaysRound)))) return rounded("round");
+  if (e.is_current()) return call;
+  try {
+    Builder scratch;
+    scratch.begin_sequence();
+    return classic_resize_rounds_down(scratch.normalize(call)->to<CallNode>()) ? rounded("floor") : call;
+  } catch (const Error&) {
+    return call;  // Its fault is reported where it is bound.
+  }
+}
+
 Value build_call(Evaluator& e, const Expr& callee, const Bound& bound) {
   const OpDef& op = *callee->to<OpNode>().def;
   if (op.name == "call_tir" && bound[0].as<std::string>() && bound[3].is_none()) {
@@ -118,7 +135,8 @@ Value build_call(Evaluator& e, const Expr& callee, const Bound& bound) {
     }
   }
   for (const auto* keyword : bound.keywords) attrs.set(keyword->first, to_attr(e, keyword->second));
-  return make_call(callee, std::move(args), std::move(attrs), std::move(type_args), e.span());
+  const Call call = make_call(callee, std::move(args), std::move(attrs), std::move(type_args), e.span());
+  return op.name.starts_with("image.resize") ? with_meant_rounding(e, call) : Expr(call);
 }
 
 }  // namespace
@@ -140,7 +158,7 @@ Value call_operator(Evaluator& e, std::string_view name, Values arguments) {
 Value call_function(Evaluator& e, const Expr& callee, const Arguments& arguments) {
   static const Signature kSignature("*args, sinfo_args=");
   const Bound bound = kSignature.bind(relaxc::describe(callee), arguments);
-  if (!dynamic_cast<const TirReader*>(e.reader) || !callee->is<GlobalNode>()) {
+  if (!e.reader || !e.reader->tir_builder() || !callee->is<GlobalNode>()) {
     Exprs args = mapped(bound.rest, [&](const Value& item) { return to_leaf(e, item); });
     return make_call(callee, std::move(args), {}, to_types(e, bound[0]), e.span());
   }

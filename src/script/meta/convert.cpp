@@ -4,6 +4,7 @@
 
 #include "arith/analyzer.h"
 #include "arith/build.h"
+#include "ir/global_info.h"
 #include "ir/regions.h"
 #include "script/codes.h"
 #include "script/meta/builtin.h"
@@ -318,12 +319,13 @@ Ref<IndexMap> to_index_map(Evaluator& e, const Value& value, DType dtype, int ra
   if (const auto* boxed = value.as<Boxed<AttrValue>>(); boxed && boxed->value.as<Ref<IndexMap>>()) {
     return *boxed->value.as<Ref<IndexMap>>();
   }
-  const auto* lambda = value.as<Lambda>();
-  if (!lambda) throw wrong_value("a lambda or `T.index_map`", value);
+  const Item* item = value.as<Item>();
+  const std::optional<std::vector<std::string>> names = item ? item->parameter_names() : std::nullopt;
+  if (!names) throw wrong_value("a lambda or `T.index_map`", value);
   IndexMap map;
-  for (const Node* parameter : (*lambda->node)[0].children) {
-    if (parameter->kind == Syntax::kParameter) map.inputs.push_back(prim_var(std::string(parameter->text), dtype));
-    while (parameter->text == "*" && std::ssize(map.inputs) < rank) map.inputs.push_back(prim_var("i", dtype));
+  for (const std::string& name : *names) {
+    if (name != "*") map.inputs.push_back(prim_var(name, dtype));
+    while (name == "*" && std::ssize(map.inputs) < rank) map.inputs.push_back(prim_var("i", dtype));
   }
   for (const Value& output : as_values(e.call(value, {{map.inputs.begin(), map.inputs.end()}}))) {
     map.outputs.push_back(output.as_int() ? prim_const(to_scalar(output, dtype)) : to_prim(e, output));

@@ -12,6 +12,7 @@
 namespace relaxc::script {
 
 class FunctionReader;
+class TirBuilder;
 
 /// The Python around a script. What is not a number, a string, a container or IR comes as an `Item` of the host's.
 class Host {
@@ -19,6 +20,8 @@ class Host {
   virtual ~Host() = default;
   /// Asked for each name that the script does not define itself.
   virtual std::optional<Value> lookup(std::string_view name) const = 0;
+  /// The function that runs a tensor expression for `R.emit_te`. None if this host cannot.
+  virtual Value tensor_expr_runner() const { return {}; }
 };
 
 struct Scope {
@@ -67,6 +70,8 @@ class Evaluator {
   /// `dialect` is not `kAuto`. `predefined` holds the names that need no import.
   Evaluator(Ref<Source> source, Dialect dialect, const Item& predefined, const Host* host = nullptr);
 
+  /// Null if there is no Python around the script.
+  const Host* host() const { return host_; }
   bool is_current() const { return dialect_ == Dialect::kCurrent; }
 
   /// Every `Error` that it raises has a place.
@@ -159,6 +164,11 @@ struct Lambda final : Item {
   Lambda(const Node& node, std::weak_ptr<Scope> scope) : node(&node), scope(std::move(scope)) {}
 
   std::string describe() const override { return "a lambda"; }
+  std::optional<std::vector<std::string>> parameter_names() const override {
+    std::vector<std::string> names;
+    for (const Node* parameter : (*node)[0].children) names.emplace_back(parameter->text);
+    return names;
+  }
   std::optional<Value> call(Evaluator& evaluator, const Arguments& arguments) const override;
 
   const Node* node;
@@ -172,6 +182,8 @@ class FunctionReader {
 
   /// Reads the statements of a macro in place, and returns what it returns.
   virtual Value expand(const Node& body) = 0;
+  /// Null unless the body is a PrimFunc's.
+  virtual TirBuilder* tir_builder() { return nullptr; }
   /// A symbol for the value of a Relax scalar whose type does not give one. Null if there can be none.
   virtual PrimExpr symbol_for(const Expr& /*scalar*/) { return {}; }
   /// A better error than "not defined" for `name`, if there is one.

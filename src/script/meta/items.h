@@ -88,6 +88,10 @@ struct ScalarType final : Item {
 struct Declaration final : Item {
   explicit Declaration(PrimVar var) : var(std::move(var)) {}
   std::string describe() const override { return strf("`T.{}()`", var->dtype); }
+  /// `.ty` is the same as an annotation.
+  std::optional<Value> attribute(Evaluator& /*evaluator*/, std::string_view name) const override {
+    return name == "ty" ? std::optional(make_item<ScalarType>(var->dtype)) : std::nullopt;
+  }
 
   PrimVar var;
 };

@@ -5,7 +5,7 @@
 #include "script/meta/builtin.h"
 #include "script/meta/convert.h"
 #include "script/meta/operators.h"
-#include "script/read/tir_reader.h"
+#include "script/read/tir_builder.h"
 #include "support/containers.h"
 
 namespace relaxc::script {
@@ -102,7 +102,7 @@ Value view_of(Evaluator& e, const Buffer& buffer, std::span<const Value> argumen
     view.shape = to_extents(e, arguments.size() == 1 ? arguments[0] : list_from(arguments));
   }
   const Buffer result = make(std::move(view));
-  TirReader::of(e, "view").emit(declare_alias(result));
+  TirBuilder::of(e, "view").emit(declare_alias(result));
   return result;
 }
 
@@ -125,7 +125,7 @@ std::optional<Value> attribute_of(const Buffer& buffer, std::string_view name) {
   if (name == "vstore") {
     return method("vstore", "begin, value, predicate=", [buffer](Evaluator& e, const Bound& a) -> Value {
       const PrimExpr value = to_prim(e, a[1]);
-      TirReader::of(e, "vstore")
+      TirBuilder::of(e, "vstore")
           .emit(store(buffer, vector_indices(e, buffer, a[0], value->dtype), value, optional_prim(e, a[2])));
       return {};
     });

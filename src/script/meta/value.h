@@ -28,6 +28,8 @@ class Item : public Object {
   virtual std::optional<Tensor> as_tensor() const { return std::nullopt; }
   /// What a misspelt attribute may have meant.
   virtual std::vector<std::string> attribute_names() const { return {}; }
+  /// Of a lambda. One that takes any number is "*".
+  virtual std::optional<std::vector<std::string>> parameter_names() const { return std::nullopt; }
 };
 
 /// What an expression in a script evaluates to while it is parsed.

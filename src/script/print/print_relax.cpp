@@ -1,4 +1,5 @@
 #include "ir/equal.h"
+#include "ir/global_info.h"
 #include "ir/op.h"
 #include "ir/traverse.h"
 #include "script/codes.h"
@@ -32,6 +33,12 @@ Type type_when_read(const Expr& value) {
 std::string runtime_device(std::string name) {
   if (name.starts_with("cpu")) return string_literal(name);
   return "R.device(" + string_literal(name.starts_with("llvm") ? name.replace(0, 4, "cpu") : name) + ")";
+}
+
+/// Whether `expr` is an extern function of the type that its name alone gives.
+bool is_plain_extern(const Expr& expr) {
+  const auto* function = expr->as<ExternFuncNode>();
+  return function && (!expr->type || structural_equal(expr->type, make_extern_func(function->symbol)->type));
 }
 
 class RelaxPrinter : public Printer {
@@ -184,7 +191,9 @@ class RelaxPrinter : public Printer {
       case ExprKind::kPrimValue: return "R.prim_value(" + scalar(expr->to<PrimValueNode>().value) + ")";
       case ExprKind::kString: return "R.str(" + string_literal(expr->to<StringNode>().value) + ")";
       case ExprKind::kDType: return "R.dtype(" + dtype_literal(expr->to<DTypeNode>().value) + ")";
-      case ExprKind::kExternFunc: return "R.ExternFunc(" + string_literal(expr->to<ExternFuncNode>().symbol) + ")";
+      case ExprKind::kExternFunc:
+        return strf("R.ExternFunc({}{})", string_literal(expr->to<ExternFuncNode>().symbol),
+                    is_plain_extern(expr) ? "" : ", " + type(expr->type));
       case ExprKind::kOp: return "R." + std::string(expr->to<OpNode>().def->name);
       case ExprKind::kCall: return call(expr->to<CallNode>());
       case ExprKind::kTuple: {
@@ -210,7 +219,7 @@ class RelaxPrinter : public Printer {
   }
 
   std::string input(const Expr& arg, Kind kind) {
-    if (kind == Kind::kExtern && arg->is<ExternFuncNode>()) return string_literal(arg->to<ExternFuncNode>().symbol);
+    if (kind == Kind::kExtern && is_plain_extern(arg)) return string_literal(arg->to<ExternFuncNode>().symbol);
     return kind == Kind::kShape ? operand(arg) : leaf(arg);
   }
 
@@ -229,8 +238,9 @@ class RelaxPrinter : public Printer {
     const bool is_packed = call.callee->is<ExternFuncNode>() || !call.type_args.empty() || !call.attrs.empty();
     const std::string callee = input(call.callee, Kind::kExtern);
     std::vector<std::string> args = leaves(call.args);
-    if (!is_packed) return strf("{}({})", callee, join(args));
     if (!call.type_args.empty()) args.push_back(type_arguments("sinfo_args", call.type_args, Kind::kTypes));
+    const bool has_own_type = call.callee->is<ExternFuncNode>() && !is_plain_extern(call.callee);
+    if (!is_packed || (has_own_type && call.attrs.empty())) return strf("{}({})", callee, join(args));
     for (const auto& [name, value] : call.attrs) args.push_back(name + "=" + attr(value));
     return strf("R.call_packed({})", join(concatenated({callee}, args)));
   }
@@ -252,6 +262,8 @@ class RelaxPrinter : public Printer {
         continue;
       } else if (!param.is_attr()) {
         if (!call.type_args.empty()) args.push_back(type_arguments(param.name, call.type_args, param.kind));
+      } else if (param.name == "rounding_method" && !document_.is_current() && classic_resize_rounds_down(call)) {
+        args.push_back(strf("{}\"{}\"", keyword, kAlwaysRound));
       } else if (const AttrValue& value = call.attrs[param.name];
                  !param.fallback || !structural_equal(value, *param.fallback)) {
         const bool is_device = param.name == "dst_vdevice" && call.is_op("hint_on_device") && value.as<std::string>();

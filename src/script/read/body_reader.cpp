@@ -55,6 +55,16 @@ bool is_ours(const Node& decorator) {
   return name == "ir_module" || name == "prim_func";
 }
 
+/// The dtype in a statement of `body` such as `name = T.float16()`.
+std::optional<DType> declared_dtype(const Node& body, std::string_view name) {
+  for (const Node* statement : body.children) {
+    if (statement->kind != Syntax::kAssign || (*statement)[0].text != name) continue;
+    const Node& value = statement->last();
+    if (value.kind == Syntax::kCall && value.children.size() == 1) return DType::parse(value[0].text);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void Report::add(const Error& error) {
@@ -136,6 +146,11 @@ Type BodyReader::declare() {
       for (const Node* item : node.children) {
         if (item && item->kind == Syntax::kString) symbols_.quoted_names.insert(read_string(item->text));
       }
+      if (node.text == "value" && node.children.size() == 1 && node[0].kind == Syntax::kString) {
+        const std::string name = read_string(node[0].text);
+        if (const std::optional<DType> dtype = declared_dtype(definition_.node->last(), name))
+          symbols_.find_or_add(name, *dtype, evaluator_.span_of(node[0]));
+      }
     });
     type = read_signature();
   });
@@ -180,10 +195,10 @@ PrimVar BodyReader::declared(const Node& name, const Declaration& declaration, c
       .note(known->span, "`{}` is defined here", name.text);
 }
 
-void BodyReader::add_attrs(const Attrs& attrs) {
-  for (const auto& [key, value] : attrs) {
-    if (attrs_.contains(key)) throw Error(codes::kDuplicate, {}, "the function has the attribute `{}` already", key);
-    attrs_.set(key, value);
+void add_new_attrs(Attrs& attrs, const Attrs& more) {
+  for (const auto& [key, value] : more) {
+    if (attrs.contains(key)) throw Error(codes::kDuplicate, {}, "the function has the attribute `{}` already", key);
+    attrs.set(key, value);
   }
 }
 
@@ -200,6 +215,8 @@ void BodyReader::read_statements(Nodes statements) {
     const Node& statement = *std::exchange(statements, statements.subspan(1)).front();
     try {
       evaluator_.pending_names.clear();
+      // A script can see the names around it anyway.
+      if (statement.kind == Syntax::kOther && (statement.text == "nonlocal" || statement.text == "global")) continue;
       if (!returns_from_macro(statement, statements)) read(statement, statements);
     } catch (Error& error) {
       error.locate(evaluator_.span_of(statement));

@@ -47,6 +47,9 @@ Value make_macro(Evaluator& evaluator, const Definition& definition);
 /// Makes each name that `statement` binds, however deep inside it, unusable for the reason `why`.
 void forget_names(Evaluator& evaluator, const Node& statement, const std::vector<Diagnostic>& why = {});
 
+/// Raises an `Error` if a function's `attrs` have one of `more` already.
+void add_new_attrs(Attrs& attrs, const Attrs& more);
+
 /// What reading a Relax function and a PrimFunc have in common: a signature that is read before the body, symbols,
 /// attributes, macros, and going on after an error.
 class BodyReader : public FunctionReader {
@@ -59,8 +62,8 @@ class BodyReader : public FunctionReader {
   Expr define();
 
   const Definition& definition() const { return definition_; }
-  /// `R.func_attr` and `T.func_attr`.
-  void add_attrs(const Attrs& attrs);
+  /// `R.func_attr`.
+  void add_attrs(const Attrs& attrs) { add_new_attrs(attrs_, attrs); }
   Value expand(const Node& body) override;
 
  protected:

@@ -4,6 +4,7 @@
 #include "ir/equal.h"
 #include "ir/lattice.h"
 #include "ir/op.h"
+#include "ops/registry.h"
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
@@ -57,6 +58,40 @@ Expr without_final_copy(const Expr& branch) {
     if (copy.blocks.back().bindings.empty()) copy.blocks.pop_back();
   });
 }
+
+/// A branch that binds no name gives what its last call does, which is void.
+Expr with_last_as_result(const Expr& branch) {
+  const auto& sequence = branch->to<SeqNode>();
+  if (sequence.blocks.empty() || sequence.blocks.back().is_dataflow) return branch;
+  const Var& last = sequence.blocks.back().bindings.back().var;
+  return is_void(last->type) ? Expr(edit(sequence, [&](SeqNode& copy) { copy.result = last; })) : branch;
+}
+
+/// `R.call_te` and `R.emit_te`. The host makes the kernel, and gives its name, itself, its arguments and its results'
+/// type.
+struct TensorExprCall final : Item {
+  std::string describe() const override { return "`R.call_te`"; }
+  std::optional<Value> call(Evaluator& e, const Arguments& arguments) const override {
+    RelaxReader& reader = RelaxReader::of(e, "call_te");
+    Arguments typed = arguments;
+    for (Value& given : typed.positional) {
+      if (const auto* expr = given.as<Expr>(); expr && !(*expr)->type) given = Expr(reader.emit(*expr, {}));
+    }
+    const Value runner = e.host() ? e.host()->tensor_expr_runner() : Value();
+    if (runner.is_none()) throw Error(codes::kNeedsPython, {}, "a tensor expression is Python, which is not run");
+    const Values parts = to_values(e.call(runner, typed));
+    const Expr kernel = to_expr(e, parts.at(1));
+    auto& functions = e.module->functions;
+    const auto equal =
+        std::ranges::find_if(functions, [&](const auto& entry) { return structural_equal(entry.second, kernel); });
+    std::string name = equal == functions.end() ? to_text(parts[0]) : equal->first;
+    for (int i = 1; equal == functions.end() && !functions.emplace(name, kernel).second; ++i)
+      name = strf("{}{}", to_text(parts[0]), i);
+    const Expr call =
+        call_op("call_tir", {e.module->global(name), to_expr(e, parts.at(2))}, {}, {to_type(e, parts.at(3))});
+    return call;
+  }
+};
 
 }  // namespace
 
@@ -189,7 +224,8 @@ Expr RelaxReader::read_branch(const Node& suite, const Node* result) {
     throw;
   }
   closed_scopes_.push_back({evaluator_.scope, false});
-  if (!result) return builder_.end_sequence(builder_.leaf(make_tuple({})), evaluator_.span_of(suite));
+  if (!result)
+    return with_last_as_result(builder_.end_sequence(builder_.leaf(make_tuple({})), evaluator_.span_of(suite)));
   const Value* value = find_in(evaluator_.scope->names, result->text);
   if (value && value->as<Expr>())
     return without_final_copy(builder_.end_sequence(*value->as<Expr>(), evaluator_.span_of(*result)));
@@ -328,6 +364,16 @@ void add_relax_statements(Library& library) {
   R.define("emit", "value, annotate_struct_info=", [](Evaluator& e, const Bound& a) {
     return make_item<Alias>(
         RelaxReader::of(e, "emit").emit(to_expr(e, a[0]), a[1].is_none() ? Type() : to_type(e, a[1])));
+  });
+  for (const std::string_view name : {"call_te", "emit_te"}) R.set(name, make_item<TensorExprCall>());
+  R.define("emit_with_ty emit_with_sinfo", "op, args, ty_args=", [](Evaluator& e, const Bound& a) -> Value {
+    const std::string& name = to_text(a[0]);
+    const OpDef* op = find_op(name.starts_with("relax.") ? name.substr(6) : name);
+    if (!op) throw Error(codes::kUndefinedName, {}, "there is no operator `{}`", name);
+    const auto each = [&](const Value& given, auto convert) {
+      return mapped(given.is_none() ? Values() : as_values(given), [&](const Value& item) { return convert(e, item); });
+    };
+    return Expr(make_call(make_op(*op), each(a[1], to_leaf), {}, each(a[2], to_type), e.span()));
   });
   // These two were read with the signature.
   R.define("is_pure is_impure", "purity=", [](Evaluator& e, const Bound&) {

@@ -114,7 +114,8 @@ def test_the_patch_needs_no_real_package(bare, tmp_path):
         relaxc.patch_onnxruntime(fallback=True)
         relaxc.patch_onnxruntime(fallback=True)
         print(importlib.util.find_spec("onnxruntime").name, metadata.version("onnxruntime"))
-        print(sorted(each.name for each in metadata.distributions()), metadata.packages_distributions()["onnxruntime"])
+        print(sorted(each.name for each in metadata.distributions() if "relaxc" not in each.name), end=" ")
+        print(metadata.packages_distributions()["onnxruntime"])
         import onnxruntime as ort
         from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented
         options = ort.SessionOptions()

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ... import _core
+from ... import _core, _parts
 from ..._compile import Folders, _encode_folders, _encode_path
-from ...error import _invalid_argument, _make
+from ...error import _invalid_argument
 from ...ir import IRModule
 from ...tir import Var
 from ..transform import BindSymbolicVars
@@ -30,11 +30,10 @@ def from_onnx(
         model: An `onnx.ModelProto`, its bytes, or its path.
         shape_dict: Shapes by input name. A number in the place of a named dimension fixes that dimension.
         dtype_dict, opset, sanitize_input_names: Not needed: the model's own dtypes, opset and names are used.
-        keep_params_in_input: Must be false.
+        keep_params_in_input: Makes the tensors of floats the last parameters of `main`, not constants. Its attribute
+            `num_input` then counts the others, and `params` holds them, for `detach_params`.
         allow_links_into: A folder, or several, to which symbolic links may lead the model's external data.
     """
-    if keep_params_in_input:
-        raise _make("error[unsupported]: weights are always imported as constants", "unsupported")
     module: IRModule
     if isinstance(model, str | os.PathLike):
         module = _core.load(_encode_path(model), _encode_folders(allow_links_into))
@@ -53,4 +52,7 @@ def from_onnx(
                 sizes.setdefault(extent.name, size) if isinstance(extent, Var) else extent
             ):
                 raise _invalid_argument(f"`{name}` cannot have the shape {tuple(shape)}")
-    return BindSymbolicVars(sizes)(module) if sizes else module
+    module = BindSymbolicVars(sizes)(module) if sizes else module
+    if keep_params_in_input:
+        module["main"] = _parts.with_weights_as_params(module["main"])
+    return module

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._node import Item, expose, predefined
+from ...ir import Op
 from ...tir import IndexMap
 
 
@@ -15,8 +16,21 @@ def layout_transform(x: Any, index_map: IndexMap | Callable[..., Any], *args: An
     return predefined.R.layout_transform(x, index_map, *args, **kwargs)
 
 
+def register_gradient(op_name: str, fgradient: Callable[..., Any] | None = None) -> Any:
+    """Gives an operator a rule `(orig_var, orig_call, output_grad, builder)`, in place of its own. Also a decorator."""
+    from .._gradient import _by_operator
+
+    def register(rule: Callable[..., Any]) -> Callable[..., Any]:
+        _by_operator[Op.get(op_name).name] = rule
+        return rule
+
+    return register if fgradient is None else register(fgradient)
+
+
 expose(__name__, predefined.R)
+__getattr__: Callable[[str], Any]
+
 
 # So that `from relaxc.relax.op.nn import relu` works.
-for _family in ["builtin", "ccl", "grad", "image", "memory", "nn", "vm"]:
+for _family in ["builtin", "ccl", "grad", "image", "memory", "nn", "vision", "vm"]:
     sys.modules[f"{__name__}.{_family}"] = getattr(predefined.R, _family)
