@@ -18,15 +18,40 @@ bool overlap(const Tensor& a, const Tensor& b) {
   return a.bytes.data() < b.bytes.data() + b.bytes.size() && b.bytes.data() < a.bytes.data() + a.bytes.size();
 }
 
-/// Takes DLPack capsules and numbers. Gives capsules for the first `count` results, each with memory of its own.
-nb::list call_as_guest(const LoadedProgram& program, const nb::list& args, size_t count, int threads, uintptr_t fork) {
+/// How the framework makes tensors and runs loops.
+struct Host {
+  /// `tensor` as one of the host's. `dtype` is the host's name for its dtype, or None.
+  nb::object adopt(const Tensor& tensor, nb::handle dtype) const {
+    // Only memory that the host allocated can grow, and so little costs nothing to copy there.
+    constexpr size_t kMostCopiedBytes = 32 << 10;
+    if (dtype.is_none() || tensor.bytes.size() > kMostCopiedBytes) return from_dlpack(to_plain_capsule(tensor));
+    const std::vector<int64_t> shape(tensor.shape.begin(), tensor.shape.end());
+    std::vector<int64_t> strides(shape.size(), 1);
+    for (size_t axis = strides.size(); axis-- > 1;)
+      strides[axis - 1] = strides[axis] * std::max<int64_t>(shape[axis], 1);
+    nb::object copy = empty_strided(nb::tuple(nb::cast(shape)), nb::tuple(nb::cast(strides)), dtype);
+    auto* const data = std::bit_cast<std::byte*>(nb::cast<uintptr_t>(copy.attr("data_ptr")()));
+    std::copy_n(tensor.bytes.data(), tensor.bytes.size(), data);
+    return copy;
+  }
+
+  nb::object empty_strided;
+  nb::object from_dlpack;
+  /// The address of a `ThreadPool::Fork`, or 0.
+  uintptr_t fork;
+};
+
+/// Takes DLPack capsules and numbers. Gives as many results as there are `dtypes`, each with memory of its own.
+nb::list call_as_guest(const Host& host, const LoadedProgram& program, const nb::list& args, const nb::list& dtypes,
+                       int threads) {
+  const size_t count = dtypes.size();
   const ProgramFunction& function = program.executable->entry();
   Values values;
   for (const Parameter& parameter : function.params) values.push_back(to_value(args[values.size()], parameter));
   const size_t first = values.size();
   {
     const Unlocked unlocked;
-    const Team team(threads, std::bit_cast<ThreadPool::Fork>(fork));
+    const Team team(threads, std::bit_cast<ThreadPool::Fork>(host.fork));
     const Value results = program.executable->call(function, values);
     for (size_t i = 0; i < count; ++i) {
       Tensor result = results.tuple().at(i).tensor();
@@ -38,9 +63,9 @@ nb::list call_as_guest(const LoadedProgram& program, const nb::list& args, size_
       values.emplace_back(std::move(result));
     }
   }
-  nb::list capsules;
-  for (size_t i = first; i < values.size(); ++i) capsules.append(to_plain_capsule(values[i].tensor()));
-  return capsules;
+  nb::list results;
+  for (size_t i = 0; i < count; ++i) results.append(host.adopt(values[first + i].tensor(), dtypes[i]));
+  return results;
 }
 
 /// Remembers a few words of some tensors, which is enough to notice a write to the whole of one.
@@ -81,7 +106,7 @@ class Samples {
 }  // namespace
 
 void bind_guest(nb::module_& module) {
-  module.def("call_as_guest", call_as_guest);
+  nb::class_<Host>(module, "Host").def(nb::init<nb::object, nb::object, uintptr_t>()).def("call", call_as_guest);
   nb::class_<Samples>(module, "Samples").def(nb::init<const std::vector<Tensor>&>()).def("changed", &Samples::changed);
 }
 

@@ -16,13 +16,16 @@ ZOO_SHAPES = [
     {"batch": 5, "sequence": 37, "past": 40, "source": 12, "height": 160, "width": 224, "samples": 4000},
     {"batch": 4, "sequence": 11, "past": 9, "source": 50, "height": 128, "width": 192, "samples": 7321},
 ]
+# On random tokens, eager in float32 is itself further from the exact result than the tolerance. So they run in float64.
+ILL_CONDITIONED = {"smollm2"}
 
 
 def loaded(name):
     if name in ARCHITECTURES:
         return ARCHITECTURES[name].model, ARCHITECTURES[name].load(), ARCHITECTURES[name].model.shapes
     try:
-        return MODELS[name], networks.load(MODELS[name])[0], ZOO_SHAPES
+        network = networks.load(MODELS[name])[0]
+        return MODELS[name], network.double() if name in ILL_CONDITIONED else network, ZOO_SHAPES
     except OSError:
         pytest.skip(f"{MODELS[name].repository} cannot be downloaded")
 
@@ -32,7 +35,8 @@ def inputs_for(model, dims):
     for name, mask in feed.items():
         if name.endswith("attention_mask") and len(mask) > 1:
             mask[1, mask.shape[1] // 2 :] = 0
-    return tuple(map(torch.tensor, feed.values()))
+    inputs = map(torch.tensor, feed.values())
+    return tuple(x.double() if x.is_floating_point() and model.name in ILL_CONDITIONED else x for x in inputs)
 
 
 def assert_matches(ours, expected):
@@ -49,7 +53,10 @@ def test_the_back_end(name):
     model, network, (first, *others) = loaded(name)
     fast = torch.compile(network, backend="relaxc", dynamic=True, fullgraph=True, options={"fallback": False})
     inputs = inputs_for(model, first)
-    assert_matches(fast(*inputs), network(*inputs))
+    expected = network(
+        *inputs
+    )  # First, since some networks take a lock on their first call, which Dynamo cannot trace.
+    assert_matches(fast(*inputs), expected)
     for dims in others:
         inputs = inputs_for(model, dims)
         with torch.compiler.set_stance("fail_on_recompile"):

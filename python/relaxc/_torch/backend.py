@@ -107,12 +107,8 @@ def _prepared(module: GraphModule, options: Options) -> Run:
         node.meta[_IS_WEIGHT] = is_fixed and not metadata.input_info[position].mutates_data
     views = pieces.visible_aliases(module)
     run = _around(module, views, options) if views else _Piece(module, options)
-
-    def call(args: Sequence[Any]) -> Any:
-        return run(args)
-
-    call._boxed_call = True  # type: ignore[attr-defined]
-    return call
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
 
 
 def _around(module: GraphModule, left: set[torch.fx.Node], options: Options) -> Run:
@@ -153,15 +149,21 @@ class _Piece:
             operator.itemgetter(*positions) if len(positions) > 1 else lambda args: [args[i] for i in positions]
         )
         self._variants: dict[tuple[int, ...], _Variant] = {}
+        self._settled: _Variant | None = None
+        """The last one whose weights were found unchanged."""
 
     def __call__(self, args: Sequence[Any]) -> Any:
         weights = self._pick(args)
+        settled = self._settled
+        if settled is not None and settled.frozen.hold(weights):
+            return settled.run(args)
         variant = self._variants.get(_key_of(weights))
         if variant is not None and variant.frozen.hold(weights):
-            if variant.changes:
-                variant.changes.clear()
+            variant.changes.clear()
+            self._settled = variant
             return variant.run(args)
         with self._lock:
+            self._settled = None
             run = self._compiled_for(args)
         return run(args)
 
@@ -189,7 +191,13 @@ class _Piece:
             run, key, weights = _around(self._module, importer.skipped, self._options), (), ()
         else:
             run = translation.compiled(self._options.quantize, self._options.pipeline)
-        variants = self._variants
-        references = [weakref.ref(weight, lambda _: variants.pop(key, None)) for weight in weights]
+        variants, piece = self._variants, weakref.ref(self)
+
+        def forget() -> None:
+            variants.pop(key, None)
+            if alive := piece():
+                alive._settled = None
+
+        references = [weakref.ref(weight, lambda _: forget()) for weight in weights]
         variants[key] = _Variant(run, Frozen(weights), references, changes)
         return run

@@ -19,10 +19,10 @@ from .tensors import formula_of, memory_order, shared, translated
 # Kernels run on PyTorch's own threads, if those are OpenMP's.
 _FORK = ctypes.cast(getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0), ctypes.c_void_p).value or 0
 
-# Only memory that PyTorch allocated can grow by `resize_`, and so little costs nothing to copy there.
-_MOST_COPIED_BYTES = 1 << 15
+# PyTorch's own compiler allocates with this, which goes round the dispatcher.
+_HOST = _core.Host(torch._C._dynamo.guards._empty_strided_cpu, torch._C._from_dlpack, _FORK)
 
-_from_dlpack = torch._C._from_dlpack
+Finisher = Callable[[torch.Tensor], Any]
 
 
 class Translation:
@@ -63,14 +63,16 @@ class Translation:
         results = results_of(self._module)
         computed = [node for node in dict.fromkeys(results) if _is_computed(node)]
         terms, finishers = [], []
+        dtypes = [getattr(node.meta["val"], "dtype", None) for node in computed]
         for node in computed:
             traced = node.meta["val"]
             term = as_term(graph, importer.values[node], traced)
             order = memory_order(traced) if isinstance(traced, torch.Tensor) else []
             if order and order != sorted(order):
                 term = term.permute(order)
+            if finisher := _finisher(traced, order):
+                finishers.append((len(terms), finisher))
             terms.append(term)
-            finishers.append(_finisher(traced, order))
         is_random = graph.take_random_state()
         module = state.finished(importer, terms, updates, {old: old.name for old in updates})
 
@@ -85,7 +87,9 @@ class Translation:
             executable = _cache.cached(_cache.Contents(parts), description, None, build)
         placeholders = self._module.graph.find_nodes(op="placeholder")
         sources = [_source(result, computed, placeholders) for result in results]
-        return Compiled(executable, self._positions, is_random, finishers, None if results == computed else sources)
+        return Compiled(
+            executable, self._positions, is_random, dtypes, finishers, None if results == computed else sources
+        )
 
 
 class Compiled:
@@ -94,18 +98,28 @@ class Compiled:
         executable: _core.Executable,
         positions: list[int],
         is_random: bool,
-        finishers: list[Callable[[Any], Any]],
+        dtypes: list[torch.dtype | None],
+        finishers: list[tuple[int, Finisher]],
         sources: list[Callable[[Sequence[Any], list[Any]], Any]] | None,
     ) -> None:
         self._executable, self._positions, self._finishers, self._sources = executable, positions, finishers, sources
-        self._is_random = is_random
+        self._is_random, self._dtypes = is_random, dtypes
 
     def __call__(self, args: Sequence[Any]) -> list[Any]:
-        given = [_exported(args[position]) for position in self._positions]
+        # Among PyTorch's own code, each further frame of Python costs a microsecond or two.
+        given = []
+        for position in self._positions:
+            value = args[position]
+            if isinstance(value, torch.Tensor):
+                value = to_dlpack(
+                    value if value.is_contiguous() and not value.is_neg() else value.resolve_neg().contiguous()
+                )
+            given.append(value)
         if self._is_random:
             given.append(to_dlpack(torch.randint(2**63 - 1, [2], device="cpu").view(torch.uint64)))
-        capsules = _core.call_as_guest(self._executable, given, len(self._finishers), torch.get_num_threads(), _FORK)
-        computed = [finish(capsule) for finish, capsule in zip(self._finishers, capsules, strict=True)]
+        computed = _HOST.call(self._executable, given, self._dtypes, torch.get_num_threads())
+        for position, finish in self._finishers:
+            computed[position] = finish(computed[position])
         return computed if self._sources is None else [source(args, computed) for source in self._sources]
 
 
@@ -117,25 +131,14 @@ def _is_computed(result: Any) -> bool:
     return isinstance(result, Node) and result.op != "placeholder" and result.target is not torch.ops.aten.copy_.default
 
 
-def _exported(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    return to_dlpack(value.resolve_neg().contiguous())
-
-
-def _imported(capsule: Any) -> torch.Tensor:
-    tensor = _from_dlpack(capsule)
-    return tensor.clone() if tensor.nbytes <= _MOST_COPIED_BYTES else tensor
-
-
-def _finisher(traced: Any, order: list[int] | None) -> Callable[[Any], Any]:
-    """From a capsule to the result that PyTorch would have given."""
+def _finisher(traced: Any, order: list[int] | None) -> Finisher | None:
+    """From a contiguous tensor to the result that PyTorch would have given. None if it is that already."""
     if not isinstance(traced, torch.Tensor):
-        return lambda capsule: _from_dlpack(capsule).item()
+        return torch.Tensor.item
     if not order or order == sorted(order):
-        return _imported
+        return None
     inverse = [order.index(axis) for axis in range(len(order))]
-    return lambda capsule: _imported(capsule).permute(inverse).detach()
+    return lambda tensor: tensor.permute(inverse).detach()
 
 
 def _source(result: Any, computed: list[Node], inputs: list[Node]) -> Callable[[Sequence[Any], list[Any]], Any]:

@@ -39,9 +39,9 @@ class Frozen:
         """Whether it is plain that nothing has changed."""
         return (
             self._markings == _markings
-            and all(map(_is_marked, itertools.compress(weights, self._digests)))
             and list(map(_address, weights)) == self._addresses
-            and all(weights[i]._version == version for i, version in self._versions.items())
+            and all(map(_is_marked, itertools.compress(weights, self._digests)))
+            and (not self._versions or all(weights[i]._version == version for i, version in self._versions.items()))
             and not self._samples.changed()
         )
 
