@@ -62,10 +62,29 @@ VarSet upstream_of_layouts(const Module& module) {
   return found;
 }
 
+/// For each variable that a cast gives a known shape, what is cast.
+using Casts = std::unordered_map<Expr, Expr>;
+
+Casts casts_in(const Module& module) {
+  Casts casts;
+  for (const auto& [name, function] : module.functions) {
+    if (!function->is<FunctionNode>()) continue;
+    for_each_binding(function, [&](const Binding& binding) {
+      if (binding.cast && as_known_tensor(binding.var)) casts[binding.var] = binding.value;
+    });
+  }
+  return casts;
+}
+
 class Placer {
  public:
-  Placer(const Graph& graph, const CallNode& call, std::unordered_set<Expr>& placed, bool is_last)
-      : graph_(graph), call_(call), placed_(placed), is_last_(is_last), rank_(call.type->to<TensorType>().rank) {}
+  Placer(const Graph& graph, const CallNode& call, const Casts& casts, std::unordered_set<Expr>& placed, bool is_last)
+      : graph_(graph),
+        call_(call),
+        casts_(casts),
+        placed_(placed),
+        is_last_(is_last),
+        rank_(call.type->to<TensorType>().rank) {}
 
   /// The call with its channels last and a transposition after it, or null.
   Expr rewrite() {
@@ -86,6 +105,11 @@ class Placer {
  private:
   /// The channels-last tensor that this pass transposed to get `expr`, or null.
   Expr source(const Expr& expr) const {
+    if (const Expr* before = find_in(casts_, expr)) {
+      const Expr last = source(*before);
+      return last ? graph_.builder().match_cast(last, tensor_type(in_last_order(known_extents(expr)), dtype_of(expr)))
+                  : last;
+    }
     const CallNode* transposition = graph_.call(expr, "permute_dims");
     if (!transposition || !placed_.contains(transposition->args[0])) return {};
     const int rank = expr->type->to<TensorType>().rank;
@@ -245,6 +269,7 @@ class Placer {
 
   const Graph& graph_;
   const CallNode& call_;
+  const Casts& casts_;
   std::unordered_set<Expr>& placed_;
   /// Whether nothing that follows wants the channels last.
   bool is_last_;
@@ -255,11 +280,13 @@ class Placer {
 
 Module place_channels_last(const Module& module) {
   std::unordered_set<Expr> placed;
+  const Casts casts = casts_in(module);
   const VarSet upstream = upstream_of_layouts(module);
   return rewrite_graphs(module, [&](const Graph& graph, const Expr& value) {
     const auto& call = value->to<CallNode>();
-    return call.op() && as_known_tensor(value) ? Placer(graph, call, placed, !upstream.contains(graph.var())).rewrite()
-                                               : Expr();
+    return call.op() && as_known_tensor(value)
+               ? Placer(graph, call, casts, placed, !upstream.contains(graph.var())).rewrite()
+               : Expr();
   });
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from support import TARGETS, assert_close, compile_for, parse, random, run_passes
+from support import TARGETS, assert_close, compile_for, parse, raises, random, run_passes
 
 import relaxc
 from relaxc import _core
@@ -174,3 +174,24 @@ def test_every_stage_prints_and_means_the_same():
     relaxc.ir.assert_structural_equal(module, reread)
     expected = convolve(np.maximum(convolve(x, dense, 1, (1,) * 4), 0), depthwise, 2, (1,) * 4, 32)
     assert_close(relaxc.evaluate(reread)(x), expected)
+
+
+def test_channels_stay_last_through_a_cast():
+    module = parse("""
+        @R.function
+        def main(x: R.Tensor((1, 16, "n", "n"), "float32"), w: R.Tensor((16, 16, 2, 2), "float32")):
+            n = T.int64()
+            with R.dataflow():
+                skipped = R.nn.conv2d(x, w, padding=[1, 1, 0, 0])
+                up = R.nn.conv2d_transpose(R.nn.max_pool2d(skipped, 2, 2), w, strides=2)
+                fitted = R.match_cast(up, R.Tensor((1, 16, n, n), "float32"))
+                y = R.nn.conv2d(skipped + fitted, w)
+                R.output(y)
+            return y
+        """)
+    placed = run_passes(relaxc.IRModule({"main": module}), ["PlaceChannelsLast", "SimplifyDataMovement"])
+    assert 'R.Tensor((1, n, n, 16), "float32"))' in placed.script()
+    x, w, compiled = random(1, 16, 6, 6), random(16, 16, 2, 2), relaxc.compile(module)
+    assert_close(compiled(x, w), relaxc.evaluate(module)(x, w).numpy(), 1e-3)
+    with raises("shape-mismatch", ""):
+        compiled(random(1, 16, 7, 7), w)

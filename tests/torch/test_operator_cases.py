@@ -7,6 +7,7 @@ import torch
 from torch.testing import assert_close
 
 import relaxc
+from relaxc.relax.frontend.torch import from_exported_program
 
 
 class Function(torch.nn.Module):
@@ -123,3 +124,16 @@ def test_complex_numbers_inside_a_program(function):
 def test_complex_numbers_that_are_refused(function, reason):
     with pytest.raises(relaxc.Error, match=reason):
         by_export(lambda x: function(torch.view_as_complex(x)), torch.randn(5, 2))
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+@torch.no_grad()
+def test_a_batch_norm_goes_into_the_weights_of_a_convolution_that_only_it_reads(is_shared):
+    convolution, norm = torch.nn.Conv2d(4, 6, 3, groups=2), torch.nn.BatchNorm2d(6).eval()
+    for each in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+        each.uniform_(0.5, 2)
+    model = Function(lambda x: norm(y := convolution(x)) + (y if is_shared else 0))
+    model.layers, x = torch.nn.ModuleList([convolution, norm]), torch.randn(2, 4, 5, 5)
+    module = from_exported_program(torch.export.export(model, (x,)))
+    assert ("R.multiply" in relaxc.relax.transform.FoldConstant()(module).script()) == is_shared
+    assert_close(torch.from_dlpack(relaxc.compile(module)(x)[0]), model(x))

@@ -10,6 +10,7 @@ from torch.utils.dlpack import to_dlpack
 
 from .. import _cache, _core
 from .._compile import compile
+from .._graph import Term
 from ..ir import IRModule
 from . import state
 from .importer import Importer, as_term
@@ -62,7 +63,8 @@ class Translation:
         updates = {copy.args[0]: copy.args[1] for copy in copies}
         results = results_of(self._module)
         computed = [node for node in dict.fromkeys(results) if _is_computed(node)]
-        terms, finishers = [], []
+        terms: list[Term] = []
+        finishers = []
         dtypes = [getattr(node.meta["val"], "dtype", None) for node in computed]
         for node in computed:
             traced = node.meta["val"]
@@ -134,7 +136,7 @@ def _is_computed(result: Any) -> bool:
 def _finisher(traced: Any, order: list[int] | None) -> Finisher | None:
     """From a contiguous tensor to the result that PyTorch would have given. None if it is that already."""
     if not isinstance(traced, torch.Tensor):
-        return torch.Tensor.item
+        return lambda tensor: tensor.item()
     if not order or order == sorted(order):
         return None
     inverse = [order.index(axis) for axis in range(len(order))]

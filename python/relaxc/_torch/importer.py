@@ -171,7 +171,7 @@ class Importer:
             self.refusals.append(Refusal(node, "it is compiled only for real numbers" * (name in TRANSLATORS)))
         elif all(self.values[each] is not _Missing for each in node.all_input_nodes):
             self.graph.set_origin(source_of(node)[0], node.name)
-            call = Call(self.graph, node, self.sizes, self._run_body)
+            call = Call(self.graph, node, self.sizes, self._run_body, self._arguments)
             try:
                 value = self._conformed(translator(call, *self._arguments(node)), node.meta.get("val"))
                 self._learn_sizes(value, node.meta.get("val"))

@@ -68,6 +68,8 @@ class Call:
     """What PyTorch's symbols stand for."""
     run: Callable[[GraphModule, Sequence[Any]], list[Any]]
     """Translates the body of a branch or a loop."""
+    arguments_of: Callable[[Node], list[Any]]
+    """All those of an earlier node, by position."""
 
     @property
     def result(self) -> Any:

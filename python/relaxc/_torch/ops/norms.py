@@ -7,6 +7,7 @@ import torch
 
 from ..._graph import Int, Term
 from ..table import Call, Scalar, at_least_1d, product, translates
+from .windows import convolution
 
 
 def _affine(c: Call, x: Term, weight: Term | None, bias: Term | None, axis: int) -> Term:
@@ -55,8 +56,22 @@ def batch_norm(
     c: Call, x: Term, weight: Term | None, bias: Term | None, mean: Term, variance: Term, _: float, epsilon: Scalar
 ) -> tuple[Term, ...]:
     factor = _given_or(c, weight, mean.shape, 1) / (c.working(variance) + c.working(epsilon)).op("sqrt")
-    y = _affine(c, c.working(x), factor, _given_or(c, bias, mean.shape, 0) - c.working(mean) * factor, 1)
+    shift = _given_or(c, bias, mean.shape, 0) - c.working(mean) * factor
+    y = _folded_into_convolution(c, factor, shift)
+    y = _affine(c, c.working(x), factor, shift, 1) if y is None else y
     return y, *(c.full(unused.shape, 0) for unused in c.node.meta["val"][1:])
+
+
+def _folded_into_convolution(c: Call, factor: Term, shift: Term) -> Term | None:
+    """The convolution before a batch norm, with the factor in its weights. None if it has other users, or rounds."""
+    before = c.node.all_input_nodes[0]
+    if before.target is not torch.ops.aten.convolution.default or len(before.users) > 1 or c.dtype != c.working_dtype:
+        return None
+    x, weight, bias, strides, padding, dilation, is_transposed, *rest = c.arguments_of(before)
+    if is_transposed:
+        return None
+    shift = shift if bias is None else bias * factor + shift
+    return convolution(c, x, weight * factor.along(0, weight.rank), shift, strides, padding, dilation, False, *rest)
 
 
 @translates("_softmax")
