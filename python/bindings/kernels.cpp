@@ -69,6 +69,20 @@ void bind_drafts(nb::module_& module) {
            [](const Draft& draft, Name block) { return meta_to_python(box(BlockOnly{draft.path_of(block).back()})); })
       .def("loop", [](const Draft& draft,
                       const Prim& loop) { return meta_to_python(box(Body{draft.path_of(loop.expr).back()})); })
+      .def(
+          "blocks_in",
+          [](const Draft& draft, const Prim& loop) {
+            std::vector<std::string> names;
+            const auto collect = [&](const auto& self, const Body& body) -> void {
+              for (const Stmt& stmt : body) {
+                if (stmt->is<BlockStmt>()) names.push_back(stmt->to<BlockStmt>().name);
+                if (stmt->is<ForStmt>()) self(self, stmt->to<ForStmt>().body);
+              }
+            };
+            collect(collect, loop.expr ? Body{draft.path_of(loop.expr).back()} : draft.body);
+            return names;
+          },
+          "loop"_a.none())
       .def("loops_of",
            [](const Draft& draft, Name block) {
              const Path path = draft.path_of(block);

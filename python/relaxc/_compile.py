@@ -84,7 +84,10 @@ def _as_module(
         module = _core.load(_encode_path(model), _encode_folders(allow_links_into), state, quantize or "", "")
     else:
         kinds = "a ModelProto, a path, ONNX bytes, an ExportedProgram, an IRModule or a function"
-        raise _invalid_argument(f"a model is {kinds}, not {type(model).__name__}")
+        help = "\nhelp: for a model of PyTorch's, give `torch.export.export(model, args)`" * hasattr(
+            model, "state_dict"
+        )
+        raise _invalid_argument(f"a model is {kinds}, not {type(model).__name__}{help}")
     return cast(IRModule, module)
 
 
@@ -137,7 +140,9 @@ def build(
     mod: IRModule | BaseFunc, target: str | Target | None = None, pipeline: str | None = "default"
 ) -> _core.Executable:
     """`compile`, as TVM spells it for PrimFuncs. There is only one `pipeline`, so that has no effect."""
-    return compile(mod, target)
+    from . import _parts
+
+    return compile(_parts.normalize_global_vars(mod) if isinstance(mod, IRModule) else mod, target)
 
 
 def load(

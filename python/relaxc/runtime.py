@@ -70,8 +70,8 @@ def _time_evaluator(self: Executable, *args: Any, **kwargs: Any) -> Any:
     return time_evaluator(self, *args, **kwargs)
 
 
-def _export_library(self: Executable, file_name: str | os.PathLike[str]) -> None:
-    """`save`, as TVM spells it. Whatever the file is called, it is an artifact for `load_module`."""
+def _export_library(self: Executable, file_name: str | os.PathLike[str], *, workspace_dir: Any = None) -> None:
+    """`save`, as TVM spells it. Whatever the file is called, it is an artifact, and making it needs no workspace."""
     self.save(file_name)
 
 

@@ -1,5 +1,6 @@
 """What code is compiled for."""
 
+import platform
 import re
 import threading
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,13 @@ from . import runtime
 from .error import Error, _invalid_argument
 
 _GPUS = ("cuda", "rocm", "metal", "vulkan", "opencl", "webgpu")
+# LLVM's names, by the instruction set that each can run.
+_PROCESSORS = {
+    "x86-64": "core2 nehalem westmere sandybridge ivybridge silvermont goldmont",
+    "x86-64-v3": "haswell core-avx2 broadwell skylake alderlake znver1 znver2 znver3",
+    "x86-64-v4": "skylake-avx512",
+    "x86-64-v4+avx512vnni": "cascadelake icelake-client icelake-server tigerlake sapphirerapids znver4 znver5",
+}
 
 
 class TargetKind(NamedTuple):
@@ -71,12 +79,24 @@ class Target:
 
 
 def _instruction_set(target: str | Target | None) -> str:
-    """relaxc's name for `target`. TVM's CPU targets all mean this machine, unless `-mcpu` names a level of x86-64."""
+    """relaxc's name for `target`. TVM's CPU targets mean this machine, unless their options name another."""
     kind, *options = str(Target(target or "host")).split() or [""]
     if kind in _GPUS:
         raise Error(f"error[unsupported]: relaxc compiles for CPUs, not for `{kind}`", "unsupported")
-    levels = [option.removeprefix("-mcpu=") for option in options if option.startswith("-mcpu=x86-64")]
-    return kind if kind not in ("llvm", "c") else (levels[0] if levels else "host")
+    if kind not in ("llvm", "c"):
+        return kind
+    given = {name.lstrip("-"): value for name, _, value in (option.partition("=") for option in options)}
+    architecture, cpu = given.get("mtriple", "").partition("-")[0], given.get("mcpu", "")
+    if architecture in ("aarch64", "arm64"):
+        return "aarch64" + "".join(each for each in ("+dotprod", "+i8mm") if each in given.get("mattr", ""))
+    if architecture not in ("", "x86_64"):
+        raise Error(f"error[unsupported]: relaxc compiles for x86-64 and AArch64, not `{architecture}`", "unsupported")
+    if cpu.startswith("x86-64"):
+        return cpu
+    level = next((level for level, names in _PROCESSORS.items() if cpu in names.split()), None)
+    if level is None and architecture and platform.machine() != architecture:
+        return "x86-64"
+    return f"{level},host" if level and platform.machine() == "x86_64" else level or "host"
 
 
 def _instruction_sets(targets: str | Target | Sequence[str | Target] | None) -> str:

@@ -151,6 +151,10 @@ std::string cache_write(Draft& draft, const std::string& block, const std::strin
 }
 
 void transform_layout(Draft& draft, const Buffer& buffer, const IndexMap& map, const PrimExpr& padding) {
+  walk(draft.body, [&](const Stmt& stmt) {
+    if (stmt->is<BlockStmt>() && std::ranges::count(stmt->to<BlockStmt>().sub_buffers, buffer, &SubBuffer::buffer) != 0)
+      throw refusal(stmt, "`{}` is a part of another buffer, and has no layout of its own", buffer->name);
+  });
   const Accesses all = accesses_in(draft);
   for (const Access& access : all) {
     const auto has_views = [](const Stmt& s) { return s->is<BlockStmt>() && !s->to<BlockStmt>().sub_buffers.empty(); };

@@ -77,10 +77,16 @@ Body with_distinct_names(const Body& body, NameSupply& names, std::set<std::stri
   });
 }
 
+/// One with views of buffers stays in the body, where the checks see them.
+const BlockStmt* plain_root(const PrimFuncNode& func) {
+  const BlockStmt* root = root_block(func);
+  return root && root->sub_buffers.empty() ? root : nullptr;
+}
+
 }  // namespace
 
 Draft::Draft(const PrimFunc& func) : original(func), params(func->params) {
-  const BlockStmt* root = root_block(*func);
+  const BlockStmt* root = plain_root(*func);
   if (root) allocations = root->allocations;
   NameSupply names;
   names.reserve("root");
@@ -96,7 +102,7 @@ Draft::Draft(const PrimFunc& func) : original(func), params(func->params) {
 }
 
 PrimFunc Draft::finish() const {
-  const BlockStmt* old_root = root_block(*original);
+  const BlockStmt* old_root = plain_root(*original);
   BlockStmt root = old_root ? *old_root : BlockStmt();
   root.name = "root";
   root.allocations = allocations;

@@ -113,10 +113,11 @@ class LayoutConverter : public Mutator {
     std::vector<StorageOrder> orders;
     Attrs changes;
     for (size_t i = 0; i < names.size() && i < layouts.size(); ++i) {
-      const std::optional<StorageOrder> order = StorageOrder::between(text_of(call, names[i]), layouts[i]);
+      const std::string layout = i > 0 && layouts[i] == "default" ? text_of(call, names[i]) : layouts[i];
+      const std::optional<StorageOrder> order = StorageOrder::between(text_of(call, names[i]), layout);
       if (!order || !order->suits(call.args[i]->type)) return std::nullopt;
       orders.push_back(*order);
-      changes.set(names[i], layouts[i]);
+      changes.set(names[i], layout);
     }
     const bool has_own = call.attrs.contains("out_layout");
     const std::string& wanted = layouts[layouts.size() > names.size() && has_own ? names.size() : 0];

@@ -19,6 +19,9 @@ struct Definition : Object {
   /// The tensors that it reads.
   Buffers inputs;
   Body body;
+  /// If a reduction may have no terms, `body` starts with a nest of its own. This has an init instead, which is what
+  /// schedules work on, and so refuses to run with none.
+  Body body_with_init;
   /// All that the body fills. They stand in for the tensors, which could not hold it if it held them.
   Buffers filled;
   bool is_in_bounds = false;
@@ -34,8 +37,10 @@ struct ComputedTensor : BufferNode {
 
 const ComputedTensor* as_computed(const Buffer& tensor) { return dynamic_cast<const ComputedTensor*>(tensor.get()); }
 
-Buffers defined_by(const Body& body, const Buffers& filled, const Buffers& results, bool is_in_bounds) {
+Buffers defined_by(const Body& body, const Buffers& filled, const Buffers& results, bool is_in_bounds,
+                   const Body& body_with_init = {}) {
   Definition definition;
+  definition.body_with_init = body_with_init;
   definition.body = body;
   definition.filled = filled;
   definition.is_in_bounds = is_in_bounds;
@@ -63,7 +68,7 @@ Substitution paired(const PrimExprs& vars, const PrimExprs& values) {
 /// Puts the definitions of some tensors, and of all that those read, in one body.
 class Assembler {
  public:
-  Assembler(const Buffers& inputs, const Buffers& outputs) {
+  Assembler(const Buffers& inputs, const Buffers& outputs, bool prefers_inits) : prefers_inits_(prefers_inits) {
     for (const Buffer& input : inputs) buffers_[input] = input;
     for (const Buffer& output : outputs) {
       const Buffer result = results.emplace_back(like(output));
@@ -97,15 +102,23 @@ class Assembler {
       if (!buffers_.contains(filled)) buffers_[filled] = allocations_.emplace_back(like(filled));
       own[filled] = buffers_[filled];
     }
-    append(body_, instantiate(definition.body, {}, std::move(own)));
+    append(body_, instantiate(prefers_inits_ && !definition.body_with_init.empty() ? definition.body_with_init
+                                                                                   : definition.body,
+                              {}, std::move(own)));
     is_in_bounds &= definition.is_in_bounds;
   }
 
+  bool prefers_inits_;
   std::unordered_map<Buffer, Buffer> buffers_;
   std::unordered_set<Ref<Definition>> added_;
   std::vector<std::pair<Buffer, Buffer>> copies_;
   Buffers allocations_;
   Body body_;
+};
+
+/// Takes every reduction to have terms.
+class HopefulBuilder : public KernelBuilder {
+  bool can_prove(const PrimExpr& /*condition*/) override { return true; }
 };
 
 }  // namespace
@@ -114,13 +127,22 @@ Buffer reduced_tensor(const std::string& name, const PrimExprs& shape, const Pri
                       const std::vector<ReductionAxis>& axes, const PrimExpr& term) {
   KernelBuilder builder;
   const PrimExprs extents = mapped(axes, [](const ReductionAxis& axis) { return cast(kInt64, axis.range.extent); });
-  const Array result = builder.reduce(name, shape, extents, reducer, [&](Indices at, Indices over) {
+  const auto term_at = [&](Indices at, Indices over) {
     Substitution values = paired(indices, at);
     for (size_t k = 0; k < axes.size(); ++k)
       values[axes[k].var] = cast(axes[k].var->dtype, axes[k].range.min + over[k]);
     return substitute(term, values);
-  });
-  return defined_by(builder.body(), builder.allocations(), {result.buffer()}, false)[0];
+  };
+  const Buffer result = builder.reduce(name, shape, extents, reducer, term_at).buffer();
+  Body with_init;
+  if (builder.body().size() > 1) {
+    HopefulBuilder hopeful;
+    const Buffer twin = hopeful.reduce(name, shape, extents, reducer, term_at).buffer();
+    const PrimExpr has_terms = logical_or(product(extents) > 0, eq(product(shape), 0));
+    with_init = {evaluate(checked(has_terms, 0, codes::kShapeMismatch, "a reduction of this kernel has no terms"))};
+    append(with_init, instantiate(hopeful.body(), {}, {{twin, result}}));
+  }
+  return defined_by(builder.body(), builder.allocations(), {result}, false, with_init)[0];
 }
 
 Buffers operator_results(const Expr& operators, const Vars& vars, const Buffers& tensors) {
@@ -149,7 +171,7 @@ PrimFunc function_of(const std::vector<std::variant<Buffer, PrimVar>>& params) {
   for (const auto& param : params) {
     if (const auto* tensor = std::get_if<Buffer>(&param)) (as_computed(*tensor) ? outputs : inputs).push_back(*tensor);
   }
-  const Assembler assembler(inputs, outputs);
+  const Assembler assembler(inputs, outputs, true);
   auto next_result = assembler.results.begin();
   const std::vector<PrimParam> own = mapped(params, [&](const auto& param) {
     const auto* tensor = std::get_if<Buffer>(&param);
@@ -163,7 +185,7 @@ PrimFunc function_of(const std::vector<std::variant<Buffer, PrimVar>>& params) {
 }
 
 Kernel kernel_of(const Buffers& inputs, const Buffers& outputs) {
-  const Assembler assembler(inputs, outputs);
+  const Assembler assembler(inputs, outputs, false);
   Kernel kernel = make_kernel(inputs, assembler.results, assembler.body());
   if (!assembler.is_in_bounds)
     kernel.func = edit(*kernel.func, [](PrimFuncNode& func) { func.attrs.erase(attr::kInBounds); });

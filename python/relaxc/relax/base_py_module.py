@@ -168,8 +168,9 @@ class BasePyModule:
             raise _invalid_argument(f"the module has no Python function `{func_name}`")
         return self.pyfuncs[func_name](*args)
 
-    def call_tir(self, tir_func: Any, args: Any, out_sinfo: Any) -> Any:
+    def call_tir(self, tir_func: Any, args: Any, out_sinfo: Any = None, *, out_ty: Any = None) -> Any:
         """Allocates outputs and calls a PrimFunc, given by name or as a method. `args` give symbols their values."""
+        out_sinfo = out_sinfo if out_ty is None else out_ty
         name = tir_func.name_hint if isinstance(tir_func, GlobalVar) else tir_func
         name = next(
             (each for each in self.tir_func_names if name in (each, getattr(self, each), self.ir_mod[each])), None
@@ -178,12 +179,15 @@ class BasePyModule:
             raise _invalid_argument(f"the module has no PrimFunc {tir_func!r}")
         return self._call_with_outputs(getattr(self, name), args, out_sinfo, self.ir_mod[name].struct_info.params)
 
-    def call_dps_packed(self, func_name: str, args: Any, out_sinfo: Any) -> Any:
+    def call_dps_packed(self, func_name: str, args: Any, out_sinfo: Any = None, *, out_ty: Any = None) -> Any:
         """Allocates outputs and calls a registered function, or a method of the module, on `args` and them.
 
         A method that can be called on `args` alone is, and its result is returned.
         """
-        inputs = list(args) if isinstance(args, list | tuple) else [args]
+        inputs, out_sinfo = (
+            list(args) if isinstance(args, list | tuple) else [args],
+            out_sinfo if out_ty is None else out_ty,
+        )
         if func_name in self.tir_func_names:
             return self.call_tir(func_name, inputs, out_sinfo)
         if callable(method := getattr(self, func_name, None)):

@@ -249,6 +249,8 @@ def UpdateParamStructInfo(sinfo_func: Callable[[Var], StructInfo | None]) -> Pas
 
 def ConvertLayout(desired_layouts: Mapping[str, Sequence[str]]) -> Pass:
     """Gives operators other layouts, such as `{"relax.nn.conv2d": ["NHWC", "OHWI"]}`, which those after them keep."""
+    if any(isinstance(layouts, str) for layouts in desired_layouts.values()):
+        raise _invalid_argument('the layouts of an operator are a list, such as `["NHWC", "OHWI"]`')
     return _with_options("ConvertLayout", _parts.convert_layout, dict(desired_layouts))
 
 
@@ -299,6 +301,8 @@ def LegalizeOps(
     enable_warning: bool = False,
 ) -> Pass:
     """Lowers operators to kernels. `customize_legalize_map` rewrites the operators that it names first."""
+    if isinstance(customize_legalize_map, IRModule):
+        raise _invalid_argument("`LegalizeOps` makes a pass; apply that, as in `LegalizeOps()(module)`")
     custom = customize_legalize_map or {}
 
     class Customizer(PyExprMutator):

@@ -52,6 +52,13 @@ def _visible_names(frame: FrameType, definition: Any = None) -> ChainMap[str, An
     return ChainMap(captured, *scopes, getattr(definition, "__globals__", {}), frame.f_globals, _BUILTINS)
 
 
+def _imports_tirx(file: str, frame: FrameType) -> bool:
+    import linecache
+
+    lines = linecache.getlines(file, frame.f_globals)
+    return any("tirx" in line and re.match(r"\s*(from|import) .*\bscript\b.*\btirx\b", line) for line in lines)
+
+
 def _source_of(definition: Any, frame: FrameType) -> tuple[str, str]:
     """The file of a function or class, and a text that has it at its own line and column under `@__decorator__`."""
     import inspect
@@ -132,6 +139,8 @@ class Decorator:
             macro = _core.macro(text, file, names, bool(configured._options.get("hygienic", True)))
             return _Method(macro) if _is_class_body(frame) else macro
         dialect = "current" if configured._options.get("s_tir") else "auto"
+        # The parser tells the dialect by the imports too, and the text has only the definition.
+        text += "\n# from tvm.script import tirx\n" * _imports_tirx(file, frame)
         module = parse(text, file, names, dialect, check=self.kind != "relax")
         if self.kind == "module":
             return self._finish(_finish_module(definition, module))

@@ -13,11 +13,25 @@ from typing import Any
 from .. import tir
 from .._paths import add_path
 from . import _operation, _tensor
-from ._operation import compute, const, create_prim_func, max, min, placeholder, prod, reduce_axis, size_var, sum, var
+from ._operation import (
+    comm_reducer,
+    compute,
+    const,
+    create_prim_func,
+    max,
+    min,
+    placeholder,
+    prod,
+    reduce_axis,
+    size_var,
+    sum,
+    var,
+)
 from ._tensor import Tensor
 
 __all__ = [
     "Tensor",
+    "comm_reducer",
     "compute",
     "const",
     "create_prim_func",

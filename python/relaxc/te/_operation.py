@@ -1,17 +1,21 @@
 """Defining tensors, and making a PrimFunc of them."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .. import _parts, tir
-from .._node import predefined
+from .._node import native, predefined
 from ..error import _invalid_argument
-from ..ir import PrimExpr, Range, Span
+from ..ir import PrimExpr, Range, Span, structural_equal
 from ._tensor import Tensor, as_extents
 
 Shape = Sequence[PrimExpr | int] | PrimExpr | int
+
+# Beyond this, a float32 stands for infinity.
+_HUGE = 1e38
 
 
 class ReduceAxis(tir.Var):
@@ -91,6 +95,22 @@ min = _reduction(_parts.Reducer.MIN, predefined.T.min)
 max = _reduction(_parts.Reducer.MAX, predefined.T.max)
 
 
+def comm_reducer(fcombine: Callable[[Any, Any], Any], fidentity: Callable[[str], Any], name: str = "reduce") -> Any:
+    """A reduction such as `sum`. It must be a sum, a product, a minimum or a maximum, from its usual identity."""
+    x, y = tir.Var("x", "float32"), tir.Var("y", "float32")
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        combined, identity = fcombine(x, y), float(fidentity("float32").value)
+        for reduction, expected, is_identity in [
+            (sum, x + y, identity == 0),
+            (prod, x * y, identity == 1),
+            (min, min(x, y), identity > _HUGE),
+            (max, max(x, y), identity < -_HUGE),
+        ]:
+            if is_identity and structural_equal(combined, expected):
+                return reduction
+    raise _invalid_argument(f"`{name}` must be a sum, a product, a minimum or a maximum of one value")
+
+
 def compute(
     shape: Shape,
     fcompute: Callable[..., Any],
@@ -108,11 +128,16 @@ def compute(
     is_open = any(each.kind == each.VAR_POSITIONAL for each in parameters)
     if len(required) > len(extents) or (len(parameters) < len(extents) and not is_open):
         raise _invalid_argument(f"`{name}` has rank {len(extents)}, but its function takes {len(required)} indices")
-    indices = [tir.Var(f"i{axis}", "int64") for axis in range(len(extents))]
+    names = [each.name for each in required] + [f"i{axis}" for axis in range(len(required), len(extents))]
+    indices = [tir.Var(each, "int64") for each in names]
 
     def tensor(own_name: str, value: Any) -> Tensor:
         whole = value if isinstance(value, Reduction) else Reduction(_parts.Reducer.SUM, _as_expr(value), [])
         axes = [(axis, axis.dom.min, axis.dom.extent) for axis in whole.axes]
+        for axis, _, extent in axes:
+            if not structural_equal(extent, native.substitute(extent, [(index, 0) for index in indices])):
+                message = f"the extent of `{axis.name}` depends on the element"
+                raise _invalid_argument(f"{message}; reduce over all, and mask the terms with `te.if_then_else`")
         return Tensor(_parts.reduced_tensor(own_name, extents, indices, whole.reducer, axes, whole.term))
 
     value = fcompute(*indices)

@@ -81,6 +81,20 @@ def conv2d(
     return apply(_nn.conv2d, input, filter, strides, padding, dilation, 1, data_layout, kernel, None, out_dtype)
 
 
+def conv2d_nchw(
+    Input: Tensor, Filter: Tensor, stride: Ints, padding: Ints, dilation: Ints, out_dtype: str | None = None
+) -> Any:
+    return conv2d(Input, Filter, stride, padding, dilation, out_dtype=out_dtype)
+
+
+def layer_norm(data: Tensor, gamma: Tensor, beta: Tensor, axis: Sequence[int], epsilon: float = 1e-5) -> Any:
+    return apply(_nn.layer_norm, data, gamma, beta, axis, epsilon)
+
+
+def rms_norm(data: Tensor, weight: Tensor, axis: Sequence[int], epsilon: float = 1e-5) -> Any:
+    return apply(_nn.rms_norm, data, weight, axis, epsilon)
+
+
 def pool2d(
     data: Tensor,
     kernel: Ints,

@@ -65,6 +65,11 @@ def test_jit_and_state_dicts():
     np.testing.assert_allclose(result, expected(random(3, 8), *weights.values()), 1e-5, 1e-6)
 
 
+def test_parts_by_name():
+    model = nn.ModuleDict({"a": nn.Linear(2, 2, bias=False), "b": nn.ParameterList([nn.Parameter((2,))])})
+    assert list(nn.Mutator().visit("", model).state_dict()) == ["a.weight", "b.0"]
+
+
 def test_a_mutator_and_a_dtype():
     class Swap(nn.Mutator):
         def visit_module(self, name, node):
@@ -105,6 +110,9 @@ def test_jit_makes_room_in_a_cache():
         np.testing.assert_allclose(model["forward"](rows[start:end], end), rows[:end].sum(0), 1e-5, 1e-6)
     model.reset()
     np.testing.assert_allclose(model["forward"](rows[3:4], 1), rows[3])
+    model.reset()
+    with pytest.raises(ValueError, match="must have extent 2"):
+        model["forward"](rows[:1], 2)
 
 
 def test_attention_reads_a_cache_where_it_lies():

@@ -51,7 +51,7 @@ CONVOLUTIONS = dataflow(
 )
 
 
-@pytest.mark.parametrize("layouts", [["NHWC", "OHWI"], ["NCHW4c", "OIHW4o"]])
+@pytest.mark.parametrize("layouts", [["NHWC", "OHWI"], ["NHWC", "default"], ["NCHW4c", "OIHW4o"]])
 def test_convert_layout(layouts):
     text = applied(transform.ConvertLayout({"relax.nn.conv2d": layouts}), CONVOLUTIONS, 1e-4).script()
     assert text.count(f'data_layout="{layouts[0]}"') == 2

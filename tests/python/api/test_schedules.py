@@ -196,6 +196,48 @@ def test_a_refusal_says_why_and_changes_nothing(text, step, message):
     relaxc.ir.assert_structural_equal(schedule.mod, before)
 
 
+def test_finding_blocks():
+    schedule = tir.Schedule(parse(BLUR))
+
+    def names(blocks):
+        return [schedule.get(block).name_hint for block in blocks]
+
+    assert names(schedule.get_child_blocks(schedule.get_block("root"))) == ["H", "M", "C"]
+    assert names(schedule.get_child_blocks(schedule.get_loops("M")[0])) == ["M"]
+    assert (names(schedule.get_consumers("H")), names(schedule.get_producers("M"))) == (["M", "C"], ["H"])
+
+
+def test_a_bare_function_is_main_and_builds_under_its_own_name():
+    schedule = tir.Schedule(parse(DENSE.replace("def main", "def dense")))
+    assert "main" in schedule.mod
+    expected = results_of(relaxc.evaluate(parse(DENSE)), DENSE)
+    np.testing.assert_allclose(results_of(tir.build(schedule.mod)["dense"], DENSE), expected, 1e-5, 1e-5)
+
+
+def test_a_layout_that_others_rely_on_stays():
+    schedule = tir.Schedule(
+        parse("""
+        @I.ir_module
+        class Module:
+            @T.prim_func
+            def copy(A: T.Buffer((4, 4), "float32"), B: T.Buffer((4, 4), "float32")):
+                with T.block("outer"):
+                    S = T.match_buffer(A[0:4, 0:4], (4, 4))
+                    for i, j in T.grid(4, 4):
+                        with T.block("B"):
+                            vi, vj = T.axis.remap("SS", [i, j])
+                            B[vi, vj] = S[vi, vj]
+
+            @R.function
+            def main(x: R.Tensor((4, 4), "float32")):
+                return R.call_tir(Module.copy, (x,), R.Tensor((4, 4), "float32"))
+        """)
+    )
+    for buffer, message in [("B", "`main` calls `copy`"), ("S", "a part of another")]:
+        with raises("invalid-schedule", message):
+            schedule.transform_layout("B", buffer, lambda i, j: (j, i))
+
+
 def random_steps(schedule, rng):
     block, other = (rng.choice(block_names(schedule)) for _ in range(2))
     loops, elsewhere = schedule.get_loops(block), schedule.get_loops(other)

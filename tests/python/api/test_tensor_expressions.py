@@ -42,6 +42,29 @@ def test_emitted_kernels_fuse_and_are_scheduled_like_operators():
     assert_close(relaxc.compile(bb.get())(random(9, 64), random(64, 48)), np.maximum(random(9, 64) @ random(64, 48), 0))
 
 
+def test_a_reduction_over_a_symbolic_extent():
+    a, b = te.placeholder((3, k := te.var("k")), name="a"), te.placeholder((k, 2), name="b")
+    schedule = tir.Schedule(te.create_prim_func([a, b, product(a, b)]))
+    schedule.rfactor(schedule.split(schedule.get_loops("product")[2], [None, 4])[1], 0)
+    run, out = tir.build(schedule.mod), relaxc.runtime.empty((3, 2), "float32")
+    run(random(3, 9), random(9, 2), out)
+    assert_close(out, random(3, 9) @ random(9, 2))
+    with raises("shape-mismatch", "no terms"):
+        run(random(3, 0), random(0, 2), out)
+
+
+def test_a_reducer_of_ones_own():
+    a, k = te.placeholder((4,), name="a"), te.reduce_axis((0, 4))
+    times = te.comm_reducer(lambda x, y: x * y, lambda dtype: tir.const(1, dtype))
+    run = tir.build(te.create_prim_func([a, te.compute((), lambda: times(a[k], axis=k))]))
+    run(random(4), out := relaxc.runtime.empty((), "float32"))
+    assert_close(out, random(4).prod())
+    with raises("invalid-argument", "must be a sum"):
+        te.comm_reducer(lambda x, y: x * y, lambda dtype: tir.const(2, dtype))
+    with raises("invalid-argument", "depends on the element"):
+        te.compute((4,), lambda i: te.sum(a[j := te.reduce_axis((0, i + 1))], axis=j))
+
+
 def test_in_a_script():
     @I.ir_module
     class Module:
@@ -89,6 +112,15 @@ X, Y = random(3, 4), random(3, 4, seed=1)
         (lambda x, y: topi.nn.dense(x, y), X @ Y.T),
         (lambda x, y: topi.matmul(x, y, transp_a=True), X.T @ Y),
         (lambda x, y: topi.nn.softmax(x, 0), np.exp(X) / np.exp(X).sum(0)),
+        (
+            lambda x, y: topi.nn.rms_norm(x, topi.sum(y, 0), [1], 0),
+            X / np.sqrt((X * X).mean(1, keepdims=True)) * Y.sum(0),
+        ),
+        (lambda x, y: topi.nn.layer_norm(x, y, y, [0, 1], 0), (X - X.mean()) / X.std() * Y + Y),
+        (
+            lambda x, y: topi.nn.conv2d_nchw(*(topi.reshape(each, (1, 1, 3, 4)) for each in (x, y)), 1, 0, 1),
+            (X * Y).sum().reshape(1, 1, 1, 1),
+        ),
         (lambda x, y: topi.nn.pad(x, [1, 0], [0, 2], 5.0), np.pad(X, [(1, 0), (0, 2)], constant_values=5)),
     ],
 )

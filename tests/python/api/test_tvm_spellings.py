@@ -1,5 +1,7 @@
 """The small names and rare spellings that programs written for TVM rely on."""
 
+import runpy
+
 import numpy as np
 import onnx.parser
 import pytest
@@ -47,6 +49,27 @@ def test_dtypes_and_targets():
     assert (dtype.bits, dtype.lanes, dtype.type_code, dtype) == (32, 4, relaxc.DataTypeCode.FLOAT, "float32x4")
     with relaxc.target.Target("llvm") as target:
         assert relaxc.target.Target.current().kind.name == target.kind.name == "llvm"
+
+
+def test_the_options_of_a_target_choose_the_instruction_set():
+    assert relaxc.compile(DOUBLE, "llvm -mtriple=aarch64-linux-gnu").target == "aarch64"
+    assert_close(relaxc.compile(DOUBLE, {"kind": "llvm", "mcpu": "skylake-avx512"})["main"](random(2)), 2 * random(2))
+    with raises("unsupported", "riscv64"):
+        relaxc.compile(DOUBLE, "llvm -mtriple=riscv64-linux-gnu")
+
+
+def test_importing_tirx_chooses_the_current_dialect(tmp_path):
+    (tmp_path / "newer.py").write_text(
+        "from relaxc.script import tirx as T\n"
+        "@T.prim_func\n"
+        'def count(a: T.Buffer((1,), "int32")):\n'
+        "    total = T.int32(0)\n"
+        "    for i in range(4):\n"
+        "        total = total + i\n"
+        "    a[0] = total\n"
+    )
+    relaxc.compile(runpy.run_path(tmp_path / "newer.py")["count"])(out := np.zeros(1, "int32"))
+    assert out[0] == 6
 
 
 def test_the_weights_of_an_onnx_model_as_parameters():

@@ -7,7 +7,10 @@ with IRBuilder() as ib, T.prim_func():
 func = ib.get()
 """
 
+from ..._paths import add_path
 from . import ir, relax, tir
 from .base import IRBuilder
 
 __all__ = ["IRBuilder", "ir", "relax", "tir"]
+
+add_path(__name__, "tirx", tir)

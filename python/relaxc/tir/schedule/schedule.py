@@ -42,7 +42,7 @@ class Schedule:
     """
 
     def __init__(self, mod: IRModule | PrimFunc, **options: Any) -> None:
-        self._module: IRModule = native.as_module(mod)
+        self._module: IRModule = IRModule({"main": mod}) if isinstance(mod, PrimFunc) else native.as_module(mod)
         self._drafts: dict[str, _parts.Draft] = {}
         self._function: str | None = None
         self._trace = Trace()
@@ -101,7 +101,8 @@ class Schedule:
             raise _refusal(f"the module has {len(kernels)} PrimFuncs; give `func_name`, or call `work_on`")
         if self._draft(function).is_ambiguous(block):
             raise _refusal(f"`{function}` has several blocks named `{block}`")
-        self._draft(function).block(block)
+        if block != "root":
+            self._draft(function).block(block)
         return BlockRV(function, block)
 
     @staticmethod
@@ -129,14 +130,43 @@ class Schedule:
         own = self._block(block)
         return [LoopRV(own.function, var) for var in self._draft(own.function).loops_of(own.name)]
 
+    def _neighbours(self, block: BlockName, theirs: str, ours: str) -> list[BlockRV]:
+        own = self._block(block)
+        draft = self._draft(own.function)
+        used = [region.buffer for region in getattr(draft.block(own.name), ours)]
+        return [
+            BlockRV(own.function, name)
+            for name in draft.blocks_in(None)
+            if name != own.name
+            and any(region.buffer.same_as(each) for region in getattr(draft.block(name), theirs) for each in used)
+        ]
+
+    @_traced
+    def get_producers(self, block: BlockName) -> list[BlockRV]:
+        """The blocks that write what this one reads."""
+        return self._neighbours(block, "writes", "reads")
+
+    @_traced
+    def get_consumers(self, block: BlockName) -> list[BlockRV]:
+        """The blocks that read what this one writes."""
+        return self._neighbours(block, "reads", "writes")
+
+    @_traced
+    def get_child_blocks(self, block_or_loop: BlockRV | LoopRV) -> list[BlockRV]:
+        """The outermost blocks inside a loop, or inside the block `"root"`, which is the whole function."""
+        if isinstance(block_or_loop, BlockRV) and block_or_loop.name != "root":
+            raise _refusal(f"only a loop and the block `root` have children, not `{block_or_loop.name}`")
+        names = self._draft(block_or_loop.function).blocks_in(getattr(block_or_loop, "var", None))
+        return [BlockRV(block_or_loop.function, name) for name in names]
+
     @_traced
     def split(
         self, loop: LoopRV, factors: Sequence[PrimExpr | int | None], preserve_unit_iters: bool = True
     ) -> list[LoopRV]:
         """Loops of the extents `factors`, outermost first. One may be None, for whatever is needed."""
         (var,) = self._vars(loop)
-        if not all(isinstance(factor, PrimExpr | int | None) for factor in factors):
-            raise _invalid_argument(f"each factor is an integer, an expression or None, but they are {factors}")
+        if not isinstance(factors, Sequence) or not all(isinstance(each, PrimExpr | int | None) for each in factors):
+            raise _invalid_argument(f"`factors` is a list of integers, expressions and None, not {factors}")
         with self._editing(loop) as draft:
             return [LoopRV(loop.function, part) for part in draft.split(var, factors)]
 
@@ -237,6 +267,16 @@ class Schedule:
             self._buffer(own, "write", write_buffer_index)
             return BlockRV(own.function, draft.cache_write(own.name, storage_scope))
 
+    def _require_no_callers(self, kernel: str, buffer: Buffer) -> None:
+        """Unless `buffer` is none of the kernel's parameters."""
+        from ...relax import Function, analysis
+
+        if not any(buffer.same_as(each) for each in self._module[kernel].buffer_map.values()):
+            return
+        for var, caller in self._module.functions_items():
+            if isinstance(caller, Function) and kernel in [each.name_hint for each in analysis.all_global_vars(caller)]:
+                raise _refusal(f"`{var.name_hint}` calls `{kernel}`, and relies on how `{buffer.name}` is laid out")
+
     def transform_layout(
         self,
         block: BlockName,
@@ -250,6 +290,7 @@ class Schedule:
         """
         with self._editing(own := self._block(block)) as draft:
             found = self._buffer(own, *buffer) if isinstance(buffer, tuple) else self._buffer(own, "", buffer)
+            self._require_no_callers(own.function, found)
             if not isinstance(index_map, IndexMap):
                 index_map = IndexMap.from_func(index_map, len(found.shape))
             padding = pad_value if isinstance(pad_value, PrimExpr | None) else const(pad_value, found.dtype)

@@ -1,7 +1,7 @@
 """Modules: trees of parameters and effects, with methods that compute."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ....error import _invalid_argument, _make
@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 __all__ = [
     "Effect",
     "Module",
+    "ModuleDict",
     "ModuleList",
     "Object",
     "Parameter",
+    "ParameterDict",
+    "ParameterList",
     "Tensor",
     "get_default_dtype",
     "set_default_dtype",
@@ -183,3 +186,33 @@ class ModuleList(Module):
         for module in self.modules:
             x = module(x)
         return x
+
+
+class ModuleDict(Module, MutableMapping[str, Any]):
+    """Modules by name."""
+
+    __hash__ = object.__hash__
+
+    def __init__(self, modules: Mapping[str, Any] | None = None) -> None:
+        self.modules = dict(modules or {})
+
+    def _children(self) -> list[tuple[str, Any]]:
+        return list(self.modules.items())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.modules)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.modules[key]
+
+    def __setitem__(self, key: str, module: Any) -> None:
+        self.modules[key] = module
+
+    def __delitem__(self, key: str) -> None:
+        del self.modules[key]
+
+    def __len__(self) -> int:
+        return len(self.modules)
+
+
+ParameterDict, ParameterList = ModuleDict, ModuleList

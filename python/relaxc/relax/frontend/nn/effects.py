@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .... import runtime, tir
+from ...._node import predefined
 from ....error import _invalid_argument, _misplaced
 from ....ir import PrimExpr
 from ... import op as _op
@@ -70,7 +71,9 @@ class KVCache(Effect):
         self._length += rows.shape[0]
 
     def view(self, seq_len: PrimExpr | int) -> Tensor:
-        """The first `seq_len` rows."""
+        """The first `seq_len` rows, which must have been filled."""
+        available = ShapeExpr([predefined.T.min(seq_len, self._length)])
+        builder().match_cast(available, ShapeStructInfo([seq_len]), "filled_rows")
         result: Tensor = wrap_nested(_op.strided_slice(self._rows(), [0], [0], [seq_len], assume_inbound=True), "view")
         return result
 

@@ -136,6 +136,7 @@ def _export_method(bb: BlockBuilder, name: str, spec: specs.MethodSpec, model: E
     if strays := analysis.free_vars(function):
         raise _misplaced(
             f"`{name}` uses the tensor `{strays[0]}`, which is neither an input nor a parameter of the module"
+            "\nhelp: keep several layers in an `nn.ModuleList` or an `nn.ModuleDict`"
         )
     # Only a parameter of its own can be written in place.
     caches = [

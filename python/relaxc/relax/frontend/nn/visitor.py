@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .core import Effect, Module, ModuleList, Parameter
+from .core import Effect, Module, ModuleDict, ModuleList, Parameter
 
 
 class Mutator:
@@ -33,6 +33,8 @@ class Mutator:
             replacement = method(f"{name}.{key}" if name else key, child) if method else child
             if isinstance(node, ModuleList):
                 node[int(key)] = replacement
+            elif isinstance(node, ModuleDict):
+                node[key] = replacement
             else:
                 setattr(node, key, replacement)
         return node
