@@ -21,7 +21,7 @@ def main() -> None:
     model = torch.nn.TransformerEncoderLayer(128, 4, 512, activation="gelu", batch_first=True).eval()
     inputs = [torch.randn(2, 10, 128), torch.randn(5, 77, 128)]
 
-    fast = torch.compile(model, backend="relaxc", dynamic=True)
+    fast = torch.compile(model, backend="relaxc", dynamic=True, options={"fallback": False})
     for x in inputs:
         report("torch.compile", x, fast(x), model(x))
 

@@ -127,6 +127,61 @@ def test_weights_made_in_inference_mode_never_go_stale():
         assert_close(ours(x), model(x))
 
 
+def mapped_from_a_file(model, path):
+    torch.save(model.state_dict(), path)
+    model.load_state_dict(torch.load(path, mmap=True), assign=True)
+
+
+def shared_with_numpy(model, _):
+    model[0].weight.data = torch.from_numpy(model[0].weight.detach().numpy().copy())
+
+
+@pytest.mark.parametrize("move", [mapped_from_a_file, shared_with_numpy, lambda model, _: model.share_memory()])
+def test_weights_in_memory_from_elsewhere_never_go_stale(move, tmp_path):
+    model, x = network(), torch.randn(3, 16)
+    move(model, tmp_path / "weights.pt")
+    ours = fast(model)
+    for _ in range(2):
+        assert_close(ours(x), model(x))
+        model[0].weight.data[7] += 1
+
+
+@pytest.mark.parametrize(
+    "weight", [torch.arange(8.0)[::2], torch.ones(1).expand(4), torch.polar(torch.ones(4), torch.arange(4.0))]
+)
+def test_weights_of_any_layout_or_complex(weight):
+    model, x = nn.Module(), torch.randn(3, 4)
+    model.register_buffer("weight", weight)
+    model.forward = lambda x: (x * model.weight).abs()
+    assert_close(fast(model)(x), model(x))
+
+
+def test_reading_a_weight_does_not_undo_its_quantisation():
+    model, x = nn.Sequential(nn.Linear(256, 256)), torch.randn(3, 256)
+    ours = torch.compile(model, backend="relaxc", options={"quantize": "q4"})
+    first = ours(x)
+    for _ in range(4):
+        model[0].weight.detach().numpy()
+        assert torch.equal(ours(x), first)
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_the_fused_encoder_layer(norm_first):
+    model = nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", batch_first=True, norm_first=norm_first).eval()
+    x, padding = torch.randn(3, 5, 16), torch.arange(5) >= torch.tensor([[5], [2], [4]])
+    causal = torch.ones(5, 5, dtype=torch.bool).triu(1)
+    for masks in [(), (None, padding), (causal,), (causal, padding)]:
+        assert_close(fast(model)(x, *masks), model(x, *masks))
+
+
+def test_a_size_can_be_rounded():
+    def half(x):
+        return x[: round(x.shape[0] * 0.5)]
+
+    for n in (5, 7, 8):
+        assert_close(fast(half)(torch.arange(float(n))), half(torch.arange(float(n))))
+
+
 def test_weights_that_keep_changing_stop_causing_compilations(compilations):
     model, x = network(), torch.randn(3, 16)
     ours = fast(model)

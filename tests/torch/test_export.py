@@ -1,6 +1,8 @@
 """Exported programs, against eager PyTorch."""
 
+import collections
 import copy
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import torch.utils._pytree as pytree
 from torch import nn
 from torch._higher_order_ops import scan, while_loop
 from torch.export import Dim, export
@@ -285,3 +288,36 @@ def test_relax_dynamo():
     ours = torch.compile(model, backend=relax_dynamo(lambda module: seen.append(module) or module))
     assert_close(ours(x), model(x))
     assert "R.matmul" in seen[0].script()
+
+
+Pair = collections.namedtuple("Pair", ["first", "second"])
+pytree._register_namedtuple(Pair, serialized_type_name="tests.Pair")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        lambda n: math.ceil(n / 4) == 2,
+        lambda n: int(n * 0.3) == 2,
+        lambda n: round(n / 2) == 4,
+        lambda n: n / 3 > 2.5,
+        lambda n: n // 4 != 1,
+        lambda n: n % 2 == 0,
+        lambda n: not (3 < n < 8),
+    ],
+)
+def test_no_size_takes_a_branch_that_was_not_traced(condition):
+    class Branches(torch.nn.Module):
+        def forward(self, *args):
+            x = args[0].second
+            return x + 1 if condition(x.shape[0]) else x - 1
+
+    example, sizes = Pair(torch.ones(1), torch.ones(8)), torch.export.ShapesCollection()
+    sizes[example.second] = {0: torch.export.Dim.AUTO}
+    compiled = relaxc.compile(torch.export.export(Branches(), (example,), dynamic_shapes=sizes))
+    for n in range(4, 12):
+        if condition(n):
+            assert compiled(torch.ones(1), torch.ones(n)).numpy().tolist() == [2] * n
+        else:
+            with pytest.raises(relaxc.Error, match="was exported"):
+                compiled(torch.ones(1), torch.ones(n))

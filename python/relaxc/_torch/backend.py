@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import operator
 import threading
 import warnings
@@ -17,7 +18,7 @@ from ..error import _invalid_argument
 from ..ir import IRModule
 from . import decompositions, pieces, recurrence, settings
 from .compiled import Translation
-from .frozen import Frozen
+from .frozen import Frozen, can_be_frozen
 from .importer import listed
 from .tensors import unsupported
 
@@ -173,13 +174,19 @@ class _Piece:
         changes: collections.Counter[int] = collections.Counter()
         if stale := self._variants.pop(key, None):
             touched, changed = stale.frozen.touched(weights), stale.frozen.changed(weights)
-            changes.update({i: stale.changes[i] + 1 for i in touched | changed})
+            # An argument is not quantised, so merely looking at a weight must not make it one.
+            changes.update(
+                {i: stale.changes[i] + 1 for i in (changed if self._options.quantize else touched | changed)}
+            )
             if max(changes.values(), default=0) >= _MOST_CHANGES:
                 self._freeze([each for i, each in enumerate(self._positions) if changes[i] < _MOST_CHANGES])
                 return self._compiled_for(args)
             if not changed:
                 self._variants[key] = dataclasses.replace(stale, changes=changes)
                 return stale.run
+        if not all(possible := can_be_frozen(weights)):
+            self._freeze(list(itertools.compress(self._positions, possible)))
+            return self._compiled_for(args)
         translation = Translation(self._module, {self._placeholders[i]: args[i] for i in self._positions})
         importer = translation.importer
         if importer.refusals:

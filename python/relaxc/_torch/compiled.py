@@ -84,7 +84,7 @@ class Translation:
         if pipeline:
             executable = build()
         else:
-            parts = [shared(each.detach().flatten().view(torch.uint8)) for each, _ in importer.constants.values()]
+            parts = [_bytes_of(each) for each, _ in importer.constants.values()]
             description = (module.script(), self._module.code, quantize)
             executable = _cache.cached(_cache.Contents(parts), description, None, build)
         placeholders = self._module.graph.find_nodes(op="placeholder")
@@ -123,6 +123,10 @@ class Compiled:
         for position, finish in self._finishers:
             computed[position] = finish(computed[position])
         return computed if self._sources is None else [source(args, computed) for source in self._sources]
+
+
+def _bytes_of(tensor: torch.Tensor) -> _core.Tensor:
+    return shared(tensor.detach().resolve_neg().contiguous().as_strided([tensor.numel()], [1]).view(torch.uint8))
 
 
 def _is_one_of(traced: Any, extents: set[Any]) -> bool:

@@ -15,6 +15,7 @@ from torch.export import ExportedProgram
 from torch.export.exported_program import _override_composite_implicit_decomp
 
 from . import ops  # noqa: F401  It fills the table.
+from .encoder_layer import encoder_layer
 from .table import COMPLEX_TRANSLATORS, TRANSLATORS, name_of
 from .tensors import unsupported
 
@@ -36,6 +37,7 @@ def _composites() -> frozenset[Any]:
 def of_primitives() -> Decompositions:
     """For the operators that have kernels of their own."""
     table = {**torch._decomp.decomposition_table, **torch._decomp._core_aten_decompositions_post_autograd()}
+    table[torch.ops.aten._transformer_encoder_layer_fwd.default] = encoder_layer
     return {
         operator: rule
         for operator, rule in table.items()

@@ -1,5 +1,6 @@
 """Importing what `torch.export` gives."""
 
+import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -122,6 +123,10 @@ class Export:
             if allowed.upper.is_Integer:
                 graph.require(size <= int(allowed.upper), f"{what} at most {allowed.upper}", [size])
         inputs = {name: importer.values[node] for node, name in self._given.items()}
+        inputs |= {
+            name: importer.values[node]
+            for node, name in zip(self._given, _paths(self._program, by_field=True), strict=True)
+        }
         for guard in self._guards:
             holds = guards.condition_of(guard, inputs)
             if holds is not None:
@@ -132,23 +137,31 @@ def _varies(traced: Any) -> bool:
     return isinstance(traced, (torch.Tensor, *torch.types.py_sym_types))
 
 
-def _paths(program: ExportedProgram) -> list[str]:
-    """A name for each of the flattened arguments, such as `x`, `images.0` or `batch.mask`."""
+def _paths(program: ExportedProgram, by_field: bool = False) -> list[str]:
+    """A name for each of the flattened arguments, such as `x`, `images.0` or `batch.mask`.
+
+    The fields of named tuples and data classes go by position, unless it is `by_field`.
+    """
     structure = program.call_spec.in_spec
     names = program.module_call_graph[0].signature.forward_arg_names
     positional, keywords = structure.children()
     roots = [*(names or [f"arg{i}" for i in range(positional.num_children)])[: positional.num_children]]
     arguments = zip([*roots, *keywords.context], [*positional.children(), *keywords.children()], strict=True)
-    return [path for root, argument in arguments for path in _paths_in(root, argument)]
+    return [path for root, argument in arguments for path in _paths_in(root, argument, by_field)]
 
 
-def _paths_in(root: str, structure: pytree.TreeSpec) -> Iterator[str]:
+def _paths_in(root: str, structure: pytree.TreeSpec, by_field: bool) -> Iterator[str]:
     if structure.is_leaf():
         yield root
-    is_mapping = isinstance(structure.context, list) and len(structure.context) == structure.num_children
-    has_keys = is_mapping and all(isinstance(key, str | int) for key in structure.context)
+    keys = structure.context
+    if by_field and hasattr(keys, "_fields"):
+        keys = list(keys._fields)
+    elif by_field and dataclasses.is_dataclass(structure.type) and keys and isinstance(keys[0], list):
+        keys = keys[0]
+    is_mapping = isinstance(keys, list) and len(keys) == structure.num_children
+    has_keys = is_mapping and all(isinstance(key, str | int) for key in keys)
     for position, child in enumerate(structure.children()):
-        yield from _paths_in(f"{root}.{structure.context[position] if has_keys else position}", child)
+        yield from _paths_in(f"{root}.{keys[position] if has_keys else position}", child, by_field)
 
 
 def _nested(structure: pytree.TreeSpec, leaves: Iterator[Term | None]) -> Any:

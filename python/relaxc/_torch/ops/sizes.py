@@ -55,7 +55,9 @@ for _name in ("sym_min", "min"):
 
 
 def _rounding(name: str, how: str) -> None:
-    def translate(c: Call, x: Scalar) -> Scalar:
+    def translate(c: Call, x: Scalar, digits: int | None = None) -> Scalar:
+        if digits is not None:
+            raise unsupported("it rounds to a number of digits")
         if not _is_real(x):
             return x + 0
         rounded = _real(c, x).op(how)
