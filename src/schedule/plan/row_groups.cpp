@@ -89,6 +89,17 @@ bool try_to_prepend(PlanBuilder& builder, RowGroup& group, const Stage& producer
   return true;
 }
 
+/// Whether tasks can be made of the shared axes of `group` without the last. A batch of 1 has no axis, but counts
+/// if the rows are symbolic, since a tile of the last axis would then be chosen blindly.
+bool can_spare_last(const RowGroup& group) {
+  const bool is_maps =
+      std::ranges::none_of(group.stages, [](const Stage& stage) { return stage.reduction.has_value(); });
+  const PrimExprs& indices = group.stages.back().indices;
+  const Axes& shared = group.shared.back();
+  const bool is_one_image = is_maps && !indices.empty() && indices[0].is_int(0) && !shared[0].extent.as_int();
+  return shared.size() + (is_one_image ? 1 : 0) > kEnoughAxes;
+}
+
 }  // namespace
 
 std::vector<RowGroup> group_by_rows(PlanBuilder& builder, const std::vector<Stage>& stages) {
@@ -99,8 +110,7 @@ std::vector<RowGroup> group_by_rows(PlanBuilder& builder, const std::vector<Stag
   for (RowGroup& group : groups) {
     if (group.stages.size() == 1) {
       group.shared.clear();
-    } else if (const Axes& last = group.shared.back();
-               last.size() > kEnoughAxes && last.back().var == group.stages.back().axes.back().var) {
+    } else if (can_spare_last(group) && group.shared.back().back().var == group.stages.back().axes.back().var) {
       // Vectors run along this axis, so it is better left whole.
       for (Axes& axes : group.shared) axes.pop_back();
     }
