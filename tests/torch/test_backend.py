@@ -387,6 +387,18 @@ def test_a_float_attribute_is_constant_until_it_changes(compilations):
     assert [len(module["main"].params) for module in compilations] == [1, 2]
 
 
+def test_other_back_ends_still_get_a_float_attribute_as_an_argument():
+    model, x, traced = nn.LeakyReLU(0.25), torch.randn(3), []
+
+    def backend(graph, inputs):
+        traced.extend(each for each in inputs if isinstance(each, torch.Tensor))
+        return graph.forward
+
+    assert_close(fast(model)(x), model(x))
+    torch.compile(lambda x: x * model.negative_slope, backend=backend, dynamic=True)(x)
+    assert sorted(each.ndim for each in traced) == [0, 1]
+
+
 def test_numbers_go_in_and_come_out():
     def function(x, count, scale):
         return x[:count] * scale + x.shape[0] / 2, x.shape[0] * count, x.new_full((count, 2), scale)

@@ -60,7 +60,7 @@ def compile_graph(
     try:
         if any(_requires_gradient(result) for result in module.graph.output_node().all_input_nodes):
             raise _NeedsGradients
-        with settings.floats_specialized(module), decompositions.keeping_composites():
+        with decompositions.keeping_composites():
             compiled: Callable[..., Any] = aot_module_simplified(
                 module,
                 inputs,
@@ -77,6 +77,9 @@ def compile_graph(
         _warn_once(f"{message}, so it runs in PyTorch; {help}")
         compiled = module.forward
     return compiled
+
+
+settings.keep_floats_constant(compile_graph)
 
 
 class _NeedsGradients(Exception):
