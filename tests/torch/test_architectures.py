@@ -53,9 +53,8 @@ def test_the_back_end(name):
     model, network, (first, *others) = loaded(name)
     fast = torch.compile(network, backend="relaxc", dynamic=True, fullgraph=True, options={"fallback": False})
     inputs = inputs_for(model, first)
-    expected = network(
-        *inputs
-    )  # First, since some networks take a lock on their first call, which Dynamo cannot trace.
+    # Eager goes first, since some networks take a lock on their first call, which Dynamo cannot trace.
+    expected = network(*inputs)
     assert_matches(fast(*inputs), expected)
     for dims in others:
         inputs = inputs_for(model, dims)
