@@ -22,6 +22,7 @@ void bind_values(nb::module_& module);
 void bind_ir(nb::module_& module);
 void bind_passes(nb::module_& module);
 void bind_rewrites(nb::module_& module);
+void bind_user_ops(nb::module_& module);
 void bind_patterns(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_tir_builder(nb::module_& module);

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "api.h"
+#include "ir/canonical.h"
 #include "support/containers.h"
 
 namespace relaxc::python {
@@ -32,8 +33,9 @@ void add_builder(Namespace& api) {
                 [](Builder& b, Evaluator&, const Bound& a) { to_bool(a[1]) ? b.begin_dataflow() : b.end_dataflow(); });
   define_action(api, "append", "builder, binding",
                 [](Builder& b, Evaluator&, const Bound& a) { b.append(unbox<Binding>(a[1], "a binding")); });
-  api.define("normalize", "builder, expr",
-             [](Evaluator& e, const Bound& a) { return builder_of(a[0]).normalize(to_leaf(e, a[1])); });
+  api.define("normalize", "builder, expr", [](Evaluator& e, const Bound& a) {
+    return builder_of(a[0]).normalize(untyped_unless_canonical(to_leaf(e, a[1])));
+  });
   api.define("emit", "builder, expr, name",
              [](Evaluator& e, const Bound& a) { return builder_of(a[0]).emit(to_leaf(e, a[1]), to_text(a[2])); });
   api.define("emit_output", "builder, expr, name", [](Evaluator& e, const Bound& a) {

@@ -10,6 +10,7 @@ NB_MODULE(_core, module) {
   bind_passes(module);
   nb::module_ parts = module.def_submodule("parts");
   bind_rewrites(parts);
+  bind_user_ops(parts);
   bind_patterns(parts);
   bind_kernels(parts);
   bind_tir_builder(parts);

@@ -3,6 +3,7 @@
 #include "api.h"
 #include "arith/build.h"
 #include "ir/op.h"
+#include "ops/user_ops.h"
 #include "support/codes.h"
 #include "support/containers.h"
 
@@ -57,7 +58,7 @@ Fields expr_fields(const Expr& expr) {
   if (const auto* n = expr->as<DTypeNode>()) return {{"value", to_string(n->value)}};
   if (const auto* n = expr->as<ExternFuncNode>()) return {{"global_symbol", n->symbol}, {"attrs", from_attr(n->attrs)}};
   if (const auto* n = expr->as<OpNode>()) {
-    return {{"name", strf("relax.{}", n->def->name)},
+    return {{"name", full_name(*n->def)},
             {"description", std::string(n->def->doc)},
             {"_is_pure", n->def->effect != Effect::kImpure}};
   }

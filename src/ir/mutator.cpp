@@ -32,6 +32,18 @@ class ValueRewriter : public Mutator {
   FunctionRef<Expr(Builder&, const Expr&)> fn_;
 };
 
+/// `call`, untyped, with the fields of each tuple that its operator wants written out. Null if none is known.
+Call with_known_tuples(CallNode call, const Builder& builder) {
+  const Exprs given = call.args;
+  const std::vector<Param>& params = call.op()->params;
+  for (size_t i = 0; i < std::min(given.size(), params.size()); ++i) {
+    const Expr value = params[i].kind == Param::Kind::kTuple ? builder.value_of(given[i]) : Expr();
+    if (value && value->is<TupleNode>()) call.args[i] = value;
+  }
+  call.type = {};
+  return call.args == given ? Call() : make(std::move(call));
+}
+
 }  // namespace
 
 Expr Mutator::mutate(const Expr& expr) {
@@ -147,7 +159,8 @@ Expr Mutator::mutate_call(const CallNode& call) {
     TypeContext context(result);
     if (const Expr canonical = op->canonical(context)) {
       const Span outer = std::exchange(builder_.span_, result.span);
-      Expr normal = builder_.normalize(canonical);
+      const Call opened = with_known_tuples(result, builder_);
+      Expr normal = builder_.normalize(opened ? Expr(opened) : canonical);
       builder_.span_ = outer;
       return normal;
     }

@@ -4,6 +4,7 @@ import ast
 import functools
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -42,13 +43,30 @@ def condition_of(guard: str, inputs: Mapping[str, Any]) -> Int | None:
     """What a guard such as `L['x'].size()[0] % 2 == 0` says. None if it does not limit any size."""
     code = ast.parse(guard, mode="eval").body
     is_on_sizes = ".size(" in guard or any(isinstance(_input(each, inputs), Size) for each in ast.walk(code))
-    if not is_on_sizes or _ON_LAYOUT.search(guard) or _ASSUMED.fullmatch(guard):
+    if not is_on_sizes or _ON_LAYOUT.search(guard) or _ASSUMED.fullmatch(_cancelled(code) or guard):
         return None
     try:
         return _evaluated(code, inputs).above
     except _Unknown as unknown:
         message = f"the program is right only if {guard}, but `{unknown}` cannot be checked"
         raise unsupported(f"{message}\nhelp: export it with that size fixed") from None
+
+
+def _cancelled(code: ast.expr) -> str | None:
+    """`a % (b * a) != 0` says only that `b != 1`. It comes of comparing strides."""
+    match code:
+        case ast.Compare(ast.BinOp(left, ast.Mod(), right), [ast.NotEq()], [ast.Constant(0)]):
+            part, whole = Counter(_factors(left)), Counter(_factors(right))
+            if part < whole:
+                return f"{' * '.join((whole - part).elements())} != 1"
+    return None
+
+
+def _factors(code: ast.expr) -> list[str]:
+    match code:
+        case ast.BinOp(left, ast.Mult(), right):
+            return _factors(left) + _factors(right)
+    return [ast.unparse(code)]
 
 
 def _evaluated(code: ast.expr, inputs: Mapping[str, Any]) -> _Ratio:

@@ -15,6 +15,7 @@ from .container import Array, Map
 from .expr import BaseFunc, GlobalVar, Op, PrimExpr, Range, RelaxExpr
 from .global_info import DeviceMesh, DummyGlobalInfo, GlobalInfo, VDevice
 from .module import IRModule
+from .op import register_op_attr
 from .type import EnvFunc, FuncType, PointerType, PrimType, TupleType, Type
 
 DictAttrs = Attrs
@@ -50,6 +51,7 @@ __all__ = [
     "instrument",
     "load_json",
     "make_node",
+    "register_op_attr",
     "save_json",
     "structural_equal",
     "structural_hash",

@@ -120,6 +120,25 @@ class GlobalVar(RelaxExpr, namespace="ir"):
         return f'I.GlobalVar("{self.name_hint}")'
 
 
+_op_attrs: dict[str, dict[str, tuple[int, Any]]] = {}
+"""For each of the user's operators, its attributes with their levels."""
+
+
+def _define_op(name: str, attrs: dict[str, tuple[int, Any]]) -> None:
+    _parts.define_op(name, bool(attrs.get("FPurity", (0, False))[1]), "FNormalize" in attrs, "FLegalize" in attrs)
+    _op_attrs[name] = attrs
+
+
+def _set_op_attr(name: str, key: str, value: Any, level: int) -> None:
+    if key in ("FInferStructInfo", "FNormalize", "FLegalize") and not callable(value):
+        raise _invalid_argument(f"{key} of `{name}` must be a function")
+    attrs = _op_attrs.get(name, {})
+    if key in attrs and attrs[key][0] == level:
+        raise _invalid_argument(f"`{name}` has {key} already\nhelp: replace it at a level above {level}")
+    if key not in attrs or attrs[key][0] < level:
+        _define_op(name, {**attrs, key: (level, value)})
+
+
 class Op(RelaxExpr, namespace="ir"):
     """An operator."""
 
@@ -134,7 +153,12 @@ class Op(RelaxExpr, namespace="ir"):
         return op
 
     def get_attr(self, attr_name: str) -> Any:
-        """`"FPurity"` is whether a call is free of effects, and `"FPrimalGradient"` its rule. Any other is None."""
+        """`"FPurity"` is whether a call is free of effects, and `"FPrimalGradient"` its rule.
+
+        Any other is None, unless the operator is a user's and was given it.
+        """
+        if attr_name in _op_attrs.get(self.name, ()):
+            return _op_attrs[self.name][attr_name][1]
         if attr_name == "FPrimalGradient":
             from ..relax._gradient import primal_gradient
 
@@ -143,6 +167,14 @@ class Op(RelaxExpr, namespace="ir"):
 
     def has_attr(self, attr_name: str) -> bool:
         return self.get_attr(attr_name) is not None
+
+    def set_attr(self, attr_name: str, value: Any, plevel: int = 10) -> None:
+        """As `register_op_attr`."""
+        _set_op_attr(self.name, attr_name, value, plevel)
+
+    def reset_attr(self, attr_name: str) -> None:
+        """Takes back what `register_op_attr` gave."""
+        _define_op(self.name, {key: each for key, each in _op_attrs.get(self.name, {}).items() if key != attr_name})
 
     def __repr__(self) -> str:
         return f"Op({self.name})"

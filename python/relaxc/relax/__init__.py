@@ -28,4 +28,6 @@ from .vm import build as build
 
 
 def __getattr__(name: str) -> Any:
-    return importlib.import_module(f".{name}", __name__) if name in ("dpl", "training") else getattr(op, name)
+    return (
+        importlib.import_module(f".{name}", __name__) if name in ("dpl", "testing", "training") else getattr(op, name)
+    )

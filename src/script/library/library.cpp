@@ -1,6 +1,6 @@
 #include "script/library/library.h"
 
-#include "ops/registry.h"
+#include "ops/user_ops.h"
 #include "script/codes.h"
 #include "script/meta/convert.h"
 #include "script/meta/operators.h"
@@ -45,11 +45,8 @@ Namespace tvm_package(const Library& library) {
   Namespace ir = library.ir;
   ir.define("load_json", "json", [](Evaluator&, const Bound& a) { return load_constants(to_text(a[0])); });
 
-  ir.define("Op.get", "op_name", [](Evaluator&, const Bound& a) -> Value {
-    const std::string& name = to_text(a[0]);
-    if (const OpDef* op = name.starts_with("relax.") ? find_op(name.substr(6)) : nullptr) return make_op(*op);
-    throw Error(codes::kUndefinedName, {}, "there is no operator `{}`", name);
-  });
+  ir.define("Op.get", "op_name",
+            [](Evaluator&, const Bound& a) -> Value { return make_op(op_of_full_name(to_text(a[0]))); });
 
   Namespace tvm("tvm");
   tvm.members = {{"script", make(script)}, {"relax", make(relax)}, {"ir", make(ir)}, {"tir", tir}, {"tirx", tir}};

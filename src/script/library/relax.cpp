@@ -2,6 +2,7 @@
 
 #include "arith/build.h"
 #include "ir/global_info.h"
+#include "ops/user_ops.h"
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
@@ -149,6 +150,7 @@ void add_relax_names(Library& library) {
     return make_call(to_expr(e, a[0]), std::move(args), to_attrs(e, a[2]),
                      a[3].is_none() ? Types() : to_types(e, {&a[3], 1}), e.span());
   });
+  X.define("op", "name", [](Evaluator&, const Bound& a) -> Value { return make_op(op_of_full_name(to_text(a[0]))); });
   R.define("TupleGetItem", "tuple_value, index", [](Evaluator& e, const Bound& a) -> Value {
     return make_tuple_item(to_expr(e, a[0]), to_int(a[1]), e.span());
   });

@@ -1,6 +1,7 @@
 // Attributes and subscripts of IR and of sequences.
 
 #include "arith/build.h"
+#include "ir/builder.h"
 #include "script/codes.h"
 #include "script/meta/builtin.h"
 #include "script/meta/convert.h"
@@ -38,6 +39,8 @@ struct TensorField final : Item {
 std::optional<Value> attribute_of(Evaluator& e, const Expr& expr, std::string_view name) {
   if (name == "struct_info" || name == "ty") {
     if (expr->type) return expr->type;
+    if (const auto* item = expr->as<TupleItemNode>(); item && item->tuple->type && is_leaf(item->tuple))
+      return Builder().normalize(expr)->type;
     throw Error(codes::kMissingType, {}, "{} has no type until it is bound to a variable", relaxc::describe(expr));
   }
   if (name == "astype") {

@@ -2,6 +2,7 @@
 #include "ir/global_info.h"
 #include "ir/op.h"
 #include "ir/traverse.h"
+#include "ops/user_ops.h"
 #include "script/codes.h"
 #include "script/print/printer.h"
 #include "script/spelling.h"
@@ -194,7 +195,7 @@ class RelaxPrinter : public Printer {
       case ExprKind::kExternFunc:
         return strf("R.ExternFunc({}{})", string_literal(expr->to<ExternFuncNode>().symbol),
                     is_plain_extern(expr) ? "" : ", " + type(expr->type));
-      case ExprKind::kOp: return "R." + std::string(expr->to<OpNode>().def->name);
+      case ExprKind::kOp: return operator_name(*expr->to<OpNode>().def);
       case ExprKind::kCall: return call(expr->to<CallNode>());
       case ExprKind::kTuple: {
         const Exprs& fields = expr->to<TupleNode>().fields;
@@ -230,8 +231,20 @@ class RelaxPrinter : public Printer {
     return strf("{}={}", keyword_in(document_.options.dialect, keyword), items.size() == 1 ? text : "[" + text + "]");
   }
 
+  std::string operator_name(const OpDef& op) {
+    return is_user_op(op) ? strf("X.op({})", attr(std::string(op.name))) : strf("R.{}", op.name);
+  }
+
+  std::string user_call(const CallNode& call) {
+    std::vector<std::string> parts = {operator_name(*call.op()), strf("[{}]", join(leaves(call.args)))};
+    if (!call.attrs.empty()) parts.push_back("attrs=" + attrs(call.attrs));
+    if (!call.type_args.empty()) parts.push_back(strf("sinfo_args=[{}]", join(types(call.type_args))));
+    return strf("R.Call({})", join(parts));
+  }
+
   std::string call(const CallNode& call) {
     if (const OpDef* op = call.op()) {
+      if (is_user_op(*op)) return user_call(call);
       const bool is_gone = document_.is_current() && op->name.starts_with("inspect.");
       return strf("{}.{}({})", is_gone ? "X" : "R", op->name, join(operator_arguments(call)));
     }

@@ -4,7 +4,9 @@
 #include "ir/equal.h"
 #include "ir/lattice.h"
 #include "ir/op.h"
+#include "ir/type_context.h"
 #include "ops/registry.h"
+#include "ops/user_ops.h"
 #include "script/codes.h"
 #include "script/library/library.h"
 #include "script/meta/convert.h"
@@ -93,6 +95,20 @@ struct TensorExprCall final : Item {
   }
 };
 
+bool calls_user_op(const CallNode& call) { return call.op() && is_user_op(*call.op()); }
+
+/// Whether it gives a kernel a variable for the tuple of its inputs, which only `relax.Call` can spell.
+bool hides_kernel_inputs(const CallNode& call) {
+  return call.op() && call.op()->name.starts_with("call_tir") && call.args.size() > 1 && call.args[1]->is<VarNode>() &&
+         call.type_args.size() == 1;
+}
+
+/// Whether an unchecked script may have written it in another form than the canonical one on purpose.
+bool keeps_its_form(const Expr& value) {
+  const auto* call = value->as<CallNode>();
+  return call && (calls_user_op(*call) || hides_kernel_inputs(*call));
+}
+
 }  // namespace
 
 RelaxReader& RelaxReader::of(const Evaluator& evaluator, std::string_view name) {
@@ -148,7 +164,8 @@ void RelaxReader::read_return(const Node& statement) {
   if (!has_value) return;
   if (value.as<Sequence>()) check_size(value);
   if (dataflow_) builder_.end_dataflow();
-  result_ = builder_.leaf(value.is_none() ? make_tuple({}) : to_leaf(evaluator_, value));
+  const Expr result = value.is_none() ? make_tuple({}) : to_leaf(evaluator_, value);
+  result_ = builder_.leaf(!checks_ && keeps_its_form(result) ? normalize(result, {}) : result);
 }
 
 void RelaxReader::read_dataflow(const Node& statement) {
@@ -299,15 +316,19 @@ void RelaxReader::assign_name(const Node& name, const Value& value, const Annota
 
 Expr RelaxReader::normalize(const Expr& value, const Type& annotation) {
   const auto* call = value->as<CallNode>();
+  const auto as_written = [&] {
+    return edit(*call, [&](CallNode& copy) {
+      copy.args = mapped(copy.args, [&](const Expr& arg) { return builder_.leaf(arg); });
+      copy.type = annotation ? annotation : (calls_user_op(copy) ? infer_call_type(copy) : copy.type_args[0]);
+    });
+  };
+  if (!checks_ && keeps_its_form(value)) return as_written();
   Expr normal;
   try {
     normal = builder_.normalize(value);
   } catch (const Error&) {
     if (checks_ || !call || (!annotation && call->type_args.size() != 1)) throw;
-    normal = edit(*call, [&](CallNode& copy) {
-      copy.args = mapped(copy.args, [&](const Expr& arg) { return builder_.leaf(arg); });
-      copy.type = annotation ? annotation : copy.type_args[0];
-    });
+    normal = as_written();
   }
   if (!annotation) return normal;
   if (normal->is<CallNode>()) return with_type(normal, annotation);

@@ -1,0 +1,3 @@
+"""Helpers for tests of operators and passes."""
+
+from . import transform as transform
