@@ -117,7 +117,8 @@ def model(tmp_path):
 
 def sources_in(*folders):
     paths = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
-    return {str(path.relative_to(ROOT)) for path in paths if path.suffix not in (".pyc", ".so")}
+    built = {path for path in paths if path.suffix in (".pyc", ".so") or path.parent.suffix == ".dist-info"}
+    return {str(path.relative_to(ROOT)) for path in set(paths) - built}
 
 
 def test_an_index_would_accept_it(sdist):
