@@ -16,6 +16,8 @@ from .tensors import unsupported
 _ON_LAYOUT = re.compile(r"\.(stride|storage_offset|is_contiguous)\(|\._base\b")
 # The tracer's own assumption that no extent is 0 or 1.
 _ASSUMED = re.compile(r"(L\S*?\.size\(\)\[\d+\] ?\*? ?)+ != [01]")
+# PyTorch writes 2^63 for no bound. This is as far beyond any size, and sums with it fit in 64 bits.
+_BEYOND_SIZES = 2**62
 
 _COMPARISONS: dict[Any, Callable[[Any, Any], Int]] = {
     **{ast.Eq: eq, ast.NotEq: ne},
@@ -73,7 +75,7 @@ def _evaluated(code: ast.expr, inputs: Mapping[str, Any]) -> _Ratio:
     kind: Any
     match code:
         case ast.Constant(int(number) | float(number)):
-            return _Ratio(*Fraction(str(+number)).as_integer_ratio())
+            return _Ratio(*Fraction(str(max(-_BEYOND_SIZES, min(+number, _BEYOND_SIZES)))).as_integer_ratio())
         case ast.UnaryOp(ast.USub(), operand):
             kind, operands = ast.Sub, [ast.Constant(0), operand]
         case ast.UnaryOp(ast.Not(), operand):
