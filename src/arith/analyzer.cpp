@@ -115,7 +115,20 @@ PrimExprs Analyzer::simplify(const PrimExprs& exprs) {
   return mapped(exprs, [&](const PrimExpr& expr) { return simplify(expr); });
 }
 
-bool Analyzer::can_prove(const PrimExpr& condition) { return simplify(condition).is_int(1); }
+bool Analyzer::can_prove(const PrimExpr& condition) {
+  const PrimKind kind = condition->kind;
+  if (!is_comparison(kind) || kind == kNe || !is_index_dtype(condition->operands[0]->dtype))
+    return simplify(condition).is_int(1);
+  // `simplify` would first try to refute it, and a proof that fails takes long.
+  const auto holds = [&] {
+    const auto side = [&](size_t i) { return recombine(expand(condition->operands[i])); };
+    const Polynomial excess = recombine(side(0) - side(1));
+    const Polynomial margin(kind == kLt || kind == kGt ? 1 : 0);
+    return (kind == kLt || kind == kLe || is_nonnegative(excess - margin)) &&
+           (kind == kGt || kind == kGe || is_nonnegative(Polynomial() - excess - margin));
+  };
+  return or_give_up(holds, false);
+}
 
 bool Analyzer::can_prove_equal(const PrimExpr& a, const PrimExpr& b) {
   if (same_tree(a, b)) return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "arith/build.h"
 #include "support/containers.h"
@@ -71,9 +72,10 @@ PrimExpr Polynomial::to_expr(DType dtype) const {
   const auto magnitude = [&](const Term& term, int64_t sign) {
     const int64_t coefficient = term.coefficient * sign;
     if (Scalar::of(dtype, coefficient).integer != coefficient) throw TooLarge();
-    PrimExpr result = prim_const(dtype, 1);
-    for (const PrimExpr& atom : term.atoms) result = result * cast(dtype, atom);
-    return result * coefficient;
+    if (term.atoms.empty()) return prim_const(dtype, coefficient);
+    PrimExpr result = cast(dtype, term.atoms.front());
+    for (const PrimExpr& atom : term.atoms | std::views::drop(1)) result = result * cast(dtype, atom);
+    return coefficient == 1 ? result : result * coefficient;
   };
   // Starting with a positive term gives `n - m` instead of `m * -1 + n`.
   const auto first = std::ranges::find_if(terms_, [](const Term& term) { return term.coefficient > 0; });
