@@ -17,6 +17,7 @@
 #include "codegen/llvm/emitter.h"
 #include "codegen/llvm/masked_loads.h"
 #include "codegen/llvm/prepare.h"
+#include "codegen/llvm/step_counter.h"
 #include "codegen/llvm/threads.h"
 #include "ir/stmt_traverse.h"
 #include "runtime/image.h"
@@ -165,6 +166,7 @@ struct Batch {
     } catch (const Cancelled&) {
       return {.failure = std::current_exception()};
     }
+    if (index == 0) define_asking_function(*module);
     const MemoryClaim claim(kBytesPerInstruction * module->getInstructionCount());
     if (!claim.is_granted()) return {.failure = std::make_exception_ptr(std::bad_alloc())};
     std::string problems;

@@ -28,6 +28,18 @@ bool is_bookkeeping(llvm::Function& function) {
          });
 }
 
+/// Keeps strength reduction away from `loop`. It takes long, and only an innermost loop is the faster for it.
+void hide_counters(const llvm::Loop& loop) {
+  llvm::BasicBlock* const latch = loop.getLoopLatch();
+  if (!latch) return;
+  for (llvm::PHINode& phi : loop.getHeader()->phis()) {
+    auto* const next = llvm::dyn_cast<llvm::BinaryOperator>(phi.getIncomingValueForBlock(latch));
+    if (!next || !phi.getType()->isIntegerTy()) continue;
+    llvm::Value* const hidden = llvm::IRBuilder<>(next->getNextNode()).CreateFreeze(next);
+    next->replaceUsesWithIf(hidden, [&](const llvm::Use& use) { return use.getUser() != hidden; });
+  }
+}
+
 }  // namespace
 
 void prepare_for_back_end(llvm::Module& module) {
@@ -41,7 +53,10 @@ void prepare_for_back_end(llvm::Module& module) {
     } else {
       const llvm::DominatorTree dominators(function);
       const llvm::LoopInfo loops(dominators);
-      for (const llvm::Loop* loop : loops.getLoopsInPreorder()) simplify_addresses(*loop);
+      for (const llvm::Loop* loop : loops.getLoopsInPreorder()) {
+        simplify_addresses(*loop);
+        if (!loop->isInnermost()) hide_counters(*loop);
+      }
     }
   }
 }

@@ -8,38 +8,46 @@
 namespace relaxc {
 namespace {
 
-/// Starts the body of a function that returns an `int32_t`.
-llvm::Function* define(llvm::IRBuilder<>& ir, llvm::Module& module, const char* name,
-                       llvm::ArrayRef<llvm::Type*> params) {
-  llvm::Function* const function = llvm::Function::Create(llvm::FunctionType::get(ir.getInt32Ty(), params, false),
-                                                          llvm::Function::InternalLinkage, name, module);
+/// A function that returns an `int32_t`, and that the kernels of one shared object can call.
+llvm::Function* declare(llvm::Module& module, const char* name, llvm::ArrayRef<llvm::Type*> params) {
+  auto* const type = llvm::FunctionType::get(llvm::Type::getInt32Ty(module.getContext()), params, false);
+  llvm::Function* const function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  function->setVisibility(llvm::Function::HiddenVisibility);
   function->setDoesNotThrow();
-  ir.SetInsertPoint(llvm::BasicBlock::Create(ir.getContext(), "entry", function));
   return function;
 }
 
-/// A function of the context, which is not 0 if the call is to stop. It runs a parallel loop of no iterations, which
-/// every release's runtime can do. It saves the general registers itself, so that loops can keep values in all of them.
+/// A function of the context, which is not 0 if the call is to stop. It saves the general registers itself, so that
+/// loops can keep values in all of them.
 llvm::Function* asking_function(llvm::Module& module) {
   static constexpr const char* kName = "relaxc.is_to_stop";
   if (llvm::Function* const known = module.getFunction(kName)) return known;
+  llvm::Function* const function = declare(module, kName, {llvm::PointerType::get(module.getContext(), 0)});
+  function->setCallingConv(llvm::CallingConv::PreserveMost);
+  return function;
+}
+
+}  // namespace
+
+void define_asking_function(llvm::Module& module) {
   llvm::IRBuilder<> ir(module.getContext());
+  const auto begin = [&](llvm::Function* function) {
+    ir.SetInsertPoint(llvm::BasicBlock::Create(ir.getContext(), "entry", function));
+    return function;
+  };
   llvm::PointerType* const pointer = ir.getPtrTy();
   llvm::Type* const index = ir.getInt64Ty();
-  llvm::Function* const task = define(ir, module, "relaxc.empty_task", {pointer, pointer, index, index});
+  llvm::Function* const task = begin(declare(module, "relaxc.empty_task", {pointer, pointer, index, index}));
   ir.CreateRet(ir.getInt32(0));
 
-  llvm::Function* const function = define(ir, module, kName, {pointer});
-  function->setCallingConv(llvm::CallingConv::PreserveMost);
+  // It runs a parallel loop of no iterations, which every release's runtime can do.
+  llvm::Function* const function = begin(asking_function(module));
   llvm::Value* const context = function->getArg(0);
   llvm::Value* const member = ir.CreateConstGEP1_64(ir.getInt8Ty(), context, offsetof(KernelContext, parallel_for));
   ir.CreateRet(ir.CreateCall(llvm::FunctionType::get(ir.getInt32Ty(), {pointer, pointer, pointer, index}, false),
                              ir.CreateLoad(pointer, member),
                              {context, task, llvm::ConstantPointerNull::get(pointer), ir.getInt64(0)}));
-  return function;
 }
-
-}  // namespace
 
 llvm::AllocaInst* StepCounter::steps_left() {
   if (steps_left_) return steps_left_;

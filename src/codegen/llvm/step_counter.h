@@ -23,4 +23,7 @@ class StepCounter {
   llvm::AllocaInst* steps_left_ = nullptr;
 };
 
+/// Defines what the counters of all kernels call. Just one module of a shared object must have that.
+void define_asking_function(llvm::Module& module);
+
 }  // namespace relaxc
