@@ -1,5 +1,6 @@
 #include "driver/pipeline.h"
 
+#include "analysis/stages/strided_copy.h"
 #include "codegen/codegen.h"
 #include "runtime/executable.h"
 #include "runtime/thread_pool.h"
@@ -14,6 +15,12 @@ namespace {
 
 /// For folding: the kernel runs here, whatever the program is being compiled for.
 Callable compile_for_host(const PrimFunc& kernel) {
+  if (const std::optional<StridedCopy> copy = StridedCopy::of(kernel)) {
+    return [copy = *copy](Arguments args) {
+      copy.run(mapped(args, [](const Value& arg) { return arg.tensor(); }));
+      return Value();
+    };
+  }
   Module module;
   module.functions["kernel"] = with_attr(kernel, attr::kGlobalSymbol, "kernel");
   const Target host = Target::host();

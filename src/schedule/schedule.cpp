@@ -6,6 +6,7 @@
 #include "analysis/aliases.h"
 #include "analysis/lower_to_loops.h"
 #include "analysis/operations.h"
+#include "analysis/stages/strided_copy.h"
 #include "analysis/uses.h"
 #include "analysis/weights.h"
 #include "arith/analyzer.h"
@@ -99,7 +100,8 @@ PrimFunc packing_kernel(const Stage& stage, std::vector<PrimParam> inputs, const
   const PrimFunc packer = make_prim_func(
       inputs, {nest},
       {{std::string(attr::kNoAlias), true}, {std::string(attr::kInBounds), true}, {std::string(kPacksWeights), true}});
-  return finish(packer, inputs, emit_cpu(plan_cpu(*packer, target), target));
+  // It runs once, so a small copy is not worth a schedule.
+  return finish(packer, inputs, StridedCopy::of(packer) ? packer->body : emit_cpu(plan_cpu(*packer, target), target));
 }
 
 /// The memory that `body` uses, by the variables that hold it.
