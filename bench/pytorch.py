@@ -6,12 +6,13 @@ import os
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from engines import Engine, Run, load_relaxc
+from engines import Engine, Load, Run, load_relaxc
 from machine import WORK_FOLDER
 from zoo.catalogue import MODELS, Feed
 
@@ -31,7 +32,7 @@ CASES = {
 TURN_SECONDS = 0.3
 
 
-def load_pytorch(backend: str | None, path: Path, threads: int) -> Run:
+def load_pytorch(backend: str | Callable[..., Any] | None, path: Path, threads: int) -> Run:
     """`path` names the model. No compiler finds anything in its cache."""
     os.environ.update(TORCHINDUCTOR_FREEZING="1", RELAXC_CACHE_DIR=str(path / "relaxc"))
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TMPDIR"] = tempfile.tempdir = str(path)
@@ -46,6 +47,36 @@ def load_pytorch(backend: str | None, path: Path, threads: int) -> Run:
     def run(feed: Feed) -> Any:
         with torch.no_grad():
             return network(*map(torch.from_numpy, feed.values()))[0].numpy()
+
+    return run
+
+
+def load_without_dynamo(path: Path, threads: int) -> Run:
+    """Repeats the call that Dynamo makes to the back end, and none of what Dynamo does around it."""
+    import torch
+
+    from relaxc._torch import backend, settings
+
+    calls = []
+
+    def recording(graph: Any, inputs: Any) -> Any:
+        compiled = backend.compile_graph(graph, inputs)
+
+        def record(*args: Any) -> Any:
+            calls.append(functools.partial(compiled, *args))
+            return compiled(*args)
+
+        return record
+
+    settings.keep_floats_constant(recording)
+    through_dynamo = load_pytorch(recording, path, threads)
+
+    def run(feed: Feed) -> Any:
+        if not calls:
+            return through_dynamo(feed)
+        [call] = calls
+        with torch.no_grad():
+            return call()[0].numpy()
 
     return run
 
@@ -79,12 +110,13 @@ def measure(name: str, options: argparse.Namespace) -> tuple[str, dict[str, floa
     relaxc.compile(MODELS[name].path()).save(artifact)
     # The back end `eager` waits for Dynamo's tracing, which both compilers start from, and for nothing else.
     backends = {"eager": None, "tracing": "eager", "Inductor": "inductor", "relaxc": "relaxc"}
+    loaders: dict[str, Load] = {label: functools.partial(load_pytorch, each) for label, each in backends.items()}
     with ExitStack() as stack:
         engines, outputs, waits = {}, {}, {}
-        for label, backend in backends.items():
+        for label, load in {**loaders, "without Dynamo": load_without_dynamo}.items():
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), name)
             folder.mkdir()
-            engines[label] = stack.enter_context(Engine(functools.partial(load_pytorch, backend), options.threads))
+            engines[label] = stack.enter_context(Engine(load, options.threads))
             engines[label].open(folder)
             start = time.perf_counter()
             outputs[label] = engines[label].start_case(feed)
@@ -99,6 +131,7 @@ def measure(name: str, options: argparse.Namespace) -> tuple[str, dict[str, floa
     artifact.unlink()
     peers = ["eager", "Inductor", "ONNX"]
     ratios = {peer: statistics.median(turn[peer] / turn["relaxc"] for turn in turns) for peer in peers}
+    ratios["ONNX without Dynamo"] = statistics.median(turn["ONNX"] / turn["without Dynamo"] for turn in turns)
     ours, theirs = (waits[label] - waits["tracing"] for label in ("relaxc", "Inductor"))
     cells = [name, f"{statistics.median(turn['relaxc'] for turn in turns) * 1e3:.1f} ms"]
     cells += [f"{ratio:.2f}x" for ratio in ratios.values()]
@@ -129,8 +162,10 @@ def main() -> None:
     WORK_FOLDER.mkdir(parents=True, exist_ok=True)
 
     print(cost_of_a_call(options), end="\n\n")
-    print("| Model | relaxc | Eager | Inductor | Through ONNX | Tracing | Then relaxc | Then Inductor |")
-    print("| --- " * 8 + "|")
+    print(
+        "| Model | relaxc | Eager | Inductor | Through ONNX | Without Dynamo | Tracing | Then relaxc | Then Inductor |"
+    )
+    print("| --- " * 9 + "|")
     results = []
     for name in options.models:
         row, ratios = measure(name, options)

@@ -84,6 +84,8 @@ class Samples {
 
   /// The positions of those that are seen to have changed.
   std::vector<size_t> changed() const {
+    // Each is on a page that nothing else reads, so waiting for them one by one would take most of the time.
+    for (const Sample& sample : samples_) __builtin_prefetch(sample.place);
     std::vector<size_t> found;
     for (const Sample& sample : samples_) {
       if (!std::equal(sample.place, sample.place + sample.size, sample.seen.begin())) found.push_back(sample.tensor);

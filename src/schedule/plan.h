@@ -54,6 +54,8 @@ struct ReductionNest {
   /// The block has this many outputs along the axis before the last, and this many vectors or outputs along the last.
   int rows = 1;
   int columns = 1;
+  /// Whether the last block of rows moves back over its neighbour. Otherwise the rows that are left go one by one.
+  bool rows_overlap = false;
   /// Along terms, the independent sums for each output.
   int partials = 1;
   /// So many of the last reduced axes are unrolled. If the block has several rows, they share what those load.

@@ -72,6 +72,29 @@ def test_direct(target, inputs, outputs, size, stride, groups):
         assert_close(exe(x), np.maximum(convolve(x, w, stride, padding, groups) + bias, 0))
 
 
+def after_halving(w, stride):
+    """Both extents of the depthwise convolution are quotients."""
+    body = f"return R.nn.conv2d(R.nn.max_pool2d(x, 1, 2), k, strides={stride}, padding={w.shape[2] // 2}, groups=32)"
+    return network(32, body, k=w)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (5, 2), (7, 3)])
+def test_depthwise_at_every_width(target, size, stride):
+    w = weight(32, 1, size, size)
+    exe = compile_for(target, after_halving(w, stride))
+    for width in range(1, 80):
+        x = random(1, 32, 5, width)
+        assert_close(exe(x), convolve(x[:, :, ::2, ::2], w, stride, (size // 2,) * 4, 32))
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4"])
+def test_only_the_ends_of_a_row_of_windows_are_tested_for_padding(target):
+    text = run_passes(after_halving(weight(32, 1, 3, 3), 2), _core.pipeline(), target).script()
+    loads = [line for line in text.splitlines() if line.lstrip().startswith("shared[")]
+    assert ["if_then_else" in line for line in loads] == [True, *[False] * (len(loads) - 2), True]
+
+
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(("inputs", "outputs", "points"), [(32, 40, 6), (500, 240, 4)])
 @pytest.mark.parametrize("padding", [(1, 1, 1, 1), (0, 1, 1, 0)])

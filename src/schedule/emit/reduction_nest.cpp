@@ -24,8 +24,7 @@ struct Block {
 
 class ReductionEmitter {
  public:
-  ReductionEmitter(NestBuilder& builder, const ReductionNest& nest)
-      : builder_(builder), nest_(nest), overlaps_(nest.tail == Tail::kOverlapping) {
+  ReductionEmitter(NestBuilder& builder, const ReductionNest& nest) : builder_(builder), nest_(nest) {
     Axes axes = nest.stage.axes;
     const auto take_last = [&](bool is_wanted) {
       if (!is_wanted || axes.empty()) return Axis{prim_var("unit"), 1};
@@ -48,7 +47,7 @@ class ReductionEmitter {
       const auto whole = [&](const PrimExpr& first) {
         return along_columns(plane, first, nest_.rows, nest_.columns, nest_.unrolled);
       };
-      return builder_.blocks(rows_, 0, nest_.rows, overlaps_, whole, singly);
+      return builder_.blocks(rows_, 0, nest_.rows, nest_.rows_overlap, whole, singly);
     });
   }
 
@@ -253,7 +252,6 @@ class ReductionEmitter {
 
   NestBuilder& builder_;
   const ReductionNest& nest_;
-  bool overlaps_;
   Axes outer_;
   Axis rows_;
   Axis columns_;

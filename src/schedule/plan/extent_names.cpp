@@ -20,6 +20,14 @@ Body ExtentNames::name_divisions_in(const PrimExprs& extents) {
   return definitions;
 }
 
+void ExtentNames::reveal() {
+  for (const auto& [name, value] : names_) {
+    const bool is_extent = analyzer_.can_prove(name >= 0);
+    analyzer_.bind(name, value);
+    if (is_extent) analyzer_.assume_extents({name});
+  }
+}
+
 PrimExpr ExtentNames::operator()(const PrimExpr& expr) const {
   if (names_.empty()) return expr;
   return rewrite(expr, [&](const PrimExpr& e) {

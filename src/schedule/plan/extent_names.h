@@ -17,6 +17,9 @@ class ExtentNames {
   /// For the end of a scope, which began when there were `count`.
   void forget_from(size_t count) { names_.resize(count); }
 
+  /// Lets proofs see what the variables stand for, which makes those that fail slower.
+  void reveal();
+
   /// The same, in terms of the variables.
   PrimExpr operator()(const PrimExpr& expr) const;
   PrimExprs operator()(const PrimExprs& exprs) const;

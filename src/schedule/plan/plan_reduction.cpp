@@ -48,6 +48,7 @@ class ReductionPlanner {
     } else {
       shape_along_outputs();
     }
+    nest_.rows_overlap |= nest_.tail == Tail::kOverlapping;
     const int64_t outputs = product(extents_of(axes())).as_int().value_or(INT64_MAX);
     const bool is_one_block = outputs <= int64_t{kLong} && threads == Threads::kAll;
     return is_one_block &&
@@ -222,6 +223,8 @@ class ReductionPlanner {
       nest_.rows = block_along(1, std::min(chains, std::max(spare - taps, spare / 2)), chains / 2);
     }
     if (axes().size() >= 2) nest_.rows = choose.up_to(nest_.rows, 5);
+    // Most taps of a block lie inside the input, as only the relation between its extent and the output's shows.
+    if (nest_.rows > 1 && !guard_of(reduction()).empty()) builder_.buffers.names.reveal();
     // Each block of columns is a pass over a stream.
     const int wanted = nest_.streamed ? (builder_.target.vector_registers - 1) / nest_.rows - 1 : chains / nest_.rows;
     nest_.columns = choose.up_to(vectors_per_block(nest_.rows == 1 ? 4 : std::clamp(wanted, 1, 4)), 3);
@@ -239,6 +242,8 @@ class ReductionPlanner {
     nest_.tail = builder_.tail_for(nest_.stage, !is_grouped && !is_packed);
     // Under a mask, what the lanes of a group share would have to be gathered.
     if (is_grouped && choose.whether(true)) nest_.tail = Tail::kNarrow;
+    // Alone, a row of windows shares no loads, and tests each tap.
+    nest_.rows_overlap = sliding && loads_of(nest_.stage, nest_.stage.output).empty() && choose.whether(true);
   }
 
   bool pack_in_panels() {
