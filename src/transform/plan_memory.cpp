@@ -1,7 +1,6 @@
-// An *arena* is one `alloc_storage`, cut into *slots* of symbolic size. Tensors whose lifetimes do not overlap share a
-// slot. A sequence needs a further arena only where a tensor's size depends on a symbol that a cast defined after the
-// previous arena was allocated. Each distinct *view* of an arena is made once, so layers that repeat cost only their
-// calls.
+// Each arena is one `alloc_storage`. A sequence needs a further arena only where a tensor's size depends on a symbol
+// that a cast defined after the previous arena was allocated. Each distinct *view* of an arena is made once, so layers
+// that repeat cost only their calls.
 
 #include <unordered_set>
 
@@ -13,75 +12,12 @@
 #include "ir/mutator.h"
 #include "ops/registry.h"
 #include "support/containers.h"
+#include "transform/arena.h"
 #include "transform/kernel_binding.h"
 #include "transform/passes.h"
 
 namespace relaxc {
 namespace {
-
-/// How many free slots are weighed for one tensor, most recently freed first. It keeps planning linear.
-constexpr size_t kMaxCandidates = 32;
-/// A sum of more sizes than this would be nested too deeply, so a new arena is started.
-constexpr size_t kMaxDistinctSizes = 64;
-constexpr size_t kMaxComparisons = 256;
-
-class Arena {
- public:
-  size_t take(const PrimExpr& size, Analyzer& analyzer) {
-    // Best is a slot of just this size, then one that is larger, then one that can grow to it.
-    size_t chosen = free_.size();
-    int best = 0;
-    for (size_t i = free_.size(); i-- > 0 && best < 3 && free_.size() - i <= kMaxCandidates;) {
-      const int fit = fit_of(sizes_[free_[i]], size, analyzer);
-      if (fit > best) chosen = i;
-      best = std::max(best, fit);
-    }
-    if (best < 2 && std::ranges::none_of(distinct_, [&](const PrimExpr& seen) { return same_tree(seen, size); }))
-      distinct_.push_back(size);
-    if (best == 0) {
-      sizes_.push_back(size);
-      return sizes_.size() - 1;
-    }
-    const size_t slot = free_[chosen];
-    free_.erase(free_.begin() + static_cast<ptrdiff_t>(chosen));
-    if (best == 1) sizes_[slot] = size;
-    return slot;
-  }
-
-  void release(size_t slot) { free_.push_back(slot); }
-  bool is_crowded() const { return distinct_.size() >= kMaxDistinctSizes; }
-
-  /// Where each slot starts, and last the total.
-  PrimExprs offsets(Analyzer& analyzer) const {
-    PrimExprs result = {0};
-    for (const PrimExpr& size : sizes_) result.push_back(analyzer.simplify(result.back() + size));
-    return result;
-  }
-
- private:
-  struct Comparison {
-    PrimExpr capacity;
-    PrimExpr size;
-    int fit;
-  };
-
-  /// Layers repeat their sizes, and a proof that fails takes long.
-  int fit_of(const PrimExpr& capacity, const PrimExpr& size, Analyzer& analyzer) {
-    if (same_tree(capacity, size)) return 3;
-    for (const Comparison& known : compared_) {
-      if (same_tree(known.size, size) && same_tree(known.capacity, capacity)) return known.fit;
-    }
-    const int fit = analyzer.can_prove(capacity >= size) ? 2 : (analyzer.can_prove(capacity <= size) ? 1 : 0);
-    if (compared_.size() == kMaxComparisons) compared_.clear();
-    compared_.push_back({capacity, size, fit});
-    return fit;
-  }
-
-  std::vector<Comparison> compared_;
-  PrimExprs sizes_;
-  PrimExprs distinct_;
-  std::vector<size_t> free_;
-};
 
 class Planner : public Mutator {
  public:
@@ -158,8 +94,7 @@ class Planner : public Mutator {
     Storage& storage = storages_[home.arena];
     const Expr device = make_prim_value(0);
     if (!storage.var) {
-      Analyzer analyzer;
-      storage.offsets = storage.arena.offsets(analyzer);
+      storage.offsets = storage.arena.offsets();
       storage.var = builder().emit(call_op("memory.alloc_storage", {make_shape({storage.offsets.back()}), device,
                                                                     make_string("global"), make_dtype(kUInt8)}),
                                    "arena");
