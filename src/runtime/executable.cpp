@@ -62,7 +62,8 @@ std::shared_ptr<Executable> Executable::for_another_machine(std::vector<Program>
 std::shared_ptr<Executable> Executable::load(const Bytes& file, const std::string& name, int threads,
                                              const LoadOptions& options) {
   try {
-    return load(decode_artifact(file, options), threads);
+    const int copiers = std::min(threads > 0 ? threads : kMaxThreads, available_threads());
+    return load(decode_artifact(file, options, copiers), threads);
   } catch (Error& error) {
     throw error.locate(name.empty() ? Span() : Span::named(name));
   }

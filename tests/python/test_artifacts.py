@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from support import ROOT, assert_close, build, raises, random, run_python
+from support import ROOT, assert_close, build, parse, raises, random, run_python
 
 import relaxc
 
@@ -57,6 +57,15 @@ def test_weights_are_mapped_unless_they_are_to_be_copied(folder, huge_pages):
     assert (str(folder / "model.rlx") in Path("/proc/self/maps").read_text()) != huge_pages
     assert exe.threads == 3
     assert_close(exe(x=random(5, 301)), reference(random(5, 301)))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_large_weights_are_copied_whole(tmp_path, threads):
+    weights = random(3_300_001)
+    module = parse(f'@R.function\ndef main(w: R.Tensor({weights.shape}, "float32")):\n    return w')
+    relaxc.compile(relaxc.relax.transform.BindParams("main", {"w": weights})(module)).save(tmp_path / "large.rlx")
+    exe = relaxc.load(tmp_path / "large.rlx", threads=threads, huge_pages=True)
+    np.testing.assert_array_equal(exe().numpy(), weights)
 
 
 def test_the_same_model_gives_the_same_bytes_in_any_process_and_folder(folder, command):

@@ -26,7 +26,7 @@ std::vector<Bytes> encode_artifact(std::span<const Program> programs);
 void save_artifact(std::span<const Program> programs, const std::string& path);
 
 /// The programs in `file`, which must be aligned as `Bytes::allocate` aligns. Their weights share `file`'s memory.
-/// Runs and loads no native code, so the artifact may be for any CPU.
-std::vector<Program> decode_artifact(const Bytes& file, const LoadOptions& options = {});
+/// Runs and loads no native code, so the artifact may be for any CPU. At most `threads` copy the weights.
+std::vector<Program> decode_artifact(const Bytes& file, const LoadOptions& options = {}, int threads = 1);
 
 }  // namespace relaxc

@@ -7,7 +7,9 @@
 #include "runtime/artifact/artifact.h"
 #include "runtime/artifact/schema.h"
 #include "runtime/verify.h"
+#include "support/cancellation.h"
 #include "support/containers.h"
+#include "support/side_by_side.h"
 
 namespace relaxc {
 namespace {
@@ -290,9 +292,21 @@ void decode_alternatives(Message in, const Bytes& weights, std::vector<Program>&
   }
 }
 
+/// Most of the time is the system's, in providing the pages. In a virtual machine that can be ten times the rest.
+Bytes in_huge_pages(const Bytes& weights, int threads) {
+  constexpr size_t kPart = size_t{4} << 20;
+  Bytes copy = Bytes::allocate(weights.size());
+  run_side_by_side((weights.size() + kPart - 1) / kPart, threads, [&](size_t part) {
+    stop_if_asked();
+    const size_t first = part * kPart;
+    std::copy_n(weights.data() + first, std::min(kPart, weights.size() - first), copy.data() + first);
+  });
+  return copy;
+}
+
 }  // namespace
 
-std::vector<Program> decode_artifact(const Bytes& file, const LoadOptions& options) {
+std::vector<Program> decode_artifact(const Bytes& file, const LoadOptions& options, int threads) {
   const std::string_view required[] = {schema::kInfoSection, schema::kProgramSection, schema::kCodeSection,
                                        schema::kWeightsSection};
   std::map<std::string, Bytes> contents;
@@ -310,8 +324,8 @@ std::vector<Program> decode_artifact(const Bytes& file, const LoadOptions& optio
   }
 
   const auto content = [&](const char* tag) { return contents[tag].view(); };
-  const Bytes weights =
-      options.huge_pages ? Bytes::copy_of(content(schema::kWeightsSection)) : contents[schema::kWeightsSection];
+  const Bytes& stored = contents[schema::kWeightsSection];
+  const Bytes weights = options.huge_pages ? in_huge_pages(stored, threads) : stored;
   std::vector<Program> programs;
   try {
     programs.push_back(decode_target(content(schema::kInfoSection), content(schema::kProgramSection),
