@@ -32,6 +32,15 @@ PrimExpr count_below(const PrimExprs& axes, size_t limit) {
   return count;
 }
 
+/// Each extent of `shape`, with each that it meets in a broadcast with `tensors`.
+void for_each_meeting(PrimExprs& shape, const Exprs& tensors, FunctionRef<void(PrimExpr&, const PrimExpr&)> visit) {
+  for (const Expr& tensor : tensors) {
+    const PrimExprs& theirs = shape_of(tensor);
+    for (size_t back = 1; back <= std::min(shape.size(), theirs.size()); ++back)
+      visit(shape[shape.size() - back], theirs[theirs.size() - back]);
+  }
+}
+
 /// Casts are kept, as they define symbols and check extents.
 void remove_unused(std::vector<Binding>& bindings, const Expr& result) {
   std::unordered_set<Expr> used = {result};
@@ -132,15 +141,24 @@ bool GraphBuilder::must_be_equal(const PrimExpr& a, const PrimExpr& b) {
 Expr GraphBuilder::elementwise(std::string_view name, Exprs args) {
   for (Expr& arg : args) {
     PrimExprs shape = shape_of(arg);
-    for (const Expr& other : args) {
-      for (size_t back = 1; back <= std::min(shape.size(), shape_of(other).size()); ++back) {
-        PrimExpr& own = shape[shape.size() - back];
-        const PrimExpr& theirs = shape_of(other)[shape_of(other).size() - back];
-        const bool is_plainer = theirs->size < own->size || (theirs->size == own->size && compare(theirs, own) < 0);
-        if (is_plainer && !own.as_int() && must_be_equal(own, theirs)) own = theirs;
-      }
-    }
+    for_each_meeting(shape, args, [&](PrimExpr& own, const PrimExpr& theirs) {
+      const bool is_plainer = theirs->size < own->size || (theirs->size == own->size && compare(theirs, own) < 0);
+      if (is_plainer && !own.as_int() && must_be_equal(own, theirs)) own = theirs;
+    });
     arg = cast(arg, shape);
+  }
+  // An extent that cannot be 1, such as that of an image after it was doubled, is the result's.
+  for (Expr& arg : args) {
+    PrimExprs shape = shape_of(arg);
+    for_each_meeting(shape, args, [&](PrimExpr& own, const PrimExpr& theirs) {
+      if (own.as_int() || theirs.as_int() || analyzer_.can_prove_equal(own, theirs) ||
+          !analyzer_.can_prove(ne(theirs, 1)))
+        return;
+      // The kernel would check this too, but in the name of all that is fused with it.
+      require_equal(select(eq(own, 1), theirs, own), theirs);
+      own = theirs;
+    });
+    arg = Term(*this, arg).broadcast_to(shape);
   }
   return op(name, std::move(args));
 }

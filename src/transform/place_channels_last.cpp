@@ -251,6 +251,7 @@ class Placer {
       return with_data(x, {{"pad_width", reordered}});
     }
     if (name == "strided_slice") return sliced(x);
+    if (name == "broadcast_to") return with({x, make_shape(in_last_order(extents_of(call_.type).value()))}, {});
     const std::optional<int64_t> axis = call_.attrs["axis"].as_int();
     // Parameters for blocks are laid out as the data is.
     const bool has_blocks = call_.attrs["block_size"].as_int().value_or(0) > 0;

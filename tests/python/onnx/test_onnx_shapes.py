@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from onnx import numpy_helper
-from onnx_models import WITH_EMPTY, Fed, Graph
+from onnx_models import WITH_EMPTY, Fed, Graph, Weights
+from support import run_passes
 
 import relaxc
 
@@ -97,6 +98,33 @@ def test_extents_that_can_only_broadcast_if_equal_are_checked_to_be():
     assert "Select" not in imported(graph, result)
     with pytest.raises(relaxc.Error, match=r"node 'add\d+' \(Add\): error\[shape-mismatch\]"):
         relaxc.compile(graph.model(result).SerializeToString())(np.zeros((9, 2), "float32"))
+
+
+def doubled(graph, image):
+    return graph.Resize(image, None, np.array([1, 1, 2, 2], "float32"))
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_an_extent_that_cannot_be_one_is_the_results(order):
+    graph = Graph(17)
+    result = graph.Sub(*order([Fed(3, "n", 1), doubled(graph, Fed(1, 3, "m", 2))]))
+    graph.check(result, [(6, 3), (1, 3), (2, 1), (1, 1)])
+    assert '-> R.Tensor((1, 3, "m * 2", 4)' in imported(graph, result)
+    with pytest.raises(relaxc.Error, match=r"node 'sub\d+' \(Sub\): error\[shape-mismatch\].* extent 6 .*\(5,\)"):
+        relaxc.compile(graph.model(result).SerializeToString())(**graph.feed(5, 3))
+
+
+def test_a_feature_pyramid_keeps_its_channels_last():
+    graph, weights = Graph(17), Weights()
+    levels = [Fed(1, 16, "n", "m")]
+    for _ in range(3):
+        levels.append(graph.Conv(levels[-1], weights(16, 16, 3, 3), strides=[2, 2], pads=[1] * 4))
+    merged = graph.Add(levels[2], doubled(graph, levels[3]))
+    result = graph.Conv(graph.Add(levels[1], doubled(graph, merged)), weights(16, 16, 3, 3), pads=[1] * 4)
+    graph.check(result, [(8, 16), (15, 24), (2, 8), (1, 1)], atol=1e-3)
+    module = relaxc._core.import_onnx(graph.model(result).SerializeToString())
+    placed = run_passes(module, ["PlaceChannelsLast", "SimplifyDataMovement", "DeadCodeElimination"])
+    assert placed.script().count("R.permute_dims") == 2  # Of the input and of the result.
 
 
 def test_broadcasts_of_unrelated_extents_do_not_grow_the_shapes():
