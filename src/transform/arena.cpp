@@ -11,6 +11,8 @@ namespace {
 /// How many free slots are weighed for one tensor, most recently freed first. It keeps planning linear.
 constexpr size_t kMaxCandidates = 32;
 constexpr size_t kMaxDepth = 64;
+/// A tensor gets a new slot rather than one this many times its size, which a large tensor may want while it lives.
+constexpr double kMostWaste = 16;
 /// Large, since it is with large extents that a wrong choice wastes much.
 constexpr double kTypicalExtent = 1024;
 
@@ -34,17 +36,19 @@ double typical_value(const PrimExpr& e) {
 
 size_t Arena::take(const PrimExpr& bytes, Analyzer& analyzer) {
   const size_t size = position_of(bytes);
-  if (free_.empty()) {
+  const double wanted = sizes_[size].typical;
+  const auto room = [&](size_t slot) { return sizes_[slots_[slot].front()].typical; };
+  // Best is a slot of just this size, then the smallest that is larger, then the one that must grow least.
+  const auto fit = [&](size_t slot) {
+    return std::tuple(std::min(room(slot), wanted), slots_[slot].front() == size, -room(slot));
+  };
+  const auto last = free_.rbegin() + static_cast<ptrdiff_t>(std::min(free_.size(), kMaxCandidates));
+  const auto best = std::ranges::max_element(free_.rbegin(), last, {}, fit);
+  if (best == last || room(*best) > kMostWaste * std::max(wanted, 1.0)) {
     ++kinds_[slots_.emplace_back(Slot{size})];
     return slots_.size() - 1;
   }
-  // Best is a slot of just this size, then one that is larger, then the one that must grow least.
-  const auto fit = [&](size_t slot) {
-    const size_t largest = slots_[slot].front();
-    return std::pair(std::min(sizes_[largest].typical, sizes_[size].typical), largest == size);
-  };
-  const auto last = free_.rbegin() + static_cast<ptrdiff_t>(std::min(free_.size(), kMaxCandidates));
-  const size_t slot = *std::ranges::max_element(free_.rbegin(), last, {}, fit);
+  const size_t slot = *best;
   std::erase(free_, slot);
   make_room(slots_[slot], size, analyzer);
   return slot;

@@ -39,6 +39,18 @@ def test_a_slot_has_room_for_whichever_is_larger(height, width):
         assert_close(exe(x), np.abs(x[:, :, ::8, ::8]).repeat(9, 1))
 
 
+def test_a_small_tensor_leaves_a_large_slot_to_the_next_large_one():
+    module = planned("""
+        @R.function
+        def main(x: R.Tensor((1024, 16), "float32")):
+            first = R.sum(R.abs(x), axis=0)
+            kept = R.negative(first)
+            return R.add(R.sum(R.exp(x), axis=0), kept)
+    """)
+    (size,) = re.findall(r"alloc_storage\(R\.shape\(\[(\d+)\]", module.script())
+    assert int(size) == (1024 + 2) * 16 * 4
+
+
 def test_hundreds_of_unrelated_sizes():
     count = 300
     params = ", ".join(f'x{i}: R.Tensor(("n{i}",), "float32")' for i in range(count))
