@@ -2,12 +2,10 @@
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -21,6 +19,13 @@ from zoo.catalogue import EXPORTERS, MODELS, Feed, Model
 
 RELAXC = [sys.executable, "-m", "relaxc"]
 TURN_SECONDS = 0.3
+# A process's peak memory starts at its parent's, so a small one stands between.
+MEASURED = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -90,14 +95,10 @@ class Result:
 
 def compile_cold(source: Path, artifact: Path) -> str:
     """Compiles in a new process, and returns a row with what that took."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*RELAXC, "compile", source, "-o", artifact], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        sys.exit(f"{source} did not compile")
+    command = [*RELAXC, "compile", str(source), "-o", str(artifact)]
+    seconds, kilobytes = map(float, subprocess.check_output([sys.executable, "-c", MEASURED, *command]).split())
     weights = sum(path.stat().st_size for path in source.parent.iterdir())
-    return f"{time.perf_counter() - start:.1f} s | {weights / 1e6:.0f} MB | {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+    return f"{seconds:.1f} s | {weights / 1e6:.0f} MB | {kilobytes * 1024 / 1e6:.0f} MB"
 
 
 def count_operations(model: Model, artifact: Path, case: Case) -> int:
