@@ -146,7 +146,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a regular expression for the applications")
     parser.add_argument("--turns", type=int, default=7)
-    parser.add_argument("--starts", type=int, default=3)
+    parser.add_argument("--starts", type=int, default=7)
     options = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
     subprocess.run([sys.executable, HERE / "prepare.py"], cwd=FOLDER, check=True)

@@ -150,6 +150,12 @@ void bind_runtime(nb::module_& module) {
     return LoadedProgram{Executable::load(content, path, threads, {huge_pages, verify_weights}), threads};
   });
 
+  module.def("load_checked_copy", [](nb::handle artifact, int threads) {
+    const std::string path = path_of(artifact);
+    const Unlocked unlocked;
+    return LoadedProgram{Executable::load(copy_file(path), path, threads, {.verify_weights = true}), threads};
+  });
+
   nb::enum_<Fence>(module, "Fence")
       .value("NONE", Fence::kNone)
       .value("BEFORE", Fence::kBefore)

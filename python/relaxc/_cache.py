@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from . import _core
-from ._compile import load
+from ._compile import _thread_count, load
 from .error import Error, _invalid_argument
 from .ir.transform import PassContext
 
@@ -36,17 +36,28 @@ class Contents:
 
 
 def cached(
-    contents: Contents, options: object, threads: int | None, compile: Callable[[], _core.Executable]
+    contents: Contents,
+    options: object,
+    threads: int | None,
+    compile: Callable[[], _core.Executable],
+    *,
+    huge_pages: bool = False,
 ) -> _core.Executable:
-    """What `compile` gives, which must depend only on the bytes of `contents` and the `repr` of `options`."""
+    """What `compile` gives, which must depend only on the bytes of `contents` and the `repr` of `options`.
+
+    With `huge_pages`, an entry waits for them even where they are slow to come.
+    """
     limit, context = _limit(), PassContext.current()
     if contents.size >= limit or context.instruments or context.disabled_pass:
         return compile()
     folder = _folder()
     path = os.path.join(folder, contents.key(options) + ".rlx")
     with contextlib.suppress(Error):
-        # Copied, so that it is as fast as a fresh one, and nothing that happens to the file later can reach it.
-        executable = load(path, threads=threads, huge_pages=True, verify_weights=True)
+        # Copied, so that nothing that happens to the file later can reach it.
+        if huge_pages:
+            executable = load(path, threads=threads, huge_pages=True, verify_weights=True)
+        else:
+            executable = _core.load_checked_copy(path, _thread_count(threads))
         with contextlib.suppress(OSError):
             os.utime(path)
         return executable

@@ -19,6 +19,8 @@ class Bytes {
 
   /// Uninitialised memory, in huge pages if it is large. Throws `Error` if there is not enough.
   static Bytes allocate(size_t size);
+  /// The same, for memory that is about to be written whole. It has small pages if huge ones are slow to come.
+  static Bytes allocate_to_fill(size_t size);
   /// Pages of zeros, which take up memory only once they are written.
   static Bytes zeros(size_t size);
   static Bytes copy_of(std::string_view content);

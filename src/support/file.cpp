@@ -69,7 +69,7 @@ RegularFile::RegularFile(std::string path) : path_(std::move(path)), file_(path_
 }
 
 Bytes RegularFile::copy(size_t offset, size_t size) const {
-  Bytes content = Bytes::allocate(size);
+  Bytes content = Bytes::allocate_to_fill(size);
   size_t done = 0;
   for (ssize_t count = -1; done < size && count != 0; done += std::max<ssize_t>(count, 0)) {
     stop_if_asked();

@@ -140,6 +140,20 @@ def test_a_damaged_entry_is_replaced(folder, compilations, damage):
     assert len(compilations) == 2
 
 
+def test_a_session_outlives_the_overwriting_of_its_entry(folder, compilations):
+    weights = np.arange(5_000_001, dtype="float32")  # Enough for huge pages, and for a part of one.
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, weights.shape) for name in "xy")
+    nodes, initializers = [helper.make_node("Add", ["x", "w"], ["y"])], [numpy_helper.from_array(weights, "w")]
+    graph = helper.make_graph(nodes, "large", [x], [y], initializers)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+    relaxc.InferenceSession(model)
+    session = relaxc.InferenceSession(model)
+    assert len(compilations) == 1
+    (entry,) = folder.iterdir()
+    entry.write_bytes(b"")
+    np.testing.assert_array_equal(session.run(None, {"x": np.ones_like(weights)})[0], weights + 1)
+
+
 def test_the_least_recently_used_go_first_and_strangers_stay(folder, compilations, monkeypatch):
     monkeypatch.setenv("RELAXC_CACHE_MB", "1")
     folder.mkdir()

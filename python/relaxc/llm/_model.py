@@ -203,7 +203,7 @@ def load(
             module["tokenizer"] = relax.Function([], text).with_attr("global_symbol", "tokenizer")
         return compile(module, quantize=quantize, threads=threads)
 
-    return Model(cached(Contents(), (_versions(path), quantize, cache, files), threads, compile_model))
+    return Model(cached(Contents(), (_versions(path), quantize, cache, files), threads, compile_model, huge_pages=True))
 
 
 def _versions(path: Path) -> list[tuple[object, ...]]:
