@@ -1,6 +1,8 @@
 #include "transform/arena.h"
 
 #include <cmath>
+#include <ranges>
+#include <utility>
 
 #include "arith/build.h"
 #include "support/containers.h"
@@ -8,11 +10,9 @@
 namespace relaxc {
 namespace {
 
-/// How many free slots are weighed for one tensor, most recently freed first. It keeps planning linear.
+/// How many free slots are weighed for one tensor, and how many that are taken. It keeps planning linear.
 constexpr size_t kMaxCandidates = 32;
 constexpr size_t kMaxDepth = 64;
-/// A tensor gets a new slot rather than one this many times its size, which a large tensor may want while it lives.
-constexpr double kMostWaste = 16;
 /// Large, since it is with large extents that a wrong choice wastes much.
 constexpr double kTypicalExtent = 1024;
 
@@ -32,26 +32,54 @@ double typical_value(const PrimExpr& e) {
   }
 }
 
+auto latest(const std::vector<size_t>& candidates) {
+  return candidates | std::views::reverse | std::views::take(kMaxCandidates);
+}
+
+size_t taken_from(std::vector<size_t>& candidates, size_t chosen) {
+  std::erase(candidates, chosen);
+  return chosen;
+}
+
 }  // namespace
 
 size_t Arena::take(const PrimExpr& bytes, Analyzer& analyzer) {
   const size_t size = position_of(bytes);
-  const double wanted = sizes_[size].typical;
-  const auto room = [&](size_t slot) { return sizes_[slots_[slot].front()].typical; };
-  // Best is a slot of just this size, then the smallest that is larger, then the one that must grow least.
-  const auto fit = [&](size_t slot) {
-    return std::tuple(std::min(room(slot), wanted), slots_[slot].front() == size, -room(slot));
-  };
-  const auto last = free_.rbegin() + static_cast<ptrdiff_t>(std::min(free_.size(), kMaxCandidates));
-  const auto best = std::ranges::max_element(free_.rbegin(), last, {}, fit);
-  if (best == last || room(*best) > kMostWaste * std::max(wanted, 1.0)) {
-    ++kinds_[slots_.emplace_back(Slot{size})];
-    return slots_.size() - 1;
-  }
-  const size_t slot = *best;
-  std::erase(free_, slot);
+  const size_t slot = slot_for(size);
   make_room(slots_[slot], size, analyzer);
-  return slot;
+  if (room_in(slot) > sizes_[size].typical) loose_.push_back(tenants_.size());
+  tenants_.push_back({size, slot});
+  return tenants_.size() - 1;
+}
+
+void Arena::release(size_t tenant) {
+  free_.push_back(tenants_[tenant].slot);
+  std::erase(loose_, tenant);
+}
+
+size_t Arena::slot_for(size_t size) {
+  const double wanted = sizes_[size].typical;
+  const auto growth = [&](size_t slot) { return std::max(wanted - room_in(slot), 0.0); };
+  // Best is a slot of just this size, then the smallest that is larger, then the one that must grow least.
+  auto free = latest(free_);
+  const auto best = std::ranges::min_element(
+      free, {}, [&](size_t slot) { return std::tuple(growth(slot), slots_[slot].front() != size, room_in(slot)); });
+  // A small tensor that sits in a large slot can have had one of its own all along, as no offset is fixed yet.
+  const auto cost_of_moving = [&](size_t tenant) {
+    return std::max(sizes_[tenants_[tenant].size].typical, 0.0) + growth(tenants_[tenant].slot);
+  };
+  auto loose = latest(loose_);
+  const auto mover = std::ranges::min_element(loose, {}, cost_of_moving);
+  if (mover != loose.end() && cost_of_moving(*mover) < (free.empty() ? wanted : growth(*best))) {
+    Tenant& tenant = tenants_[taken_from(loose_, *mover)];
+    return std::exchange(tenant.slot, new_slot(tenant.size));
+  }
+  return free.empty() ? new_slot(size) : taken_from(free_, *best);
+}
+
+size_t Arena::new_slot(size_t size) {
+  ++kinds_[slots_.emplace_back(Slot{size})];
+  return slots_.size() - 1;
 }
 
 size_t Arena::position_of(const PrimExpr& bytes) {
@@ -87,7 +115,7 @@ PrimExprs Arena::offsets() const {
   Analyzer analyzer;
   PrimExpr plain = 0;
   Polynomial maxima;  // Simplifying these would only repeat the proofs that failed.
-  PrimExprs result = {0};
+  PrimExprs starts = {0};
   for (const Slot& slot : slots_) {
     PrimExpr capacity = sizes_[slot.front()].bytes;
     for (size_t i = 1; i < slot.size(); ++i) capacity = maximum(capacity, sizes_[slot[i]].bytes);
@@ -96,9 +124,9 @@ PrimExprs Arena::offsets() const {
     } else {
       maxima = maxima + Polynomial::atom(capacity);
     }
-    result.push_back(plain + maxima.to_expr(kInt64));
+    starts.push_back(plain + maxima.to_expr(kInt64));
   }
-  return result;
+  return concatenated(mapped(tenants_, [&](const Tenant& tenant) { return starts[tenant.slot]; }), {starts.back()});
 }
 
 }  // namespace relaxc

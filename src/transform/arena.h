@@ -11,12 +11,12 @@ namespace relaxc {
 /// Memory that is cut into *slots* of symbolic size. Tensors whose lifetimes do not overlap share a slot.
 class Arena {
  public:
-  /// A slot of at least `bytes`, until it is released.
+  /// Numbers a new *tenant*, which has a slot of at least `bytes` until it is released.
   size_t take(const PrimExpr& bytes, Analyzer& analyzer);
-  void release(size_t slot) { free_.push_back(slot); }
+  void release(size_t tenant);
   /// Whether a further size would make the offsets too deeply nested.
   bool is_crowded() const;
-  /// Where each slot starts, and last the total.
+  /// Where each tenant starts, and last the total.
   PrimExprs offsets() const;
 
  private:
@@ -32,7 +32,15 @@ class Arena {
   /// The positions of the sizes whose maximum it has, the typically largest first.
   using Slot = std::vector<size_t>;
 
+  struct Tenant {
+    size_t size;
+    size_t slot;
+  };
+
   size_t position_of(const PrimExpr& bytes);
+  double room_in(size_t slot) const { return sizes_[slots_[slot].front()].typical; }
+  size_t slot_for(size_t size);
+  size_t new_slot(size_t size);
   bool covers(size_t size, size_t other, Analyzer& analyzer);
   void make_room(Slot& slot, size_t size, Analyzer& analyzer);
 
@@ -41,6 +49,9 @@ class Arena {
   /// How many slots are alike. An offset has a term for each kind.
   std::map<Slot, int> kinds_;
   std::vector<size_t> free_;
+  std::vector<Tenant> tenants_;
+  /// The living tenants whose slots are larger than they.
+  std::vector<size_t> loose_;
 };
 
 }  // namespace relaxc

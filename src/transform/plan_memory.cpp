@@ -26,7 +26,7 @@ class Planner : public Mutator {
  private:
   struct Home {
     size_t arena;
-    size_t slot;
+    size_t tenant;
   };
 
   struct Storage {
@@ -83,7 +83,7 @@ class Planner : public Mutator {
         homes_[binding.var].push_back(home);
         dying[last_use.at(aliases_.representative(binding.var))].push_back(home);
       }
-      for (const Home& home : dying[i]) storages_[home.arena].arena.release(home.slot);
+      for (const Home& home : dying[i]) storages_[home.arena].arena.release(home.tenant);
     }
     for (const Binding& binding : bindings) {
       for (const PrimVar& symbol : definable_symbols(binding.cast)) seen_.erase(symbol);
@@ -100,7 +100,7 @@ class Planner : public Mutator {
                                    "arena");
     }
     return call_op("memory.alloc_tensor",
-                   {storage.var, make_prim_value(storage.offsets[home.slot]),
+                   {storage.var, make_prim_value(storage.offsets[home.tenant]),
                     make_shape(extents_of(&type).value_or(PrimExprs())), make_dtype(type.dtype), device});
   }
 

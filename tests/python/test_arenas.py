@@ -51,6 +51,16 @@ def test_a_small_tensor_leaves_a_large_slot_to_the_next_large_one():
     assert int(size) == (1024 + 2) * 16 * 4
 
 
+def test_a_tensor_of_fewer_symbols_takes_a_slot_that_nothing_else_wants():
+    module = planned("""
+        @R.function
+        def main(image: R.Tensor(("b", "h", "w"), "float32"), text: R.Tensor(("n",), "float32")):
+            total = R.sum(R.abs(image))
+            return R.multiply(R.add(text, total), text)
+    """)
+    assert len(offsets_in(module)) == 2
+
+
 def test_hundreds_of_unrelated_sizes():
     count = 300
     params = ", ".join(f'x{i}: R.Tensor(("n{i}",), "float32")' for i in range(count))
