@@ -20,7 +20,8 @@ bool is_taken_on_trust(const CallNode& call) {
 }
 
 bool hides_effect(const Binding& binding, FunctionRef<bool(const std::string&)> global_does) {
-  bool found = binding.cast && binding.value->is<ShapeNode>();
+  const auto* shape = binding.cast ? binding.value->type->as<ShapeType>() : nullptr;
+  bool found = shape && shape->extents;
   for_each_call_made(binding.value, [&](const CallNode& call) {
     const Expr function = function_called_by(call);
     const auto* global = function ? function->as<GlobalNode>() : nullptr;

@@ -10,8 +10,8 @@
 
 namespace relaxc {
 
-/// Whether `binding` casts a shape that is written out, which serves only to check it, or makes a call that overwrites
-/// an argument or runs anything but an operator.
+/// Whether `binding` casts a shape whose extents are known, which serves only to check it, or makes a call that
+/// overwrites an argument or runs anything but an operator.
 bool may_hide_effect(const Binding& binding);
 
 /// As `may_hide_effect`, but a call of a global counts only if it leads to another such call.

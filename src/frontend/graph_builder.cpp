@@ -138,6 +138,17 @@ bool GraphBuilder::must_be_equal(const PrimExpr& a, const PrimExpr& b) {
   return agree_if(eq(symbols[0], 0)) && agree_if(eq(symbols[0], 1)) && agree_if(symbols[0] > 1);
 }
 
+Expr GraphBuilder::stretched(const Expr& tensor, const PrimExprs& shape) {
+  PrimExprs given = shape_of(tensor);
+  if (same_trees(given, shape)) return tensor;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!same_tree(given[axis], shape[axis])) given[axis] = select(eq(given[axis], 1), shape[axis], given[axis]);
+  }
+  // The kernel checks this too, but in the name of all that is fused with it, and in its own layout.
+  builder_.match_cast(builder_.emit(make_shape(given), "operand_to_broadcast"), shape_type(shape), name_);
+  return op("broadcast_to", {tensor, make_shape(shape)});
+}
+
 Expr GraphBuilder::elementwise(std::string_view name, Exprs args) {
   for (Expr& arg : args) {
     PrimExprs shape = shape_of(arg);
@@ -151,14 +162,11 @@ Expr GraphBuilder::elementwise(std::string_view name, Exprs args) {
   for (Expr& arg : args) {
     PrimExprs shape = shape_of(arg);
     for_each_meeting(shape, args, [&](PrimExpr& own, const PrimExpr& theirs) {
-      if (own.as_int() || theirs.as_int() || analyzer_.can_prove_equal(own, theirs) ||
-          !analyzer_.can_prove(ne(theirs, 1)))
-        return;
-      // The kernel would check this too, but in the name of all that is fused with it.
-      require_equal(select(eq(own, 1), theirs, own), theirs);
-      own = theirs;
+      if (!own.as_int() && !theirs.as_int() && !analyzer_.can_prove_equal(own, theirs) &&
+          analyzer_.can_prove(ne(theirs, 1)))
+        own = theirs;
     });
-    arg = Term(*this, arg).broadcast_to(shape);
+    arg = stretched(arg, shape);
   }
   return op(name, std::move(args));
 }

@@ -178,6 +178,8 @@ class GraphBuilder {
   Expr follow(const Expr& value, std::optional<PrimExprs> elements);
   /// Whether one of `a` and `b` is 1 only if the other is, so that they broadcast only if they are equal.
   bool must_be_equal(const PrimExpr& a, const PrimExpr& b);
+  /// `tensor` broadcast to a shape of its rank.
+  Expr stretched(const Expr& tensor, const PrimExprs& shape);
 
   Vars params_;
   Exprs state_;

@@ -43,6 +43,7 @@ class Copier : public Mutator {
       expansions_.clear();
       positions_.clear();
       decodings_.clear();
+      repeats_.clear();
     };
     forget();
     Mutator::visit(block);
@@ -64,6 +65,10 @@ class Copier : public Mutator {
     }
     if (const Expr positions = as_positions(value)) {
       positions_[rebind(binding, value)] = positions;
+      return;
+    }
+    if (may_repeat(value)) {
+      repeats_[rebind(binding, value)] = value;
       return;
     }
     std::unordered_map<Expr, Expr> copies;
@@ -103,6 +108,12 @@ class Copier : public Mutator {
     return counts && is_cheap_map(*kernel->func) ? value : Expr();
   }
 
+  bool may_repeat(const Expr& value) {
+    const std::optional<BoundKernel> kernel = bind_kernel(builder().module(), value);
+    const auto is_tensor = [](const Expr& input) { return input->type->is<TensorType>(); };
+    return kernel && std::ranges::count_if(kernel->call.inputs, is_tensor) == 1 && role_of(*kernel->func).may_repeat;
+  }
+
   /// A view of an expansion has to be a kernel again to be fused.
   Expr as_kernel(const Expr& value) {
     const CallNode* view = as_op_call(value, "reshape");
@@ -136,6 +147,7 @@ class Copier : public Mutator {
       const Expansion* expansion = find_in(expansions_, input);
       const Expr* value = expansion ? &expansion->value : (is_copy ? find_in(positions_, input) : nullptr);
       if (const Decoding* decoding = find_in(decodings_, input)) value = &decoding->value;
+      if (const Expr* repeat = find_in(repeats_, input)) value = repeat;
       if (!value) return input;
       if (!copies.contains(input)) {
         const Expr copy = with_copies(*value, copies, true);
@@ -152,6 +164,7 @@ class Copier : public Mutator {
   std::unordered_map<Expr, Expansion> expansions_;
   std::unordered_map<Expr, Expr> positions_;
   std::unordered_map<Expr, Decoding> decodings_;
+  std::unordered_map<Expr, Expr> repeats_;
 };
 
 }  // namespace

@@ -134,6 +134,8 @@ class Placer {
     if (!type || type->rank == 0) return expr;
     if (const Expr last = source(expr); last && type->rank == rank_) return last;
     const PrimExprs shape = concatenated(PrimExprs(rank_ - type->rank, 1), extents_of(type).value_or(PrimExprs()));
+    if (const CallNode* spread = graph_.call(expr, "broadcast_to"); spread && as_known_tensor(spread->args[0]))
+      return call_op("broadcast_to", {with_channels_last(spread->args[0]), make_shape(in_last_order(shape))});
     const Expr whole = type->rank == rank_ ? expr : call_op("reshape", {expr, make_shape(shape)});
     return call_op("permute_dims", {whole}, {{"axes", last_order(rank_)}});
   }

@@ -52,6 +52,19 @@ bool is_widening(const Stage& stage) {
          stage.output->dtype.bits > whole[0]->dtype.bits && cost_of(stage.value) <= kMostCost;
 }
 
+/// Such an axis is read with a stride that is chosen to be 0 or 1.
+bool may_repeat(const Stage& stage) {
+  const PrimExprs& at = stage.value->operands;
+  const auto has_chosen_stride = [](const PrimExpr& index) {
+    return index->kind == PrimKind::kMul &&
+           std::ranges::any_of(index->operands, [](const PrimExpr& e) { return e->kind == PrimKind::kSelect; });
+  };
+  return stage.value->kind == PrimKind::kLoad && std::ranges::any_of(at, has_chosen_stride) &&
+         std::ranges::equal(at, stage.indices, [&](const PrimExpr& index, const PrimExpr& own) {
+           return has_chosen_stride(index) || same_tree(index, own);
+         });
+}
+
 }  // namespace
 
 KernelRole role_of(const PrimFuncNode& func) {
@@ -62,7 +75,8 @@ KernelRole role_of(const PrimFuncNode& func) {
     const bool is_in_order = pattern_of(*found) <= OpPattern::kBroadcast;
     return {.kind = kind_of_map(stages[0]),
             .keeps_rows = is_in_order || moves_within_rows(stages[0]),
-            .widens = is_widening(stages[0])};
+            .widens = is_widening(stages[0]),
+            .may_repeat = may_repeat(stages[0])};
   }
   if (std::ranges::any_of(stages, slides)) return {};
   if (std::ranges::none_of(stages, [](const Stage& stage) { return as_contraction(stage).has_value(); }))

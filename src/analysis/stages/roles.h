@@ -32,6 +32,9 @@ struct KernelRole {
   bool keeps_rows = false;
   /// Of a map: whether it is cheap, and makes each element from one of fewer bits, so that it belongs in its consumer.
   bool widens = false;
+  /// Of a map: whether it only repeats the axes of a tensor that turn out to be 1, which any consumer can do as it
+  /// reads.
+  bool may_repeat = false;
 };
 
 KernelRole role_of(const PrimFuncNode& func);

@@ -1,5 +1,7 @@
 """Shapes that a model computes."""
 
+import re
+
 import numpy as np
 import pytest
 from onnx import numpy_helper
@@ -15,6 +17,19 @@ def extent(graph, x, axis):
 
 def imported(graph, result):
     return relaxc._core.import_onnx(graph.model(result).SerializeToString()).script()
+
+
+def planned(graph, result):
+    scripts = []
+
+    @relaxc.ir.instrument.pass_instrument
+    class Printer:
+        def run_after_pass(self, module, info):
+            scripts.append(module["main"].script())
+
+    with relaxc.transform.PassContext(instruments=[Printer()]):
+        relaxc.compile(graph.model(result).SerializeToString())
+    return scripts[-1]
 
 
 def test_a_chain_that_computes_a_shape_leaves_only_the_reshape():
@@ -110,7 +125,10 @@ def test_an_extent_that_cannot_be_one_is_the_results(order):
     result = graph.Sub(*order([Fed(3, "n", 1), doubled(graph, Fed(1, 3, "m", 2))]))
     graph.check(result, [(6, 3), (1, 3), (2, 1), (1, 1)])
     assert '-> R.Tensor((1, 3, "m * 2", 4)' in imported(graph, result)
-    with pytest.raises(relaxc.Error, match=r"node 'sub\d+' \(Sub\): error\[shape-mismatch\].* extent 6 .*\(5,\)"):
+    with pytest.raises(
+        relaxc.Error,
+        match=r"node 'sub\d+' \(Sub\): .*`operand_to_broadcast` must have extent 6 .* axis 1, .*\(3, 5, 1\)",
+    ):
         relaxc.compile(graph.model(result).SerializeToString())(**graph.feed(5, 3))
 
 
@@ -125,6 +143,17 @@ def test_a_feature_pyramid_keeps_its_channels_last():
     module = relaxc._core.import_onnx(graph.model(result).SerializeToString())
     placed = run_passes(module, ["PlaceChannelsLast", "SimplifyDataMovement", "DeadCodeElimination"])
     assert placed.script().count("R.permute_dims") == 2  # Of the input and of the result.
+
+
+def test_an_operand_that_may_be_one_is_never_written_out_at_full_size():
+    graph, weights, gate = Graph(17), Weights(), Fed(1, 16, "n", "n")
+    result = doubled(graph, Fed(1, 16, "m", "m"))
+    for _ in range(3):
+        result = graph.Conv(graph.Mul(result, gate), weights(16, 16, 2, 2), pads=[1, 1, 0, 0])
+    graph.check(result, [(1, 4), (8, 4)], atol=1e-3)
+    assert not re.search(
+        r"cls\.(fused_)?(permute_dims\d*_)?broadcast_to\d*(_permute_dims\d*)?\(", planned(graph, result)
+    )
 
 
 def test_broadcasts_of_unrelated_extents_do_not_grow_the_shapes():
